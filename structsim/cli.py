@@ -1,0 +1,110 @@
+"""The structsim command. Each subcommand imports what it needs, so that --help is instant."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import structsim as ss
+from structsim.errors import within
+from structsim.files import check_output, write_text
+from structsim.studies.loading import bundled_names, bundled_path
+from structsim.terminal import AsJson, Force, application, note, print_json, print_table, run
+
+app = application("Simulate damaged buildings, and write labelled datasets.")
+
+_NAMES = ", ".join(bundled_names())
+Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"A study file, or a bundled study: {_NAMES}.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted key. Repeat it for more.")
+]
+Data = Annotated[Path, typer.Argument(metavar="DATASET", help="An HDF5 dataset.")]
+
+
+@app.command()
+def init(
+    study: Annotated[str, typer.Argument(metavar="STUDY", help=f"One of: {_NAMES}.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write it here instead.")] = None,
+    force: Force = False,
+) -> None:
+    """Print a bundled study, commented and ready to edit."""
+    text = bundled_path(study).read_text(encoding="utf-8")
+    if output is None:
+        print(text, end="")
+    else:
+        check_output(output, force=force)
+        write_text(output, text)
+
+
+@app.command()
+def modes(study: Study, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Print each scenario's natural frequencies in Hz. --set modes=N gives more."""
+    loaded = ss.load_study(study, overrides or ())
+    with within(study):
+        found = {name: state.modes(loaded.modes).frequencies.tolist() for name, state in loaded.states.items()}
+    if as_json:
+        print_json(found)
+    else:
+        rows = enumerate(zip(*found.values(), strict=False), start=1)
+        print_table([("mode", *found), *((mode, *(f"{value:.4f}" for value in row)) for mode, row in rows)])
+
+
+@app.command()
+def generate(
+    study: Study,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The dataset to write, resume or extend.")],
+    overrides: Overrides = None,
+    workers: Annotated[int | None, typer.Option(help="How many runs at a time. The default is one a core.")] = None,
+    force: Force = False,
+) -> None:
+    """Run a study, and write its dataset."""
+    check_output(output, force=True, inputs=(study,))
+    loaded = ss.load_study(study, overrides or ())
+    with within(study):
+        outcome = ss.generate(loaded, output, workers=workers, force=force, progress=True)
+    kept = outcome.runs - outcome.computed
+    print(f"{output}: {outcome.runs} runs" + (f", of which {kept} were already there" if kept else ""))
+    for reason, count in outcome.failures.items():
+        note(f"{count} of {outcome.runs} runs failed: {reason}")
+    if sum(outcome.failures.values()) == outcome.runs:
+        raise typer.Exit(1)
+
+
+@app.command()
+def info(dataset: Data, as_json: AsJson = False) -> None:
+    """Say what a dataset holds."""
+    with ss.open_dataset(dataset, partial=True) as data:
+        scenarios, good = Counter(data.scenario), Counter(data.scenario[data.ok])
+        pending = len(data) - len(data.ok) - sum(data.failures.values())
+        signals = [name for name in data.names if len(data.axes(name)) == 3]
+        shortest, longest = int(data.length.min()), int(data.length.max())
+        if as_json:
+            print_json(
+                {
+                    "format_version": int(data.attributes["format_version"]),
+                    "complete": data.complete,
+                    "runs": len(data),
+                    "pending": pending,
+                    "failures": data.failures,
+                    "scenarios": scenarios,
+                    "sampling_rate": data.rate,
+                    "samples": longest,
+                    "channels": data.channels,
+                    "signals": {name: data.units(name) for name in signals},
+                    "study": data.study,
+                }
+            )
+            return
+        state = "complete" if data.complete else f"INCOMPLETE, {pending} pending (repeat the generate command)"
+        span = " to ".join(f"{length / data.rate:g}" for length in sorted({shortest, longest}))
+        print(f"{dataset}: {len(data)} runs of {span} s at {data.rate:g} Hz, {state}")
+        print("signals:", ", ".join(f"{name} ({data.units(name)})" for name in signals) or "none")
+        print(f"{len(data.channels)} channels:", ", ".join(data.channels), end="\n\n")
+        print_table([("scenario", "runs", "ok"), *((name, count, good[name]) for name, count in scenarios.items())])
+        for reason, count in data.failures.items():
+            print(f"{count} failed: {reason}")
+
+
+def main() -> None:
+    run(app)

@@ -1,0 +1,1 @@
+"""The HDF5 dataset: one format, one writer and one reader."""

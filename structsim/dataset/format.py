@@ -1,0 +1,73 @@
+"""The arrays of a dataset file. docs/dataset.md describes them for users."""
+
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+FORMAT = "structsim dataset"
+VERSION = 1
+OK, PENDING = "ok", "pending"
+TEXT = h5py.string_dtype()
+
+
+class Variable(NamedTuple):
+    axes: tuple[str, ...]
+    dtype: Any
+    units: str
+    meaning: str
+
+    @property
+    def is_signal(self) -> bool:
+        return self.axes[0] == "run" and self.axes[-1] == "time"
+
+
+def _text(axis: str, meaning: str) -> Variable:
+    return Variable((axis,), TEXT, "", meaning)
+
+
+# A variable named as its axis labels that axis. A file holds those that apply to it, and may add others by run.
+VARIABLES = {
+    "run": Variable(("run",), np.int64, "1", "row number"),
+    "time": Variable(("time",), np.float64, "s", "time"),
+    "mode": Variable(("mode",), np.int64, "1", "mode number"),
+    "channel": _text("channel", "sensor"),
+    "input": _text("input", "force or ground component"),
+    "storey": _text("storey", "storey and direction"),
+    "location": _text("location", "set of members"),
+    "member": _text("member", "member"),
+    "node": _text("node", "node"),
+    "state": _text("state", "scenario"),
+    "xyz": _text("xyz", "axis"),
+    "end": _text("end", "end of a member"),
+    # Who each run is
+    "scenario": _text("run", "label"),
+    "point": Variable(("run",), np.int64, "1", "sweep point"),
+    "number": Variable(("run",), np.int64, "1", "run number within its scenario and point"),
+    "status": _text("run", "ok, pending, or why the run failed"),
+    "length": Variable(("run",), np.int64, "1", "valid samples"),
+    "group": Variable(("run",), np.int64, "1", "equal for runs that share an excitation"),
+    "parent": _text("run", "earthquake that the motion came from"),
+    "source": _text("run", "file that a measured run came from"),
+    "order": Variable(("run",), np.int64, "1", "place of a measured run in time"),
+    # What it recorded
+    "acceleration": Variable(("run", "channel", "time"), np.float32, "m/s2", "absolute acceleration"),
+    "velocity": Variable(("run", "channel", "time"), np.float32, "m/s", "velocity relative to the ground"),
+    "displacement": Variable(("run", "channel", "time"), np.float32, "m", "displacement relative to the ground"),
+    "drift": Variable(("run", "storey", "time"), np.float32, "1", "storey drift ratio"),
+    "excitation": Variable(("run", "input", "time"), np.float32, "N", "excitation"),
+    # The truth behind it
+    "loss": Variable(("run", "location"), np.float64, "1", "stiffness loss; NaN for a swap or a release"),
+    "frequencies": Variable(("run", "mode"), np.float64, "Hz", "natural frequency"),
+    "yielded": Variable(("run", "member"), np.bool_, "1", "whether the member yielded"),
+    # The structure, for drawing
+    "floor": Variable(("channel",), np.int64, "1", "floor of the sensor; -1 for none"),
+    "direction": _text("channel", "direction of the sensor"),
+    "channel_position": Variable(("channel", "xyz"), np.float64, "m", "position of the sensor"),
+    "node_position": Variable(("node", "xyz"), np.float64, "m", "position of the node"),
+    "member_nodes": Variable(("member", "end"), np.int64, "1", "rows of node that the member joins"),
+    "member_loss": Variable(("state", "member"), np.float64, "1", "loss in a scenario's first run; NaN as in loss"),
+}
+
+# Shown by xarray as coordinates of any array that has their axis.
+LABELS = ("scenario", "point", "number", "floor", "direction")

@@ -1,0 +1,168 @@
+"""Read a dataset."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import h5py
+import numpy as np
+
+from structsim.arrays import Array, read_only
+from structsim.dataset.format import FORMAT, OK, PENDING, VERSION
+from structsim.errors import InputError, unknown
+from structsim.files import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Dataset:
+    """An open dataset file. `data["loss"]` reads a whole array, and `data.read` a part of one."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.path.open("rb").close()  # for the system's own words on a missing or unreadable file
+        with self._reading():
+            if not h5py.is_hdf5(self.path):
+                raise InputError(f"{self.path} is not an HDF5 file; make a dataset with `structsim generate`")
+            self._file = h5py.File(self.path, "r", rdcc_nbytes=0)
+            try:
+                self._read_header()
+            except BaseException:
+                self.close()
+                raise
+
+    def _read_header(self) -> None:
+        self.attributes = dict(self._file.attrs)
+        if str(self.attributes.get("format")) != FORMAT:
+            raise InputError(f"{self.path} is an HDF5 file, but not a structsim dataset")
+        if (version := self.attributes["format_version"]) > VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}, and this release reads up to {VERSION}; upgrade structsim"
+            )
+        self.rate = float(self.attributes["sampling_rate"])  # Hz
+        self.names = tuple(self._file)
+        self._arrays: dict[str, h5py.Dataset] = {}
+        self.channels = tuple(self["channel"].tolist())
+        self.scenario, self.status, self.group, self.length = (
+            read_only(self[name]) for name in ("scenario", "status", "group", "length")
+        )
+        self.complete = bool(self.attributes["complete"]) and PENDING not in self.status
+
+    @contextmanager
+    def _reading(self, what: str = "it") -> Iterator[None]:
+        try:
+            yield
+        except BlockingIOError:
+            raise InputError(f"{self.path} is being written by another program; wait for it to end") from None
+        except (OSError, KeyError, RuntimeError, TypeError, UnicodeError) as error:
+            raise InputError(f"{self.path} is damaged: {what} cannot be read ({error})") from None
+
+    def _array(self, name: str) -> h5py.Dataset:
+        if not self._file:
+            raise InputError(f"{self.path} has been closed; open it again")
+        if name not in self._arrays:
+            if name not in self.names:
+                raise InputError(f"{self.path}: {unknown('array', name, self.names)}")
+            self._arrays[name] = self._file[name]
+        return self._arrays[name]
+
+    def read(self, name: str, index: Any = slice(None)) -> Array:
+        """Part of an array, with its checksums verified. Text comes back as text."""
+        with self._reading(f"{name}[{index}]" if isinstance(index, int | np.integer) else name):
+            array = self._array(name)
+            if array.dtype.kind == "O":
+                return np.asarray(array.asstr()[index], object)
+            return array[index].astype(bool) if array.dtype == np.int8 and "dtype" in array.attrs else array[index]
+
+    def __getitem__(self, name: str) -> Array:
+        return self.read(name)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def __len__(self) -> int:
+        return len(self.scenario)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.path.name!r}: {len(self)} runs, {len(self.channels)} channels at {self.rate:g} Hz>"
+
+    def signal(self, run: int, name: str = "acceleration") -> Array:
+        """One run's valid samples, as (channel, time)."""
+        return self.read(name, run)[:, : self.length[run]]
+
+    def units(self, name: str) -> str:
+        with self._reading(name):
+            return str(self._array(name).attrs["units"])
+
+    def axes(self, name: str) -> tuple[str, ...]:
+        with self._reading(name):
+            array = self._array(name)
+            return (name,) if array.is_scale else tuple(axis[0].name.lstrip("/") for axis in array.dims)
+
+    @property
+    def acceleration(self) -> Array:
+        """Every run at once, as (run, channel, time). For a large file, read a run at a time with `signal`."""
+        return self["acceleration"]
+
+    @property
+    def time(self) -> Array:
+        return self["time"]
+
+    @property
+    def ok(self) -> Array:
+        """The rows of the runs that succeeded."""
+        return np.flatnonzero(self.status == OK)
+
+    @property
+    def failures(self) -> dict[str, int]:
+        """How many runs failed for each reason."""
+        return dict(Counter(status for status in self.status if status not in (OK, PENDING)))
+
+    @cached_property
+    def study(self) -> dict[str, Any]:
+        """The study that made the file, with its defaults filled in."""
+        try:
+            return dict(json.loads(self.attributes.get("study", "{}")))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.path} is damaged: its study cannot be read ({error})") from None
+
+    def table(self) -> "pd.DataFrame":
+        """A row a run: who it is, and each of its values that is not a signal, such as "frequencies[1]"."""
+        import pandas as pd
+
+        first = ["scenario", "point", "number", "status"]
+        columns = {}
+        for name in [*first, *(name for name in self.names if name not in ("run", *first))]:
+            match self.axes(name):
+                case ("run",):
+                    columns[name] = self[name]
+                case ("run", axis) if axis != "member":
+                    labels = (f"{name}[{label}]" for label in self[axis])
+                    columns.update(zip(labels, self[name].T, strict=True))
+        return pd.DataFrame(columns).rename_axis("run")
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_dataset(path: PathLike, *, partial: bool = False) -> Dataset:
+    """Open a dataset. One that was not finished is refused, unless `partial` is true."""
+    data = Dataset(path)
+    if not (data.complete or partial):
+        data.close()
+        raise InputError(
+            f"{path} is incomplete: {np.count_nonzero(data.status == PENDING)} of {len(data)} runs are pending. "
+            "Repeat the generate command to finish it"
+        )
+    return data

@@ -1,0 +1,148 @@
+"""Write a dataset, run by run."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import TracebackType
+from typing import Any, NamedTuple, Self
+
+import h5py
+import numpy as np
+
+from structsim.arrays import Array
+from structsim.dataset.format import FORMAT, LABELS, PENDING, TEXT, VARIABLES, VERSION, Variable
+from structsim.kernels.checksum import fletcher32
+
+_COMMIT_EVERY = 0.5  # s
+_CHUNK = 1 << 13  # values in a chunk of an array that is not a signal
+
+
+class Row(NamedTuple):
+    """A finished run. Its signals are already in the form in which they are stored."""
+
+    index: int  # type: ignore[assignment]
+    status: str
+    values: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a file holds: arrays known beforehand, and the names of those that runs fill in."""
+
+    known: Mapping[str, Any]
+    results: tuple[str, ...]
+    attributes: Mapping[str, Any]
+    custom: Mapping[str, Variable] = field(default_factory=dict)
+
+    def variable(self, name: str) -> Variable:
+        return self.custom.get(name) or VARIABLES[name]
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(len(self.known[axis]) for axis in self.variable(name).axes)
+
+    @property
+    def run_bytes(self) -> int:
+        return sum(math.prod(self.shape(n)[1:]) * np.dtype(self.variable(n).dtype).itemsize for n in self.results)
+
+    def row(self, index: int, status: str, values: Mapping[str, Any]) -> Row:
+        """Get a run ready for the writer. Workers call this, so that they share the checksums' cost."""
+        stored = {
+            name: _chunk(value, self.shape(name)[1:]) if self.variable(name).is_signal else value
+            for name, value in values.items()
+        }
+        return Row(index, status, stored)
+
+
+def _chunk(signal: Array, shape: tuple[int, ...]) -> Array:
+    """A run's chunk as HDF5 stores it: the samples, NaN past their end, then the checksum."""
+    chunk = np.empty(math.prod(shape) + 1, "<u4")
+    samples = chunk[:-1].view("<f4").reshape(shape)
+    samples[:, : signal.shape[1]] = signal
+    samples[:, signal.shape[1] :] = np.nan
+    chunk[-1] = fletcher32(chunk[:-1].view("<u2"))
+    return chunk
+
+
+def create(path: Path, layout: Layout) -> None:
+    """Make a file in which every run is pending."""
+    known = {**layout.known, "status": [PENDING] * len(layout.known["run"])}
+    with h5py.File(path, "x") as file:
+        file.attrs.update(format=FORMAT, format_version=VERSION, complete=np.int8(0), **layout.attributes)
+        for name in (*known, *layout.results):
+            _create_array(file, name, layout.variable(name), layout.shape(name), known.get(name))
+        for name, array in file.items():
+            axes = layout.variable(name).axes
+            if axes == (name,):
+                array.make_scale(name)
+        for name, array in file.items():
+            axes = layout.variable(name).axes
+            if axes == (name,):
+                continue
+            for dimension, axis in zip(array.dims, axes, strict=True):
+                dimension.attach_scale(file[axis])
+            labels = [label for label in LABELS if label in known and VARIABLES[label].axes[0] in axes]
+            if labels and name not in LABELS:
+                array.attrs["coordinates"] = " ".join(labels)
+
+
+def _create_array(file: h5py.File, name: str, variable: Variable, shape: tuple[int, ...], values: Any) -> None:
+    flag, text = variable.dtype is np.bool_, variable.dtype is TEXT
+    rows = 1 if variable.is_signal else min(max(_CHUNK // math.prod(shape[1:]), 1), shape[0])
+    array = file.create_dataset(
+        name,
+        shape,
+        np.int8 if flag else variable.dtype,  # netCDF has no Boolean type; xarray reads the attribute set below
+        data=None if values is None else np.asarray(values, variable.dtype),
+        chunks=(rows, *shape[1:]),
+        maxshape=(None, *shape[1:]) if variable.axes[0] == "run" else None,
+        fletcher32=not text,
+        fillvalue=np.nan if np.dtype(variable.dtype).kind == "f" else None,
+    )
+    array.attrs.update(units=variable.units, long_name=variable.meaning, **({"dtype": "bool"} if flag else {}))
+
+
+class Writer:
+    """Fills a created file. A run's status reaches the disk after its data, and `complete` after every status."""
+
+    def __init__(self, path: Path, layout: Layout) -> None:
+        self._file = h5py.File(path, "r+")
+        self._signals = {name: self._file[name].id for name in layout.results if layout.variable(name).is_signal}
+        self._waiting: list[Row] = []
+        self._committed = time.monotonic()
+
+    def write(self, rows: Iterable[Row]) -> None:
+        for index, status, values in rows:
+            for name in self._signals.keys() & values.keys():
+                self._signals[name].write_direct_chunk((index, 0, 0), values[name])
+            self._waiting.append(Row(index, status, {k: v for k, v in values.items() if k not in self._signals}))
+            if time.monotonic() - self._committed > _COMMIT_EVERY:
+                self._commit()
+
+    def _commit(self) -> None:
+        rows, self._waiting = sorted(self._waiting, key=lambda row: row.index), []
+        for name in {name for row in rows for name in row.values}:
+            self._put(name, {row.index: row.values[name] for row in rows if name in row.values})
+        self._file.flush()
+        self._put("status", {row.index: row.status for row in rows})
+        self._file.flush()
+        self._committed = time.monotonic()
+
+    def _put(self, name: str, values: dict[int, Any]) -> None:
+        """Write rows in unbroken stretches: HDF5 is slow at scattered ones."""
+        if values:
+            array, indices = self._file[name], np.array(list(values))
+            breaks = np.flatnonzero(np.diff(indices) > 1) + 1
+            content = np.array(list(values.values()), array.dtype)
+            for stretch, part in zip(np.split(indices, breaks), np.split(content, breaks), strict=True):
+                array[stretch[0] : stretch[-1] + 1] = part
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        with self._file:
+            if not isinstance(error, OSError):
+                self._commit()
+                self._file.attrs.modify("complete", np.int8(PENDING not in self._file["status"].asstr()[:]))

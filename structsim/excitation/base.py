@@ -1,0 +1,150 @@
+"""What every excitation provides."""
+
+import math
+from abc import abstractmethod
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from structsim.arrays import Array
+from structsim.errors import InputError, unknown
+from structsim.model.places import Direction, Places, direction_name, free_directions, locate, unit_vector
+from structsim.model.structure import Structure
+from structsim.settings import OneOrMore, PlainOr, Settings
+
+GROUND = "ground"
+OVERSAMPLING = 4  # load samples for each recorded one, at least
+DEFAULT_DURATION = 40.0  # s
+
+
+class Timeline(NamedTuple):
+    """Evenly spaced samples: some before time zero, those of the recording, and a few after it."""
+
+    dt: float
+    before: int
+    during: int
+    after: int
+
+    @property
+    def size(self) -> int:
+        return self.before + self.during + self.after
+
+    @property
+    def times(self) -> Array:
+        return np.arange(-self.before, self.during + self.after) * self.dt
+
+
+class Loading(NamedTuple):
+    """How an excitation's inputs act on a structure."""
+
+    names: tuple[str, ...]
+    units: str
+    pattern: Array  # (dof, input): the forces that a unit of each input applies
+    ground: Array  # (input, 6): the ground acceleration that it stands for
+
+
+class Source(NamedTuple):
+    """What is known of a run's excitation before it is drawn."""
+
+    duration: float = DEFAULT_DURATION  # s
+    parent: str = ""  # the earthquake that it comes from
+    shared: str = ""  # names a history that several runs have in common
+
+
+class Excitation(Settings):
+    @property
+    def smooth(self) -> bool:
+        """Whether `draw` samples a smooth signal. If not, the load really is linear between its samples."""
+        return True
+
+    @property
+    def settles(self) -> bool:
+        """Whether the load acts long before the recording starts."""
+        return False
+
+    @property
+    def decay(self) -> float:
+        """How quickly, in 1/s, the load itself forgets its start."""
+        return math.inf
+
+    @property
+    def sources(self) -> int:
+        """How many sources the runs take in turn."""
+        return 1
+
+    def source(self, number: int) -> Source:
+        return Source()
+
+    def oversampling(self, rate: float) -> int:
+        return OVERSAMPLING
+
+    def digest(self) -> str:
+        """Stands for content that the settings only point to."""
+        return ""
+
+    @abstractmethod
+    def resolved(self, structure: Structure) -> Self:
+        """The excitation with the defaults that depend on the structure filled in."""
+
+    @abstractmethod
+    def loading(self, structure: Structure) -> Loading: ...
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
+        """A resolved excitation's inputs in run `number`, as (input, sample)."""
+
+
+def ground_loading(structure: Structure, directions: tuple[Direction, ...]) -> Loading:
+    """Ground acceleration g acts as the force -M r g, where r moves the whole structure with the ground."""
+    assembly = structure.assembly
+    ground = np.array([unit_vector(direction) for direction in directions])
+    names = tuple(f"{GROUND}/{direction_name(direction)}" for direction in directions)
+    if ground[:, 3:].any() or len(set(names)) < len(names):
+        raise InputError("the ground shakes along x, y, z or a vector, each listed once")
+    pattern = -(assembly.mass @ ground[:, assembly.dofs % 6].T)
+    return _acting(Loading(names, "m/s2", pattern, ground))
+
+
+def _acting(loading: Loading) -> Loading:
+    for name, forces in zip(loading.names, loading.pattern.T, strict=True):
+        if not forces.any():
+            raise InputError(f"{name} would do nothing: the structure cannot move there in that direction")
+    return loading
+
+
+class Placed(Excitation):
+    """An excitation that acts as forces at some places, or as ground acceleration.
+
+    at: Places, the name of one of the structure's shakers, or "ground". The default is its first shaker, or the ground.
+    directions: those of the ground. The default is each horizontal one in which the structure can move.
+    """
+
+    at: PlainOr[str, OneOrMore[Places]] | None = None
+    directions: OneOrMore[Direction] | None = None
+
+    def resolved(self, structure: Structure) -> Self:
+        at = self.at or next(iter(structure.shakers), GROUND)
+        if at == GROUND:
+            directions = self.directions or free_directions(structure.assembly)
+            return self.model_copy(update={"at": at, "directions": directions})
+        if self.directions:
+            raise InputError('directions go with at = "ground"; a force takes its own, inside at')
+        if isinstance(at, str):
+            if at not in structure.shakers:
+                raise unknown("place", at, [GROUND, *structure.shakers, "a table such as { floors = [1] }"])
+            at = structure.shakers[at].at
+        return self.model_copy(update={"at": at})
+
+    def loading(self, structure: Structure) -> Loading:
+        if not isinstance(self.at, tuple):
+            return ground_loading(structure, self.directions or ())
+        places = locate(structure.assembly, self.at)
+        units = "N or N m" if places.vectors[:, 3:].any() else "N"
+        return _acting(Loading(places.names, units, places.rows.T.toarray(), 0 * places.vectors))
+
+    @property
+    def inputs(self) -> int:
+        """How many inputs a resolved excitation has."""
+        if isinstance(self.at, tuple):
+            return sum(len(places.floors or places.nodes or ()) * len(places.directions) for places in self.at)
+        return len(self.directions or ())

@@ -1,0 +1,24 @@
+"""The excitations that a study's [excitation] table can name."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from structsim.errors import InputError, unknown
+from structsim.excitation.base import Excitation
+from structsim.excitation.white_noise import WhiteNoise
+
+KINDS: dict[str, type[Excitation]] = {"white-noise": WhiteNoise}
+
+
+def _by_kind(value: Any) -> Excitation:
+    if isinstance(value, Excitation):
+        return value
+    if not isinstance(value, dict) or "kind" not in value:
+        raise InputError(f"should be a table with a kind: {', '.join(KINDS)}")
+    if str(value["kind"]) not in KINDS:
+        raise unknown("kind", value["kind"], KINDS)
+    return KINDS[value["kind"]](**value)
+
+
+AnyExcitation = Annotated[SerializeAsAny[Excitation], BeforeValidator(_by_kind)]

@@ -1,0 +1,64 @@
+"""Newmark's method on coupled equations, M a + C v + K u = f. Sparse matrices come as (indptr, indices, data)."""
+
+import numpy as np
+
+from structsim.arrays import Array
+from structsim.kernels import kernel
+
+Csr = tuple[Array, Array, Array]
+Factors = tuple[Csr, Csr, Array, Array, Array]  # L and U without diagonals, U's diagonal, row and column orders
+
+
+@kernel
+def _row_product(matrix: Csr, row: int, vector: Array) -> float:
+    starts, columns, values = matrix
+    total = 0.0
+    for k in range(starts[row], starts[row + 1]):
+        total += values[k] * vector[columns[k]]
+    return total
+
+
+@kernel
+def sparse_steps(
+    residual: Csr, factors: Factors, beta: Array, gamma: Array, massive: Array,
+    h: float, substeps: int, loads: Array, a: Array, states: Array,
+) -> None:  # fmt: skip
+    """Fill states[1:], rows of (u, v), from states[0] and its acceleration. loads is (time, input).
+
+    `residual` maps (u, v, load) to f - C v - K u, and `factors` are those of M + gamma h C + beta h^2 K.
+    """
+    lower, upper, pivots, row_order, column_order = factors
+    n = len(a)
+    x = np.concatenate((states[0], loads[0]))
+    u, v, load = x[:n], x[n : 2 * n], x[2 * n :]
+    work = np.empty(n)
+    for sample in range(1, len(states)):
+        for substep in range(1, substeps + 1):
+            for j in range(len(load)):
+                load[j] = loads[sample - 1, j] + (loads[sample, j] - loads[sample - 1, j]) * substep / substeps
+            for i in range(n):
+                u[i] += h * v[i] + (0.5 - beta[i]) * h * h * a[i] * massive[i]
+                v[i] += (1 - gamma[i]) * h * a[i] * massive[i]
+            for i in range(n):
+                work[row_order[i]] = _row_product(residual, i, x)
+            for i in range(n):
+                work[i] -= _row_product(lower, i, work)
+            for i in range(n - 1, -1, -1):
+                work[i] = (work[i] - _row_product(upper, i, work)) / pivots[i]
+            for i in range(n):
+                a[i] = work[column_order[i]]
+                u[i] += beta[i] * h * h * a[i]
+                v[i] += gamma[i] * h * a[i]
+        for i in range(2 * n):
+            states[sample, i] = x[i]
+
+
+@kernel
+def folded_steps(transposed: Array, states: Array) -> None:
+    """states[n] += transition states[n - 1]. On entry, states[1:] holds what the load adds in each step."""
+    for sample in range(1, len(states)):
+        state = states[sample]
+        for j in range(len(state)):
+            previous, column = states[sample - 1, j], transposed[j]
+            for i in range(len(state)):
+                state[i] += column[i] * previous

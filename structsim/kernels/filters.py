@@ -1,0 +1,72 @@
+"""Digital filters along the last axis."""
+
+import numpy as np
+
+from structsim.arrays import Array
+from structsim.kernels import kernel
+from structsim.kernels.product import ROWS, four_rows
+from structsim.kernels.simd import LANES, aligned_zeros, store
+
+_BLOCK = ROWS * LANES
+
+
+class Fir:
+    """A symmetric FIR filter, applied as a product with a strip of its Toeplitz matrix."""
+
+    def __init__(self, taps: Array) -> None:
+        self.taps = taps
+        self._strip = aligned_zeros(len(taps) + LANES - 1, LANES)
+        for column in range(LANES):
+            self._strip[column : column + len(taps), column] = taps
+
+    def __call__(self, signals: Array) -> Array:
+        """Filter (row, time), keeping the samples whose taps all fall inside the signal."""
+        count = signals.shape[1] - len(self.taps) + 1
+        whole = count - count % _BLOCK
+        filtered = np.empty((len(signals), count))
+        for signal, out in zip(signals, filtered, strict=True):
+            _convolve(np.ascontiguousarray(signal), self._strip, out[:whole])
+            if whole < count:
+                out[whole:] = np.convolve(signal[whole:], self.taps, "valid")
+        return filtered
+
+
+@kernel
+def _convolve(signal: Array, strip: Array, out: Array) -> None:
+    for start in range(0, len(out), _BLOCK):
+        a, b, c, d = four_rows(signal, start, LANES, strip, len(strip))
+        store(out, start, a)
+        store(out, start + LANES, b)
+        store(out, start + 2 * LANES, c)
+        store(out, start + 3 * LANES, d)
+
+
+def butterworth(cutoff: float, *, high_pass: bool = False) -> Array:
+    """The three sections (b0, b1, b2, a1, a2) of a sixth-order Butterworth filter; cutoff in cycles a sample.
+
+    It is the bilinear transform of 1 / (s^2 + 2 zeta s + 1). Importing scipy.signal for it would double the time
+    that a command takes to start.
+    """
+    k = np.tan(np.pi * cutoff)
+    zeta = np.sin(np.pi * np.array([5, 3, 1]) / 12)
+    numerator = np.array([1.0, -2.0, 1.0]) if high_pass else k**2 * np.array([1.0, 2.0, 1.0])
+    sections = np.column_stack([np.tile(numerator, (3, 1)), np.full(3, 2 * (k**2 - 1)), 1 - 2 * zeta * k + k**2])
+    return sections / (1 + 2 * zeta * k + k**2)[:, None]
+
+
+@kernel
+def three_sections(sections: Array, signals: Array) -> None:
+    """Run (row, time) through three second-order sections, in place and from rest."""
+    for row in range(len(signals)):
+        first = second = third = (0.0, 0.0)
+        for n in range(signals.shape[1]):
+            value, first = _section(sections, 0, signals[row, n], first)
+            value, second = _section(sections, 1, value, second)
+            signals[row, n], third = _section(sections, 2, value, third)
+
+
+@kernel
+def _section(sections: Array, k: int, x: float, state: tuple[float, float]) -> tuple[float, tuple[float, float]]:
+    """One step of the transposed direct form II."""
+    y = sections[k, 0] * x + state[0]
+    return y, ((sections[k, 1] * x + state[1]) - sections[k, 3] * y, sections[k, 2] * x - sections[k, 4] * y)

@@ -1,0 +1,65 @@
+"""Newmark's method for many uncoupled oscillators, q'' + c q' + k q = p, with p linear between samples."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from structsim.arrays import Array
+
+Quantity = Literal["displacement", "velocity", "acceleration"]
+
+# Radians a default sub-step. The period error, (omega h)^2 / 12, is then under 1e-9.
+_FINE = 1e-4
+
+
+def fine_substeps(rate: Array, dt: float) -> Array:
+    """A power of two of sub-steps that resolves motion at `rate` rad/s. Folding them costs its logarithm."""
+    return 2 ** np.ceil(np.log2(np.clip(rate * dt / _FINE, 2.0**10, 2.0**40))).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Oscillators:
+    """One sample's worth of Newmark sub-steps, folded into z[n + 1] = transition z[n] + gain p[n].
+
+    The state is z = (q, q') - lead p, which takes p[n + 1] out of the step.
+    """
+
+    stiffness: Array
+    damping: Array
+    transition: Array  # (oscillator, 2, 2)
+    gain: Array  # (oscillator, 2)
+    lead: Array  # (oscillator, 2)
+
+    @classmethod
+    def fold(
+        cls, k: Array, c: Array, dt: float, *, beta: float = 0.25, gamma: float = 0.5, substeps: int | None = None
+    ) -> "Oscillators":
+        counts = fine_substeps(np.maximum(np.sqrt(np.abs(k)), np.abs(c)), dt) if substeps is None else substeps
+        counts = np.broadcast_to(counts, k.shape)
+        step = _newmark_step(k[:, None], c[:, None], dt, counts[:, None], beta, gamma)
+        for count in np.unique(counts):
+            step[counts == count] = np.linalg.matrix_power(step[counts == count], int(count))
+        transition, held, lead = step[:, :2, :2], step[:, :2, 2], step[:, :2, 3]
+        return cls(k, c, transition, np.einsum("mij,mj->mi", transition, lead) + held - lead, lead)
+
+    def reading(self, quantity: Quantity) -> tuple[Array, Array]:
+        """The weights of z, (oscillator, 2), and of p, (oscillator,), in a quantity."""
+        weights = np.zeros_like(self.gain)
+        if quantity == "acceleration":
+            weights[:, 0], weights[:, 1] = -self.stiffness, -self.damping
+        else:
+            weights[:, int(quantity == "velocity")] = 1.0
+        return weights, (weights * self.lead).sum(axis=1) + (quantity == "acceleration")
+
+
+def _newmark_step(k: Array, c: Array, dt: float, counts: Array, beta: float, gamma: float) -> Array:
+    """One sub-step, as an (oscillator, 4, 4) matrix on (q, q', p, the rise of p over a sample)."""
+    q, v, p, rise = np.eye(4)
+    h = dt / counts
+    a = p - c * v - k * q
+    p = p + rise / counts
+    q = q + h * v + (0.5 - beta) * h**2 * a
+    v = v + (1 - gamma) * h * a
+    a = (p - c * v - k * q) / (1 + gamma * h * c + beta * h**2 * k)
+    return np.stack([q + beta * h**2 * a, v + gamma * h * a, p, np.broadcast_to(rise, p.shape)], axis=1)

@@ -1,0 +1,167 @@
+"""A vector of 16 doubles for numba.
+
+LLVM maps it onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
+recurrence's state in vector registers, and run several times slower.
+
+Indices count elements from the start of a C-contiguous array, and are not checked.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from structsim.arrays import Array
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INDEX = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float64x{LANES}")
+
+
+vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape))
+    memory = np.zeros(size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(shape)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    element = context.get_data_type(array_type.dtype)
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(element, LANES).as_pointer())
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, LANES), lanes))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """array.flat[index : index + LANES], of float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=8)
+
+    return vector(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """array.flat[index : index + LANES] = value, for float64 or float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        value = args[2]
+        if array.dtype == types.float32:
+            value = builder.fptrunc(value, ir.VectorType(ir.FloatType(), LANES))
+        builder.store(value, _address(context, builder, array, *args[:2]), align=4)
+
+    return types.void(array, types.intp, vector), emit
+
+
+@intrinsic
+def lane(_: Any, value: Any, index: Any) -> Any:
+    """value[index]"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return types.float64(vector, types.intp), emit
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """The number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), args[0], _INDEX(0))
+        return _shuffle(builder, first, first, [0] * LANES)
+
+    return vector(types.float64), emit
+
+
+@intrinsic
+def mul(_: Any, a: Any, b: Any) -> Any:
+    """a b"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fmul(*args)
+
+    return vector(vector, vector), emit
+
+
+def _call(builder: Any, name: str, args: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(args))
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), args)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a b + c"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "fmuladd", args)
+
+    return vector(vector, vector, vector), emit
+
+
+@intrinsic
+def larger_size(_: Any, peak: Any, value: Any) -> Any:
+    """max(peak, |value|)"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        size = _call(builder, "fabs", args[1:])
+        return builder.select(builder.fcmp_ordered(">", size, args[0]), size, args[0])
+
+    return vector(vector, vector), emit
+
+
+@intrinsic
+def flush_tiny(_: Any, value: Any) -> Any:
+    """Zero the lanes under 1e-200. A free decay would otherwise reach subnormal numbers, which are slow."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        tiny = builder.fcmp_ordered("<", _call(builder, "fabs", args), ir.Constant(_VECTOR, [1e-200] * LANES))
+        return builder.select(tiny, ir.Constant(_VECTOR, [0.0] * LANES), args[0])
+
+    return vector(vector), emit
+
+
+@intrinsic
+def transpose(_: Any, array: Any, index: Any) -> Any:
+    """Transpose, in place, the LANES x LANES tile of float64 that starts at `index`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        places = [
+            _address(context, builder, array, args[0], builder.add(args[1], args[1].type(row * LANES)))
+            for row in range(LANES)
+        ]
+        rows = [builder.load(place, align=8) for place in places]
+        for bit in (1 << power for power in range(LANES.bit_length() - 1)):
+            # Swap this bit of the row number with the same bit of the lane number.
+            low = [LANES + k - bit if k & bit else k for k in range(LANES)]
+            high = [LANES + k if k & bit else k + bit for k in range(LANES)]
+            for row in (row for row in range(LANES) if not row & bit):
+                a, b = rows[row], rows[row + bit]
+                rows[row], rows[row + bit] = _shuffle(builder, a, b, low), _shuffle(builder, a, b, high)
+        for place, row in zip(places, rows, strict=True):
+            builder.store(row, place, align=8)
+
+    return types.void(array, types.intp), emit

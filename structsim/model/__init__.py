@@ -1,0 +1,1 @@
+"""What a structure is: sections, members, damage, matrices and modes."""

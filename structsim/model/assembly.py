@@ -1,0 +1,128 @@
+"""A structure in matrix form, and the assembly of a frame into it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from structsim.arrays import Array, Sparse
+from structsim.model import members
+from structsim.model.frame import COMPONENTS, IN_PLANE, Floor, Frame
+
+
+class MemberSum:
+    """K as a weighted sum of member matrices. One product gives the entries of any variant."""
+
+    def __init__(self, size: int, count: int, member: Array, row: Array, column: Array, value: Array) -> None:
+        keys, entry = np.unique(row.astype(np.int64) * size + column, return_inverse=True)
+        self.size = size
+        self.weights = sparse.csr_array((value, (entry, member)), shape=(len(keys), count))
+        self._columns = (keys % size).astype(np.int32)
+        self._starts = np.searchsorted(keys, np.arange(size + 1) * size).astype(np.int32)
+
+    def __call__(self, factors: Array) -> Sparse:
+        entries = (self.weights @ factors, self._columns.copy(), self._starts.copy())
+        return sparse.csr_array(entries, shape=(self.size, self.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Assembly:
+    nodes: tuple[str, ...]
+    coordinates: Array | None  # (node, 3)
+    floors: Mapping[int, Floor]
+    members: tuple[str, ...]
+    dofs: Array  # the place of each DOF, as 6 node + component
+    motion: Sparse  # (6 node + component, dof): how every node moves
+    mass: Sparse
+    stiffness: MemberSum
+
+    @cached_property
+    def node_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.nodes)}
+
+    def label(self, dof: int) -> tuple[str, str]:
+        node, component = divmod(int(self.dofs[dof]), 6)
+        return self.nodes[node], COMPONENTS[component]
+
+
+def rigid_arm(offsets: Array) -> Array:
+    """(..., 6, 6): from a node's motion to that of a point at a fixed offset, u + theta x offset."""
+    arm = np.zeros((*offsets.shape[:-1], 6, 6)) + np.eye(6)
+    for axis, unit in enumerate(np.eye(3)):
+        arm[..., :3, 3 + axis] = np.cross(unit, offsets)
+    return arm
+
+
+def assemble(frame: Frame) -> Assembly:
+    shape = members.geometry(frame)
+    count = len(frame.members)
+    ends = (6 * shape.ends[:, :, None] + np.arange(6)).reshape(count, 12)
+    rows = np.arange(6 * count).reshape(count, 6)
+    roots = _scatter(members.stiffness_roots(frame, shape), rows, ends, (6 * count, frame.fixed.size))
+
+    dofs, motion = _kinematics(frame)
+    roots = roots @ motion
+    # A joint that only trusses or released ends reach has rotations that nothing feels.
+    leaders = [body.leader for body in frame.rigid]
+    needed = (dofs % 6 < 3) | np.isin(dofs // 6, leaders) | (abs(roots).sum(axis=0) > 0)
+    dofs, motion, roots = dofs[needed], motion[:, needed], roots[:, needed]
+
+    mass = motion.T @ node_masses(frame, shape) @ motion
+    return Assembly(
+        nodes=frame.nodes,
+        coordinates=frame.coordinates,
+        floors=frame.floors,
+        members=tuple(member.name for member in frame.members),
+        dofs=dofs,
+        motion=motion,
+        mass=sparse.csr_array((mass + mass.T) / 2),
+        stiffness=_member_sum(roots, count),
+    )
+
+
+def node_masses(frame: Frame, shape: members.Geometry) -> Sparse:
+    """The mass matrix of the unconstrained nodes."""
+    blocks = np.zeros((len(frame.nodes), 6, 6))
+    np.add.at(blocks, shape.ends, members.end_masses(frame, shape)[:, None])
+    if frame.masses:
+        nodes, mass, inertia, offsets = (np.array(column) for column in zip(*frame.masses, strict=True))
+        arm = rigid_arm(offsets)
+        own = np.column_stack([mass, mass, mass, inertia])
+        np.add.at(blocks, nodes, arm.transpose(0, 2, 1) @ (own[:, :, None] * arm))
+    places = np.arange(frame.fixed.size).reshape(-1, 6)
+    return _scatter(blocks, places, places, (places.size, places.size))
+
+
+def _scatter(blocks: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+    block, i, j = np.nonzero(blocks)
+    return sparse.csr_array((blocks[block, i, j], (rows[block, i], columns[block, j])), shape=shape)
+
+
+def _kinematics(frame: Frame) -> tuple[Array, Sparse]:
+    """The free DOFs, rigid bodies' first, and the motion of every node in terms of them."""
+    count = len(frame.nodes)
+    leader = np.arange(count)
+    tied = np.zeros((count, 6), bool)
+    for body in frame.rigid:
+        leader[list(body.followers)] = body.leader
+        tied[np.ix_(body.followers, IN_PLANE if body.in_plane else range(6))] = True
+    places = np.arange(6 * count).reshape(count, 6)
+    arms = rigid_arm(frame.coordinates - frame.coordinates[leader]) * tied[:, :, None]
+    free = ~tied & ~frame.fixed
+    motion = _scatter(arms, places, places[leader], (6 * count, 6 * count)) + sparse.diags_array(free.ravel() * 1.0)
+    leads = np.isin(np.arange(count), [body.leader for body in frame.rigid])
+    order = np.argsort(~leads, kind="stable")
+    dofs = places[order][free[order]]
+    return dofs, sparse.csr_array(motion)[:, dofs]
+
+
+def _member_sum(roots: Sparse, count: int) -> MemberSum:
+    """Every product of two entries in one row of R is a term of K = R^T R."""
+    lengths = np.diff(roots.indptr)
+    row = np.repeat(np.arange(len(lengths)), lengths**2)
+    within = np.arange(len(row)) - np.repeat(np.cumsum(lengths**2) - lengths**2, lengths**2)
+    first, second = (roots.indptr[row] + part for part in np.divmod(within, lengths[row]))
+    value = roots.data[first] * roots.data[second]
+    return MemberSum(roots.shape[1], count, row // 6, roots.indices[first], roots.indices[second], value)

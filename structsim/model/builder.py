@@ -1,0 +1,245 @@
+"""Describe a frame piece by piece."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from structsim.arrays import read_only
+from structsim.errors import InputError, unknown, within
+from structsim.model.assembly import assemble
+from structsim.model.damage import Damage, DamageOrPattern
+from structsim.model.damping import Damping
+from structsim.model.frame import (
+    COMPONENTS,
+    FIXED_ENDS,
+    IN_PLANE,
+    Component,
+    Floor,
+    Frame,
+    Member,
+    PointMass,
+    Release,
+    Releases,
+    Rigid,
+)
+from structsim.model.places import NodeName, Places, Shaker, locate
+from structsim.model.sections import STEEL, Material, Section
+from structsim.model.structure import Structure
+from structsim.settings import NonNegative, Number, OneOrMore, Whole, checked
+
+Vector = tuple[Number, Number, Number]
+Inertia = tuple[NonNegative, NonNegative, NonNegative]
+_NONE = (0.0, 0.0, 0.0)
+_OUT_OF_PLANE = {None: [], "xz": [1, 3, 5], "yz": [0, 4, 5], "xy": [2, 3, 4]}
+
+
+class Builder:
+    """Collects nodes, members, masses and floors, in SI units with z up. `build` returns the Structure.
+
+    A member's name is a path, and each part of it a group: "storey-1/braces/a" is in "storey-1/braces".
+    `plane` makes a 2D model, by holding every motion out of that plane.
+    """
+
+    @checked
+    def __init__(
+        self, name: str = "frame", *, material: Material = STEEL, plane: Literal["xz", "yz", "xy"] | None = None
+    ) -> None:
+        self._name, self._material, self._plane = name, material, plane
+        self._nodes: dict[str, int] = {}
+        self._coordinates: list[Vector] = []
+        self._supports: list[tuple[int, int]] = []
+        self._members: dict[str, Member] = {}
+        self._masses: list[PointMass] = []
+        self._rigid: list[Rigid] = []
+        self._floors: dict[int, Floor] = {}
+        self._groups: dict[str, list[str]] = {}
+        self._patterns: dict[str, tuple[Damage, ...]] = {}
+        self._locations: dict[str, Sequence[str]] = {}
+        self._sensors: list[Places] = []
+        self._shakers: dict[str, Shaker] = {}
+
+    @checked
+    def node(self, name: NodeName, x: Number, y: Number, z: Number) -> str:
+        """Add a node, and return its name."""
+        if name in self._nodes:
+            raise InputError(f"node {name!r} is defined twice")
+        self._nodes[name] = len(self._nodes)
+        self._coordinates.append((x, y, z))
+        return name
+
+    @checked
+    def support(self, nodes: OneOrMore[NodeName], fix: OneOrMore[Component] = COMPONENTS) -> None:
+        """Tie nodes to the ground, in all six components or in some."""
+        self._supports += [(self._node(node), COMPONENTS.index(part)) for node in nodes for part in fix]
+
+    @checked
+    def beam(
+        self,
+        name: NodeName,
+        start: NodeName,
+        end: NodeName,
+        section: Section,
+        *,
+        material: Material | None = None,
+        web: Vector | None = None,
+        release: Releases = FIXED_ENDS,
+    ) -> None:
+        """Add a beam-column. It is strong in the plane of its axis and `web`: z by default, or x if it is vertical."""
+        if not (section.properties.strong or section.properties.weak):
+            raise InputError(f"member {name!r}: a beam's section needs strong and weak, or a shape; or make it a truss")
+        self._member(name, start, end, section, material, web, release, truss=False)
+
+    @checked
+    def truss(
+        self, name: NodeName, start: NodeName, end: NodeName, section: Section, *, material: Material | None = None
+    ) -> None:
+        """Add a member that carries only axial force, in tension and compression."""
+        self._member(name, start, end, section, material, None, FIXED_ENDS, truss=True)
+
+    @checked
+    def mass(self, node: NodeName, mass: NonNegative, *, inertia: Inertia = _NONE, offset: Vector = _NONE) -> None:
+        """Add a mass (kg) with its own inertia about x, y and z (kg m2), at a node or rigidly offset from it."""
+        self._masses.append(PointMass(self._node(node), mass, inertia, offset))
+
+    @checked
+    def rigid(self, leader: NodeName, followers: OneOrMore[NodeName], *, in_plane: bool = False) -> None:
+        """Make nodes follow a leader as one rigid body, or only in x, y and rz."""
+        numbers = tuple(dict.fromkeys(self._node(node) for node in followers if node != leader))
+        self._rigid.append(Rigid(self._node(leader), numbers, in_plane))
+
+    @checked
+    def floor(self, number: Whole, nodes: OneOrMore[NodeName], *, rigid: bool = False) -> str:
+        """Name the nodes of a floor, counted from 1 above the ground.
+
+        A rigid floor is rigid in its plane. It gains a node at the mean of the others, for the floor's masses, and
+        that node's name is returned: "floor-2" for floor 2.
+        """
+        name = f"floor-{number}"
+        if number in self._floors:
+            raise InputError(f"floor {number} is defined twice")
+        with within(f"floor {number}"):
+            numbers = tuple(dict.fromkeys(self._node(node) for node in nodes))
+            if rigid:
+                points = np.array([self._coordinates[node] for node in numbers])
+                if np.ptp(points[:, 2]) > 1e-6:
+                    raise InputError("the nodes of a rigid floor must stand at one height")
+                self.node(name, *points.mean(axis=0))
+                self.support(name, ("z", "rx", "ry"))
+                self.rigid(name, nodes, in_plane=True)
+        self._floors[number] = Floor(numbers)
+        return name
+
+    @checked
+    def group(self, name: str, members: OneOrMore[str]) -> None:
+        """Put members, or other groups, in a group."""
+        self._groups.setdefault(name, []).extend(members)
+
+    @checked
+    def location(self, name: str, members: OneOrMore[str]) -> None:
+        """Report damage for this set of members. Without any, it is reported for the smallest groups."""
+        self._locations[name] = members
+
+    @checked
+    def pattern(self, name: str, *damage: DamageOrPattern) -> None:
+        """Name some damage, which may include earlier patterns."""
+        spelled: list[Damage] = []
+        for item in damage:
+            if isinstance(item, str) and item not in self._patterns:
+                raise unknown("damage pattern", item, self._patterns)
+            spelled += self._patterns[item] if isinstance(item, str) else [item]
+        self._patterns[name] = tuple(spelled)
+
+    @checked
+    def sensors(self, *places: Places) -> None:
+        """Add default sensors. Without any, each floor is read in each horizontal direction."""
+        self._sensors += places
+
+    @checked
+    def shaker(self, name: str, shaker: Shaker) -> None:
+        """Name a way of forcing the structure. The first is the default; without any, the ground shakes."""
+        self._shakers[name] = shaker
+
+    @checked
+    def build(self, damping: Damping = 0.02) -> Structure:
+        """Check the frame, and return it with one damping ratio in every mode or with Rayleigh damping."""
+        if not self._members:
+            raise InputError("the structure has no members")
+        fixed = np.zeros((len(self._nodes), 6), bool)
+        for node, component in self._supports:
+            fixed[node, component] = True
+        self._check_rigid_bodies(fixed)
+        fixed[:, _OUT_OF_PLANE[self._plane]] = True
+        frame = Frame(
+            nodes=tuple(self._nodes),
+            coordinates=read_only(np.array(self._coordinates)),
+            fixed=read_only(fixed),
+            members=tuple(self._members.values()),
+            masses=tuple(self._masses),
+            rigid=tuple(self._rigid),
+            floors={number: self._with_body(self._floors[number]) for number in sorted(self._floors)},
+        )
+        assembly = assemble(frame)
+        if self._sensors:
+            with within("sensors"):
+                locate(assembly, self._sensors)
+        return Structure.healthy(
+            self._name,
+            assembly,
+            frame,
+            damping,
+            groups=self._groups,
+            patterns=dict(self._patterns),
+            locations=self._locations,
+            sensors=self._sensors,
+            shakers=dict(self._shakers),
+        )
+
+    def _node(self, name: str) -> int:
+        if name not in self._nodes:
+            raise unknown("node", name, self._nodes)
+        return self._nodes[name]
+
+    def _member(
+        self,
+        name: str,
+        start: str,
+        end: str,
+        section: Section,
+        material: Material | None,
+        web: Vector | None,
+        release: Release,
+        *,
+        truss: bool,
+    ) -> None:
+        with within(f"member {name!r}"):
+            if name in self._members:
+                raise InputError("it is defined twice")
+            first, second = self._node(start), self._node(end)
+            x, y, z = (b - a for a, b in zip(self._coordinates[first], self._coordinates[second], strict=True))
+            length = math.hypot(x, y, z)
+            if length < 1e-9:
+                raise InputError(f"it has zero length: nodes {start!r} and {end!r} stand at the same point")
+            if web is None:
+                web = (1.0, 0.0, 0.0) if math.hypot(x, y) < 1e-3 * length else (0.0, 0.0, 1.0)
+            elif abs(x * web[0] + y * web[1] + z * web[2]) >= (1 - 1e-9) * length * math.hypot(*web):
+                raise InputError(f"web {web} lies along the member; give a direction across it")
+        self._members[name] = Member(name, first, second, section, material or self._material, truss, web, release)
+
+    def _with_body(self, floor: Floor) -> Floor:
+        bodies = (body for body in self._rigid if {body.leader, *body.followers}.issuperset(floor.nodes))
+        return floor._replace(rigid=next(bodies, None))
+
+    def _check_rigid_bodies(self, fixed: np.ndarray) -> None:
+        names = list(self._nodes)
+        taken = {body.leader for body in self._rigid}
+        for body in self._rigid:
+            for node in body.followers:
+                if node in taken:
+                    raise InputError(f"node {names[node]!r} is in two rigid bodies or floors; merge them")
+                if fixed[node, IN_PLANE if body.in_plane else slice(None)].any():
+                    raise InputError(
+                        f"node {names[node]!r} is supported but follows {names[body.leader]!r}; support that instead"
+                    )
+                taken.add(node)

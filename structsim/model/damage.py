@@ -1,0 +1,37 @@
+"""What can happen to members."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from structsim.model.frame import Member, Release, Releases
+from structsim.model.sections import Section
+from structsim.settings import Number, OneOrMore, PlainOr, Settings
+
+
+class Damage(Settings):
+    """One change to some members, which are named by member, by group or by a pattern such as "*/braces".
+
+    loss: the share of the modulus that is lost, 0 to 1. The mass stays.
+    section: a new cross-section, with its own mass.
+    release: "start", "end" or "both" frees all three moments there; a Release picks them.
+    """
+
+    members: OneOrMore[str]
+    loss: Annotated[Number, Field(ge=0, le=1)] | None = None
+    section: Section | None = None
+    release: Releases | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.one_of("loss", "section", "release")
+        return self
+
+    def altered(self, member: Member) -> Member:
+        """The member after a swap or a release."""
+        added = self.release or Release()
+        release = Release(start=member.release.start + added.start, end=member.release.end + added.end)
+        return member._replace(section=self.section or member.section, release=release)
+
+
+DamageOrPattern = PlainOr[str, Damage]

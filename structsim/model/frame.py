@@ -1,0 +1,82 @@
+"""The description of a frame, which every solver reads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator
+
+from structsim.arrays import Array
+from structsim.errors import unknown
+from structsim.model.sections import Material, Section
+from structsim.settings import Settings
+
+Component = Literal["x", "y", "z", "rx", "ry", "rz"]
+COMPONENTS: tuple[Component, ...] = ("x", "y", "z", "rx", "ry", "rz")
+IN_PLANE = (0, 1, 5)  # the components that a rigid floor ties
+
+Moment = Literal["torsion", "strong", "weak"]
+_ALL_MOMENTS: tuple[Moment, ...] = ("torsion", "strong", "weak")
+
+
+class Release(Settings):
+    """The moments that each end of a beam does not carry."""
+
+    start: tuple[Moment, ...] = ()
+    end: tuple[Moment, ...] = ()
+
+
+def _whole_ends(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if value not in ("start", "end", "both"):
+        raise unknown("end", value, ["start", "end", "both"])
+    return {end: _ALL_MOMENTS for end in ("start", "end") if value in (end, "both")}
+
+
+Releases = Annotated[Release, BeforeValidator(_whole_ends)]  # "start", "end" and "both" free all three moments
+FIXED_ENDS = Release()
+
+
+class Member(NamedTuple):
+    name: str
+    start: int
+    end: int
+    section: Section
+    material: Material
+    truss: bool
+    web: tuple[float, float, float]  # with the axis, it spans the plane of strong bending
+    release: Release
+
+
+class PointMass(NamedTuple):
+    node: int
+    mass: float  # kg
+    inertia: tuple[float, float, float]  # kg m2, about its own centre
+    offset: tuple[float, float, float]  # m, from the node
+
+
+class Rigid(NamedTuple):
+    """Nodes that follow a leader as a rigid body: in the horizontal plane only, or in all six components."""
+
+    leader: int
+    followers: tuple[int, ...]
+    in_plane: bool
+
+
+class Floor(NamedTuple):
+    """A level that sensors, forces and drifts refer to. It moves as the mean of its nodes."""
+
+    nodes: tuple[int, ...]
+    rigid: Rigid | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    nodes: tuple[str, ...]
+    coordinates: Array  # (node, 3), m; z is up
+    fixed: Array  # (node, 6), bool
+    members: tuple[Member, ...]
+    masses: tuple[PointMass, ...]
+    rigid: tuple[Rigid, ...]
+    floors: Mapping[int, Floor]

@@ -1,0 +1,71 @@
+"""Natural frequencies and mode shapes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+from scipy.sparse.linalg import LinearOperator, SuperLU, eigsh
+
+from structsim.arrays import Array, Sparse, read_only
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    frequencies: Array  # Hz, rising
+    shapes: Array  # (dof, mode), each of unit modal mass and with its largest entry positive
+
+    @property
+    def periods(self) -> Array:
+        return 1 / self.frequencies
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Shapes of unit stiffness that uncouple M and K, lowest frequency first.
+
+    Their masses are 1 / omega^2. Scaled this way, a motion without mass is an ordinary member with a mass of zero.
+    """
+
+    shapes: Array
+    masses: Array
+
+    def modes(self, count: int) -> Modes:
+        masses = self.masses[self.masses > 0][:count]
+        shapes = self.shapes[:, : len(masses)] / np.sqrt(masses)
+        largest = shapes[np.abs(shapes).argmax(axis=0), np.arange(len(masses))]
+        return Modes(1 / (2 * np.pi * np.sqrt(masses)), shapes * np.sign(largest))
+
+
+def complete_basis(mass: Array, stiffness: Array) -> Basis:
+    """Every mode, from dense matrices. Solving M x = K x / omega^2 allows a singular M, and is sharpest at the low end."""
+    masses, shapes = scipy.linalg.eigh(mass, stiffness, check_finite=False)
+    masses, shapes = masses[::-1].copy(), np.ascontiguousarray(shapes[:, ::-1])
+    masses[_rank(mass) :] = 0.0
+    masses[masses < 1e-15 * masses[0]] = 0.0
+    return Basis(read_only(shapes), read_only(masses))
+
+
+def _rank(mass: Array) -> int:
+    carried = np.diagonal(mass) > 0
+    if not carried.any():
+        return 0
+    scale = np.sqrt(np.diagonal(mass)[carried])
+    return int(scipy.linalg.lapack.dpstrf(mass[np.ix_(carried, carried)] / np.outer(scale, scale), tol=1e-12)[2])
+
+
+def lowest_basis(mass: Sparse, stiffness: Sparse, factor: SuperLU, count: int) -> Basis:
+    """The lowest modes of sparse matrices, by shift-invert Lanczos iteration."""
+    size = mass.shape[0]
+    inverse = LinearOperator((size, size), factor.solve, dtype=float)
+    start = np.random.default_rng(0).standard_normal(size)
+    squares, shapes = eigsh(stiffness, count, mass, sigma=0, OPinv=inverse, v0=start, tol=1e-10)
+    return Basis(shapes / np.sqrt(squares), 1 / squares)
+
+
+def uncoupled_damping(basis: Basis, damping: Array | Sparse) -> Array | None:
+    """Each shape's damping coefficient, or None if C couples them by more than a matrix's printed digits explain."""
+    modal = basis.shapes.T @ (damping @ basis.shapes)
+    own = np.diagonal(modal).copy()
+    scale = np.sqrt(np.abs(own) + 1e-6 * np.abs(own).max())
+    np.fill_diagonal(modal, 0.0)
+    return own if (np.abs(modal) <= 1e-4 * np.outer(scale, scale)).all() else None

@@ -1,0 +1,110 @@
+"""Materials and cross-sections."""
+
+import math
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from structsim.errors import InputError
+from structsim.settings import NonNegative, Number, Positive, Settings
+
+
+class Material(Settings):
+    """An isotropic material. The defaults are structural steel's."""
+
+    modulus: Positive = 206e9  # Pa
+    poisson: Annotated[Number, Field(gt=-1, le=0.5)] = 0.3
+    density: NonNegative = 7850.0  # kg/m3
+
+    @property
+    def shear_modulus(self) -> float:
+        return self.modulus / (2 * (1 + self.poisson))
+
+
+STEEL = Material()
+
+
+class Properties(NamedTuple):
+    area: float  # m2
+    strong: float  # m4; bending in the plane of the web, or of the depth
+    weak: float  # m4
+    torsion: float  # m4
+
+
+class Section(Settings):
+    """A cross-section, from one shape's dimensions in metres or from its properties.
+
+    box: (width, wall) or (depth, width, wall).  h: (depth, width, web, flange).  rectangle: (depth, width).
+    pipe: (diameter, wall).  round: diameter.  area: with strong, weak and torsion, which a truss does not need.
+    """
+
+    box: Annotated[tuple[Positive, ...], Field(min_length=2, max_length=3)] | None = None
+    h: tuple[Positive, Positive, Positive, Positive] | None = None
+    rectangle: tuple[Positive, Positive] | None = None
+    pipe: tuple[Positive, Positive] | None = None
+    round: Positive | None = None
+    area: Positive | None = None
+    strong: NonNegative = 0.0
+    weak: NonNegative = 0.0
+    torsion: NonNegative = 0.0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        shape = self.one_of("box", "h", "rectangle", "pipe", "round", "area")
+        if shape != "area" and (self.strong or self.weak or self.torsion):
+            raise InputError(f"strong, weak and torsion go with area; {shape} computes its own")
+        walls = self.box or self.pipe
+        if (walls and 2 * walls[-1] > min(walls[:-1])) or (
+            self.h and (2 * self.h[3] > self.h[0] or self.h[2] > self.h[1])
+        ):
+            raise InputError(f"the walls of {shape} = {getattr(self, str(shape))} do not fit inside it")
+        return self
+
+    @cached_property
+    def properties(self) -> Properties:
+        if self.box:
+            return _box(self.box[0], self.box[-2], self.box[-1])
+        if self.h:
+            return _h(*self.h)
+        if self.rectangle:
+            return _rectangle(*self.rectangle)
+        if self.pipe:
+            return _pipe(*self.pipe)
+        if self.round:
+            return _pipe(self.round, self.round / 2)
+        return Properties(self.area or 0.0, self.strong, self.weak, self.torsion)
+
+
+def _rectangle(depth: float, width: float) -> Properties:
+    short, long = sorted((depth, width))
+    # Saint-Venant's series, whose terms fall as 1 / n^5.
+    series = sum(math.tanh(n * math.pi * long / (2 * short)) / n**5 for n in range(1, 40, 2))
+    torsion = long * short**3 / 3 * (1 - 192 * short / (math.pi**5 * long) * series)
+    return Properties(depth * width, width * depth**3 / 12, depth * width**3 / 12, torsion)
+
+
+def _box(depth: float, width: float, wall: float) -> Properties:
+    inner_depth, inner_width = depth - 2 * wall, width - 2 * wall
+    return Properties(
+        depth * width - inner_depth * inner_width,
+        (width * depth**3 - inner_width * inner_depth**3) / 12,
+        (depth * width**3 - inner_depth * inner_width**3) / 12,
+        2 * wall * ((depth - wall) * (width - wall)) ** 2 / (depth + width - 2 * wall),  # Bredt's formula
+    )
+
+
+def _h(depth: float, width: float, web: float, flange: float) -> Properties:
+    clear = depth - 2 * flange
+    return Properties(
+        2 * width * flange + clear * web,
+        (width * depth**3 - (width - web) * clear**3) / 12,
+        (2 * flange * width**3 + clear * web**3) / 12,
+        (2 * width * flange**3 + (depth - flange) * web**3) / 3,  # thin open walls
+    )
+
+
+def _pipe(diameter: float, wall: float) -> Properties:
+    bore = diameter - 2 * wall
+    inertia = math.pi * (diameter**4 - bore**4) / 64
+    return Properties(math.pi * (diameter**2 - bore**2) / 4, inertia, inertia, 2 * inertia)

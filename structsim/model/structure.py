@@ -1,0 +1,240 @@
+"""A structure: immutable, with its matrices, its modes and the damage that can be done to it."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator
+from scipy import sparse
+from scipy.sparse.linalg import SuperLU
+
+from structsim.arrays import Array, Sparse, read_only
+from structsim.errors import InputError, unknown, within
+from structsim.model.assembly import Assembly, assemble
+from structsim.model.damage import Damage, DamageOrPattern
+from structsim.model.damping import Damping, Rayleigh
+from structsim.model.frame import Frame
+from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
+from structsim.model.names import Names
+from structsim.model.places import Places, Shaker, free_directions
+from structsim.model.stability import definite_factor, loosest_dof
+from structsim.settings import Count, OneOrMore, checked, listed
+
+Damages = Annotated[tuple[DamageOrPattern, ...], BeforeValidator(listed)]
+
+SMALL = 600  # up to this many DOFs, finding every mode at once is the quickest way to any of them
+DENSE_LIMIT = 5000  # no dense matrix is formed past this many DOFs
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Structure:
+    """Make one with a Builder, or take one from `structsim.structures`. Every operation returns a new one."""
+
+    name: str
+    assembly: Assembly
+    frame: Frame | None  # None where the structure came as matrices
+    names: Names
+    damping: Damping
+    patterns: Mapping[str, tuple[Damage, ...]]
+    locations: Mapping[str, Array]  # member numbers
+    sensors: tuple[Places, ...]  # used where a simulation names none
+    shakers: Mapping[str, Shaker]  # the first is used where an excitation names no place
+    intact: Array  # the share of each member's modulus that is left
+    altered: Array  # members that were swapped or released
+
+    @classmethod
+    def healthy(
+        cls,
+        name: str,
+        assembly: Assembly,
+        frame: Frame | None,
+        damping: Damping,
+        *,
+        groups: Mapping[str, Sequence[str]],
+        patterns: Mapping[str, tuple[Damage, ...]],
+        locations: Mapping[str, Sequence[str]],
+        sensors: Sequence[Places],
+        shakers: Mapping[str, Shaker],
+    ) -> "Structure":
+        """Check a new structure, and fill in the locations and sensors that it does not give."""
+        if not len(assembly.dofs):
+            raise InputError("the structure cannot move: supports hold every node")
+        if not assembly.mass.diagonal().any():
+            raise InputError("the structure has no mass that can move; add masses, or give its material a density")
+        names, count = Names(assembly.members, groups), len(assembly.members)
+        floors = [number for number in sorted(assembly.floors) if number > 0]
+        if not sensors and floors:
+            sensors = [Places(floors=floors, directions=free_directions(assembly))]
+        state = read_only(np.ones(count)), read_only(np.zeros(count, bool))
+        structure = cls(name, assembly, frame, names, damping, patterns, {}, tuple(sensors), shakers, *state)
+        for pattern, damages in patterns.items():
+            with within(f"pattern {pattern!r}"):
+                names.select(member for damage in damages for member in damage.members)
+        structure = structure.with_locations(locations or names.smallest_groups())
+        _ = structure.factor
+        return structure
+
+    def __repr__(self) -> str:
+        return f"<Structure {self.name!r}: {self.size} DOF, {len(self.members)} members>"
+
+    @property
+    def size(self) -> int:
+        """The number of degrees of freedom."""
+        return len(self.assembly.dofs)
+
+    @property
+    def dofs(self) -> list[tuple[str, str]]:
+        """The node and direction of each row of the matrices."""
+        return [self.assembly.label(dof) for dof in range(self.size)]
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return self.assembly.members
+
+    @property
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        return {name: tuple(self.members[k] for k in numbers) for name, numbers in self.names.groups.items()}
+
+    @checked
+    def with_damping(self, damping: Damping) -> "Structure":
+        """The structure with one ratio in every mode, or with Rayleigh damping."""
+        return dataclasses.replace(self, damping=damping)
+
+    @checked
+    def with_locations(self, locations: Mapping[str, OneOrMore[str]]) -> "Structure":
+        """The structure with its damage reported for these sets of members."""
+        found = {}
+        for name, members in locations.items():
+            with within(f"location {name!r}"):
+                found[name] = read_only(self.names.select(members))
+        return dataclasses.replace(self, locations=found)
+
+    @checked
+    def damages(self, damage: Damages) -> tuple[Damage, ...]:
+        """The damages, with patterns spelled out."""
+        spelled: list[Damage] = []
+        for item in damage:
+            if isinstance(item, str) and item not in self.patterns:
+                raise unknown("damage pattern", item, self.patterns)
+            spelled += self.patterns[item] if isinstance(item, str) else [item]
+        return tuple(spelled)
+
+    def damaged(self, damage: Any = (), /, **one: Any) -> "Structure":
+        """The structure after a pattern, a Damage or a list of them. Keywords make one Damage.
+
+        Two losses on one member compound: 0.5 and 0.5 leave a quarter.
+        """
+        intact, altered = self.intact.copy(), self.altered.copy()
+        members = list(self.frame.members) if self.frame else []
+        changed = False
+        for item in (*self.damages(damage), *([Damage(**one)] if one else [])):
+            chosen = self.names.select(item.members)
+            if item.loss is not None:
+                intact[chosen] *= 1 - item.loss
+                continue
+            if not self.frame:
+                raise InputError("a structure given as matrices takes a loss, but no swap or release")
+            for number in chosen:
+                members[number] = item.altered(members[number])
+            altered[chosen] = changed = True
+        structure = dataclasses.replace(self, intact=read_only(intact), altered=read_only(altered))
+        if self.frame and changed:
+            frame = dataclasses.replace(self.frame, members=tuple(members))
+            structure = dataclasses.replace(structure, frame=frame, assembly=assemble(frame))
+        return structure
+
+    @property
+    def member_loss(self) -> Array:
+        """Each member's loss; NaN where it was swapped or released."""
+        return np.where(self.altered, np.nan, 1 - self.intact)
+
+    @property
+    def loss(self) -> Array:
+        """Each location's largest member loss; NaN where a member was swapped or released."""
+        members = self.member_loss
+        return np.array([members[numbers].max() for numbers in self.locations.values()])
+
+    def mass_matrix(self) -> Sparse:
+        return self.assembly.mass.copy()
+
+    def stiffness_matrix(self) -> Sparse:
+        return self.assembly.stiffness(self.intact)
+
+    def damping_matrix(self) -> Sparse:
+        """C. One ratio in every mode couples all the masses, so that C is full although it is stored as sparse."""
+        if isinstance(self.damping, Rayleigh):
+            a, b = self._rayleigh(self.damping)
+            return a * self.assembly.mass + b * self.stiffness_matrix()
+        if self.size > DENSE_LIMIT:
+            raise InputError(
+                f"modal damping makes C a full matrix, too large at {self.size} DOF (the limit is {DENSE_LIMIT}); use "
+                "Rayleigh damping, or mass_matrix() and stiffness_matrix(). Simulations and modes do not need C"
+            )
+        modes = self.basis.modes(self.size)
+        roots = (self.assembly.mass @ modes.shapes) * np.sqrt(4 * np.pi * self.damping * modes.frequencies)
+        return sparse.csr_array(roots @ roots.T)
+
+    def matrices(self) -> tuple[Sparse, Sparse, Sparse]:
+        """M, C and K as SciPy sparse arrays, with rows as in `dofs`."""
+        _ = self.factor
+        return self.mass_matrix(), self.damping_matrix(), self.stiffness_matrix()
+
+    def modal_damping(self, masses: Array) -> Array:
+        """The damping coefficient of modes that have unit stiffness and these masses."""
+        if isinstance(self.damping, Rayleigh):
+            a, b = self._rayleigh(self.damping)
+            return a * masses + b
+        return 2 * self.damping * np.sqrt(masses)
+
+    def _rayleigh(self, damping: Rayleigh) -> tuple[float, float]:
+        if damping.modes is None:
+            return damping.coefficients(*damping.frequencies or ())
+        frequencies = self.modes(max(damping.modes)).frequencies
+        if len(frequencies) < max(damping.modes):
+            raise InputError(f"Rayleigh damping names mode {max(damping.modes)}, but there are {len(frequencies)}")
+        return damping.coefficients(*(frequencies[mode - 1] for mode in damping.modes))
+
+    @checked
+    def modes(self, count: Count = 12) -> Modes:
+        """The lowest `count` undamped modes, or all of them if there are fewer."""
+        carried = np.count_nonzero(self.assembly.mass.diagonal())
+        if self.size > SMALL and 5 * count < carried:
+            return lowest_basis(self.assembly.mass, self.stiffness_matrix(), self.factor, count).modes(count)
+        if self.size > DENSE_LIMIT:
+            raise InputError(f"{count} modes are too many at {self.size} DOF; ask for fewer than {carried // 5}")
+        return self.basis.modes(count)
+
+    @cached_property
+    def basis(self) -> Basis:
+        """Every mode."""
+        _ = self.factor
+        return complete_basis(self.assembly.mass.toarray(), self.stiffness_matrix().toarray())
+
+    @cached_property
+    def factor(self) -> SuperLU:
+        """The factors of K. A mechanism has none, and raises InputError."""
+        stiffness = self.stiffness_matrix()
+        factor = definite_factor(stiffness)
+        if factor is None:
+            node, direction = self.assembly.label(loosest_dof(stiffness))
+            raise InputError(
+                f"the structure is a mechanism: nothing holds node {node!r} in {direction}. "
+                "Check the supports, releases and lost members around it"
+            )
+        return factor
+
+    def digest(self) -> str:
+        """Changes when anything that a response depends on does."""
+        assembly = self.assembly
+        locations = {name: numbers.tolist() for name, numbers in self.locations.items()}
+        named = assembly.nodes, assembly.floors, self.members, self.names.groups, locations
+        content = hashlib.sha256(json.dumps([named, self.damping], default=dict).encode())
+        for matrix in (assembly.mass, self.stiffness_matrix(), assembly.motion):
+            # Single precision, so that the last digits of another machine's arithmetic do not count.
+            content.update(matrix.sorted_indices().data.astype(np.float32).tobytes())
+        return content.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""What a data logger does to the true motion."""

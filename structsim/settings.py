@@ -1,0 +1,114 @@
+"""Validated settings: the objects behind a study file's keys, and their error messages."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, ParamSpec, TypeVar
+
+import numpy as np
+import pydantic
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from structsim.errors import InputError, unknown
+
+P = ParamSpec("P")
+R = TypeVar("R")
+S = TypeVar("S")
+
+
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def listed(value: Any) -> Any:
+    """Let one item stand for a list of one."""
+    return value if isinstance(value, list | tuple | range | np.ndarray) else [value]
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, list | tuple) and value:
+        value = value[0]
+    return "<table>" if isinstance(value, dict | pydantic.BaseModel) else "<plain>"
+
+
+Number = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Whole = Annotated[int, BeforeValidator(_no_flag), Field(ge=0)]
+Count = Annotated[Whole, Field(ge=1)]
+OneOrMore = Annotated[tuple[R, ...], BeforeValidator(listed), Field(min_length=1)]
+# A plain value or a table. Choosing by form keeps the other form's complaints out of the message.
+PlainOr = Annotated[Annotated[R, Tag("<plain>")] | Annotated[S, Tag("<table>")], Discriminator(_form)]
+
+
+class SettingError(InputError):
+    """A bad value, with the dotted key that holds it."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(f"{key}: {message}" if key else message)
+        self.message, self.key = message, key
+
+
+def explain(error: pydantic.ValidationError, names: list[str] | None = None) -> SettingError:
+    """The first of pydantic's findings as one line. `names` are the keys, in positional order."""
+    # A misspelt key is also a missing one, and the misspelling is the cause.
+    found = min(error.errors(), key=lambda item: item["type"] not in ("extra_forbidden", "unexpected_keyword_argument"))
+    place = [part for part in found["loc"] if part not in ("<plain>", "<table>")]
+    if names and place and isinstance(place[0], int) and place[0] < len(names):
+        place[0] = names[place[0]]
+    cause = found.get("ctx", {}).get("error")
+    if isinstance(cause, SettingError):
+        message = cause.message
+        place += [cause.key] if cause.key else []
+    elif cause is not None:
+        message = str(cause)
+    elif found["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        message = str(unknown("key", place.pop(), names or [])) if len(place) == 1 else "unknown key"
+    elif found["type"].startswith("missing"):
+        message = "is missing; add it"
+    else:
+        message = f"{found['msg'].removeprefix('Input ')}, not {str(found['input'])[:60]!r}"
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
+    return SettingError(message, key.removeprefix("."))
+
+
+class Settings(pydantic.BaseModel):
+    """Immutable settings that refuse unknown keys and raise InputError."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True, ser_json_inf_nan="strings"
+    )
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except pydantic.ValidationError as error:
+            raise explain(error, list(type(self).model_fields)) from None
+
+    def one_of(self, *keys: str, required: bool = True) -> str | None:
+        """The key that is set among some that exclude each other."""
+        given = [key for key in keys if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise InputError(f"give only one of {' and '.join(given)}")
+        if required and not given:
+            raise InputError(f"give one of {', '.join(keys)}")
+        return given[0] if given else None
+
+
+def checked(function: Callable[P, R]) -> Callable[P, R]:
+    """Check a function's arguments against its annotations, and raise InputError."""
+
+    @functools.cache
+    def validated() -> Callable[..., R]:
+        return pydantic.validate_call(function, config=pydantic.ConfigDict(arbitrary_types_allowed=True))
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return validated()(*args, **kwargs)
+        except pydantic.ValidationError as error:
+            raise explain(error, list(inspect.signature(function).parameters)) from None
+
+    return call

@@ -1,0 +1,173 @@
+"""Newmark's method for any linear system, M a + C v + K u = f."""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from scipy import sparse
+
+from structsim.arrays import Array, Sparse, finite_array, real_array
+from structsim.errors import InputError
+from structsim.kernels.modal import ModalFilter
+from structsim.kernels.oscillators import Oscillators, Quantity
+from structsim.model.matrices import dense, system_matrices
+from structsim.model.modes import complete_basis, uncoupled_damping
+from structsim.settings import Count, NonNegative, Number, Positive, checked
+from structsim.solvers.direct import Direct
+from structsim.solvers.massless import Equations
+
+MODAL_LIMIT = 3000  # DOFs up to which every mode is found
+
+
+class History:
+    """A system's motion as (output, time). Each quantity is computed when it is first read."""
+
+    def __init__(self, compute: Callable[[Quantity], Array], dt: float, samples: int, method: str) -> None:
+        self._compute = functools.cache(compute)
+        self._samples = samples
+        self.dt = dt
+        self.method = method  # "modal" or "direct"
+
+    @property
+    def time(self) -> Array:
+        return np.arange(self._samples) * self.dt
+
+    @property
+    def displacement(self) -> Array:
+        return self._compute("displacement")
+
+    @property
+    def velocity(self) -> Array:
+        return self._compute("velocity")
+
+    @property
+    def acceleration(self) -> Array:
+        return self._compute("acceleration")
+
+
+@checked
+def newmark(
+    M: Any,
+    C: Any,
+    K: Any,
+    force: Any,
+    dt: Positive,
+    *,
+    beta: NonNegative = 0.25,
+    gamma: Annotated[Number, Field(ge=0.5)] = 0.5,
+    u0: Any = None,
+    v0: Any = None,
+    inputs: Any = None,
+    outputs: Any = None,
+    substeps: Count | None = None,
+) -> History:
+    """Integrate M a + C v + K u = force, which is (dof, time) and linear between samples.
+
+    M, C and K are symmetric, dense or sparse. M may be singular, and C may be None.
+    inputs: the DOFs that the force's rows act on, or a (dof, input) matrix that spreads them.
+    outputs: the DOFs to return, or an (output, dof) matrix that combines them.
+    substeps: Newmark steps a sample. The default takes enough that the step leaves an error under 0.1%.
+    With gamma = 1/2 the method is of second order, and for 2 beta >= gamma it is stable at any step.
+    """
+    mass, damping, stiffness = system_matrices(M, C, K)
+    size = mass.shape[0]
+    pattern, loads = _loads(force, inputs, size)
+    rows = sparse.eye_array(size, format="csr") if outputs is None else _selection("outputs", outputs, size)
+    start = _start("u0", u0, size), _start("v0", v0, size)
+
+    modes = _uncouple(dense(mass), dense(damping), dense(stiffness), pattern, start) if size <= MODAL_LIMIT else None
+    if modes is None:
+        equations = Equations(*map(sparse.csr_array, (mass, damping, stiffness, pattern)))
+        motion = Direct(equations, dt, beta, gamma, substeps).respond(loads, rows, *start)
+        if not np.isfinite(motion["acceleration"]).all():
+            raise InputError("the response diverged: the system is unstable, or the step too long for beta and gamma")
+        return History(motion.__getitem__, dt, loads.shape[1], "direct")
+
+    needed = dt * np.sqrt(max(gamma / 2 - beta, 0) * max(modes.stiffness.max(), 0))
+    if substeps and substeps < needed:
+        raise InputError(f"beta = {beta} and gamma = {gamma} are unstable here under substeps={int(needed) + 1}")
+    oscillators = Oscillators.fold(modes.stiffness, modes.damping, dt, beta=beta, gamma=gamma, substeps=substeps)
+    shares, shapes = (pattern.T @ modes.shapes).T, rows @ modes.shapes
+    state = modes.state - oscillators.lead * (shares @ loads[:, 0])[:, None]
+    gain = shares[:, :, None, None] * oscillators.gain[:, None, None]
+
+    def compute(quantity: Quantity) -> Array:
+        reading, through = oscillators.reading(quantity)
+        recurrence = ModalFilter(oscillators.transition, gain, reading)
+        return recurrence.superpose(loads, shapes, (shapes * through) @ shares, loads.shape[1], state=state)
+
+    return History(compute, dt, loads.shape[1], "modal")
+
+
+class _Uncoupled(NamedTuple):
+    shapes: Array  # of unit modal mass
+    stiffness: Array
+    damping: Array
+    state: Array  # (mode, 2)
+
+
+def _uncouple(
+    mass: Array, damping: Array, stiffness: Array, pattern: Array | Sparse, start: tuple[Array, Array]
+) -> _Uncoupled | None:
+    """The modes, if they alone give the whole response."""
+    # The shift lets a free body, whose K is singular, be solved like any other.
+    carried = np.diagonal(mass) > 0
+    shift = 1e-6 * np.abs(np.diagonal(stiffness)[carried] / np.diagonal(mass)[carried]).mean() or 1.0
+    shifted = stiffness + shift * mass
+    try:
+        basis = complete_basis(mass, shifted)
+    except np.linalg.LinAlgError:
+        return None
+    coefficients = uncoupled_damping(basis, damping)
+    massive = basis.masses > 0
+    # Motions without mass stay at rest unless the force or the initial state reaches them.
+    state = (np.array(start) @ shifted @ basis.shapes).T
+    reach = np.abs(np.vstack([pattern.T @ basis.shapes, state.T]))
+    if coefficients is None or (reach[:, ~massive] > 1e-9 * reach.max(axis=1, keepdims=True)).any():
+        return None
+    masses = basis.masses[massive]
+    roots = np.sqrt(masses)
+    return _Uncoupled(
+        basis.shapes[:, massive] / roots, 1 / masses - shift, coefficients[massive] / masses, state[massive] * roots[:, None]
+    )
+
+
+def _loads(force: ArrayLike, inputs: Any, size: int) -> tuple[Array | Sparse, Array]:
+    """The (dof, input) pattern, and a copy of the force's rows that are not all zero."""
+    loads = np.atleast_2d(real_array("force", dense(force)))
+    pattern = None if inputs is None else _selection("inputs", inputs, size, transposed=True)
+    expected = size if pattern is None else pattern.shape[0]
+    if loads.ndim != 2 or len(loads) != expected or loads.shape[1] < 2:
+        raise InputError(
+            f"force has shape {loads.shape}; it needs {expected} rows, one for each "
+            f"{'DOF' if pattern is None else 'input'}, and at least 2 samples along the last axis"
+        )
+    acting = np.flatnonzero(np.bitwise_or.reduce(loads.view(np.uint64), axis=1)) if len(loads) > 1 else np.array([0])
+    acting = acting if len(acting) else np.array([0])
+    pattern = _selection("inputs", acting, size) if pattern is None else pattern[acting]
+    return pattern.T, finite_array("force", loads[acting])
+
+
+def _selection(name: str, chosen: Any, size: int, *, transposed: bool = False) -> Array | Sparse:
+    """DOF numbers, a mask, a slice or a matrix, as a (row, dof) matrix."""
+    if not isinstance(chosen, slice) and np.ndim(chosen) == 2:
+        finite_array(name, chosen.tocoo().data if sparse.issparse(chosen) else chosen)
+        matrix = sparse.csr_array(chosen, dtype=float) if sparse.issparse(chosen) else real_array(name, chosen)
+        if matrix.shape[0 if transposed else 1] != size:
+            raise InputError(f"{name} has shape {matrix.shape}; it needs {size} {'rows' if transposed else 'columns'}")
+        return matrix.T if transposed else matrix
+    try:
+        numbers = np.atleast_1d(np.arange(size)[chosen if isinstance(chosen, slice) else np.asarray(chosen)])
+    except IndexError as error:
+        raise InputError(f"{name} must be DOF numbers from 0 to {size - 1}, or a matrix: {error}") from None
+    return sparse.csr_array((np.ones(len(numbers)), numbers, np.arange(len(numbers) + 1)), shape=(len(numbers), size))
+
+
+def _start(name: str, values: ArrayLike | None, size: int) -> Array:
+    start = np.zeros(size) if values is None else finite_array(name, values).ravel()
+    if len(start) != size:
+        raise InputError(f"{name} has {len(start)} values; it needs {size}, one for each DOF")
+    return start

@@ -1,0 +1,174 @@
+"""One run of a structure: draw the load, solve, and record."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from structsim.arrays import Array
+from structsim.errors import InputError, within
+from structsim.excitation.base import Excitation, Timeline
+from structsim.excitation.kinds import AnyExcitation
+from structsim.excitation.white_noise import WhiteNoise
+from structsim.kernels.filters import Fir
+from structsim.model.places import Located, Places, locate, storey_drifts
+from structsim.model.structure import Structure
+from structsim.sensors.antialias import antialias_taps
+from structsim.sensors.noise import add_noise
+from structsim.sensors.recording import Recording
+from structsim.settings import OneOrMore, Positive, Whole, checked
+from structsim.solvers.linear import REACH, Grid, ModalSolver, Readout
+
+Solver = Literal["auto", "newmark"]
+Seed = Annotated[Whole, Field(lt=2**128)]
+
+RUN_LIMIT = 1 << 28  # values in one signal of one run: 1 GB as stored
+_SETTLING_LIMIT = 1 << 25  # load samples before a stationary recording starts
+_SETTLED = 1e-3  # the share of the stationary variance that the first sample may lack
+
+# Joining samples by lines dulls high frequencies by sinc^2, which is DULL to fourth order. SHARPEN undoes it.
+_DULL, _SHARPEN = np.array([1, 10, 1]) / 12, np.array([-1, 14, -1]) / 12
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """Signals are float32 (channel, time), and None unless the recording stores them."""
+
+    status: str  # "ok", or why the run failed
+    rate: float  # Hz
+    samples: int
+    channels: tuple[str, ...]
+    acceleration: Array | None = None  # m/s2, absolute, with the sensors' noise
+    velocity: Array | None = None  # m/s, relative to the ground
+    displacement: Array | None = None  # m, relative to the ground
+    drift: Array | None = None  # a ratio; rows are `storeys`
+    excitation: Array | None = None  # N, or m/s2 for the ground; rows are `inputs`
+    storeys: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+
+    @property
+    def time(self) -> Array:
+        return np.arange(self.samples) / self.rate
+
+
+class Simulation:
+    """All that the runs of one structure share. It holds no state, so threads can share it."""
+
+    def __init__(
+        self,
+        structure: Structure,
+        excitation: Excitation,
+        sensors: tuple[Places, ...] | None,
+        recording: Recording,
+        step: float | None = None,
+    ) -> None:
+        self.structure, self.recording = structure, recording
+        with within("excitation"):
+            self.excitation = excitation.resolved(structure)
+            self.loading = self.excitation.loading(structure)
+        self.channels = _channels(structure, sensors)
+        self.storeys: tuple[str, ...] = ()
+        self._grid = _grid(self.excitation.oversampling(recording.rate), recording.rate, step)
+        self._check_size()
+        self._solver = ModalSolver(structure, self.loading.pattern, self._readouts(), self._grid)
+        taps = antialias_taps(self._grid.stride)
+        self._filter = Fir(np.convolve(taps, _SHARPEN) if self.excitation.smooth else taps)
+        self._margin = len(self._filter.taps) // 2
+        self._lead = self._margin + REACH + (self._settling() if self.excitation.settles else 0)
+
+    def samples(self, number: int) -> int:
+        """How many samples a run records."""
+        duration = self.recording.duration or self.excitation.source(number).duration
+        return max(round(duration * self.recording.rate), 1)
+
+    @property
+    def longest(self) -> int:
+        return max(map(self.samples, range(self.excitation.sources)))
+
+    def run(self, seed: int, number: int = 0) -> Response:
+        """`number` picks the record, where the excitation has several."""
+        load_rng, noise_rng = (np.random.Generator(np.random.SFC64([seed, stream])) for stream in range(2))
+        samples, stride = self.samples(number), self._grid.stride
+        timeline = Timeline(self._grid.dt, self._lead + self._margin, samples * stride, REACH + self._margin)
+        loads = self._filter(self.excitation.draw(load_rng, timeline, number))
+        signals = self._solver.respond(loads, self._lead, samples)
+        if "excitation" in self.recording.store:
+            nearby = (loads[:, self._lead + shift :: stride][:, :samples] for shift in (-1, 0, 1))
+            signals["excitation"] = np.tensordot(_DULL, list(nearby), 1).astype(np.float32)
+        if "acceleration" in signals:
+            add_noise(signals["acceleration"], noise_rng, share=self.recording.noise, snr=self.recording.snr)
+        # A linear system that overflows never comes back, so the last sample tells.
+        finite = all(np.isfinite(signal[:, -1]).all() for signal in signals.values())
+        status = "ok" if finite else "the response overflowed; check the units of the load and the structure"
+        names = {"channels": self.channels.names, "storeys": self.storeys, "inputs": self.loading.names}
+        return Response(status, self.recording.rate, samples, **names, **signals)  # type: ignore[arg-type]
+
+    def _readouts(self) -> dict[str, Readout]:
+        rows, ground = self.channels.rows, self.channels.vectors @ self.loading.ground.T
+        readouts = {
+            "acceleration": Readout("acceleration", rows, ground),
+            "velocity": Readout("velocity", rows, 0 * ground),
+            "displacement": Readout("displacement", rows, 0 * ground),
+        }
+        if "drift" in self.recording.store:
+            self.storeys, rows = storey_drifts(self.structure.assembly)
+            readouts["drift"] = Readout("displacement", rows, np.zeros((len(self.storeys), ground.shape[1])))
+        return {name: readout for name, readout in readouts.items() if name in self.recording.store}
+
+    def _check_size(self) -> None:
+        width = max(len(self.channels.names), 2 * len(self.loading.names) * self._grid.stride)
+        if self.longest * width > RUN_LIMIT:
+            raise InputError(
+                f"a run of {self.longest:,} samples is too long: with these channels and inputs the limit is "
+                f"{RUN_LIMIT // width:,}. Lower recording.duration or recording.rate, and make more runs"
+            )
+
+    def _settling(self) -> int:
+        """Load samples after which a start from rest is forgotten."""
+        decay = min(self._solver.decay, self.excitation.decay) * self._grid.dt
+        if decay * _SETTLING_LIMIT < -math.log(_SETTLED) / 2 * len(self.loading.names):
+            raise InputError(
+                "a mode has too little damping to reach a stationary response; add damping, "
+                "or start from rest with excitation.stationary = false"
+            )
+        return math.ceil(-math.log(_SETTLED) / 2 / decay)
+
+
+def _channels(structure: Structure, sensors: tuple[Places, ...] | None) -> Located:
+    with within("sensors"):
+        if not (sensors or structure.sensors):
+            raise InputError("the structure has no floors or sensors of its own; list some, by node")
+        channels = locate(structure.assembly, sensors or structure.sensors)
+        if channels.vectors[:, 3:].any():
+            raise InputError("a sensor reads along x, y, z or a vector; for a rotation, place two")
+        return channels
+
+
+def _grid(stride: int, rate: float, step: float | None) -> Grid:
+    """A `step` is shortened until a whole number of them fills the time between load samples."""
+    if step is None:
+        return Grid(1 / (rate * stride), stride, None)
+    stride = min(stride, math.ceil(1 / (rate * step) - 1e-9))
+    dt = 1 / (rate * stride)
+    return Grid(dt, stride, min(math.ceil(dt / step - 1e-9), 1 << 30))
+
+
+@checked
+def simulate(
+    structure: Structure,
+    excitation: AnyExcitation | None = None,
+    sensors: OneOrMore[Places] | None = None,
+    recording: Recording | None = None,
+    *,
+    solver: Solver = "auto",
+    step: Positive | None = None,
+    seed: Seed = 0,
+) -> Response:
+    """Shake a structure once, and record it. The same seed gives the same run.
+
+    The defaults are white noise, the structure's own sensors, and 40 s at 250 Hz without sensor noise.
+    step: the integration step in seconds. By default it is fine enough to make no difference.
+    """
+    return Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step).run(seed)

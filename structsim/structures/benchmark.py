@@ -1,0 +1,88 @@
+"""The IASC-ASCE benchmark frame, phase I (Johnson, Lam, Katafygiotis and Beck, 2004)."""
+
+from itertools import product
+from typing import Literal
+
+from structsim.model.builder import Builder
+from structsim.model.damage import Damage
+from structsim.model.damping import Damping
+from structsim.model.places import Places, Shaker
+from structsim.model.sections import Material, Section
+from structsim.model.structure import Structure
+from structsim.settings import checked
+
+_BAY, _STOREY = 1.25, 0.9  # m
+_STEEL = Material(modulus=2.0e11, poisson=0.3, density=7800)
+_COLUMN = Section(area=1.133e-3, strong=1.97e-6, weak=0.664e-6, torsion=8.01e-9)
+_BEAM = Section(area=1.430e-3, strong=1.22e-6, weak=0.249e-6, torsion=3.82e-8)
+_BRACE = Section(area=0.141e-3)
+_SLABS = {1: 800.0, 2: 600.0, 3: 600.0, 4: 400.0}  # kg; four on each floor
+_GRID = [(i, j) for j in range(3) for i in range(3)]
+
+# Each face: its two corners, its middle, and the direction along it. North is +y, and east is +x.
+_FACES = {
+    "south": ((0, 0), (2, 0), (1, 0), "x"),
+    "east": ((2, 0), (2, 2), (2, 1), "y"),
+    "north": ((0, 2), (2, 2), (1, 2), "x"),
+    "west": ((0, 0), (0, 2), (0, 1), "y"),
+}
+
+# The benchmark draws forces of standard deviation 150 / sqrt(dt) N: 150^2 N2/Hz on each side of the spectrum.
+_NOISE = {"psd": 2 * 150.0**2, "low_pass": 100.0}
+
+
+def _node(i: int, j: int, level: int) -> str:
+    """The benchmark's own node number."""
+    return str(1 + i + 3 * j + 9 * level)
+
+
+@checked
+def asce(
+    dofs: Literal[12, 120] = 12, mass: Literal["symmetric", "asymmetric"] = "asymmetric", damping: Damping = 0.01
+) -> Structure:
+    """The four-storey braced frame, with patterns dp0 to dp6, 16 sensors, and the shakers "roof" and "floors".
+
+    At 12 DOF the floors only sway and twist. At 120 DOF each floor node also moves in z and turns about x and y.
+    """
+    builder = Builder("asce", material=_STEEL)
+    for level, (i, j) in product(range(5), _GRID):
+        builder.node(_node(i, j, level), _BAY * i, _BAY * j, _STOREY * level)
+    builder.support([_node(i, j, 0) for i, j in _GRID])
+
+    for level, slab in _SLABS.items():
+        _storey(builder, level)
+        nodes = [_node(i, j, level) for i, j in _GRID]
+        centre = builder.floor(level, nodes, rigid=True)
+        if dofs == 12:
+            builder.support(nodes, ("z", "rx", "ry"))
+        for x, y in product((-_BAY / 2, _BAY / 2), repeat=2):
+            weight = 550.0 if mass == "asymmetric" and level == 4 and x < 0 and y < 0 else slab
+            builder.mass(centre, weight, inertia=(0, 0, weight * _BAY**2 / 6), offset=(x, y, 0))
+        for face, (*_, (i, j), direction) in _FACES.items():
+            builder.sensors(Places(floors=level, directions=direction, point=(_BAY * i, _BAY * j), tag=face))
+
+    builder.shaker("roof", Shaker(at=Places(floors=4, directions=[(-1, 1)]), **_NOISE))
+    builder.shaker("floors", Shaker(at=Places(floors=list(_SLABS), directions="y"), **_NOISE))
+    builder.pattern("dp0")
+    builder.pattern("dp1", Damage(members="storey-1/braces", loss=1))
+    builder.pattern("dp2", "dp1", Damage(members="storey-3/braces", loss=1))
+    builder.pattern("dp3", Damage(members="storey-1/braces/east/1", loss=1))
+    builder.pattern("dp4", "dp3", Damage(members="storey-3/braces/south/2", loss=1))
+    builder.pattern("dp5", "dp4", Damage(members="storey-1/beams/11-14", release="start"))
+    builder.pattern("dp6", Damage(members="storey-1/braces/east/1", loss=1 / 3))
+    return builder.build(damping)
+
+
+def _storey(builder: Builder, level: int) -> None:
+    storey = f"storey-{level}"
+    for i, j in _GRID:
+        below, node = _node(i, j, level - 1), _node(i, j, level)
+        builder.beam(f"{storey}/columns/{below}-{node}", below, node, _COLUMN)
+        for neighbour in (_node(*spot, level) for spot in ((i + 1, j), (i, j + 1)) if spot in _GRID):
+            builder.beam(f"{storey}/beams/{node}-{neighbour}", node, neighbour, _BEAM)
+    for face, (first, second, middle, _) in _FACES.items():
+        for number, corner in enumerate((first, second), start=1):
+            builder.truss(f"{storey}/braces/{face}/{number}", _node(*corner, level - 1), _node(*middle, level), _BRACE)
+        builder.location(f"{storey}/{face}", f"{storey}/braces/{face}")
+    for kind in ("columns", "beams", "braces"):
+        builder.group(kind, f"{storey}/{kind}")

@@ -1,0 +1,1 @@
+"""Studies: from a file of settings to a dataset."""
