@@ -15,6 +15,8 @@ def check_output(path: Path, *, force: bool, inputs: tuple[PathLike, ...] = ()) 
     """Refuse, before any work, an output that cannot or may not be written."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file")
+    if blocker := next((parent for parent in path.parents if parent.is_file()), None):
+        raise InputError(f"{blocker} is a file, where a folder is needed")
     if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
         raise InputError(f"{path} is also an input; choose another output")
     if path.exists() and not force:

@@ -1,0 +1,10 @@
+from .detectors.base import Detector as Detector
+from .detectors.registry import detector as detector
+from .evaluation import evaluate as evaluate
+from .evaluation import predict as predict
+from .examples import windows as windows
+from .persistence import load as load
+from .persistence import save as save
+from .splits import split as split
+from .training import Training as Training
+from .training import train as train

@@ -1,0 +1,1 @@
+"""Detectors: scikit-learn estimators on arrays shaped (example, channel, time)."""

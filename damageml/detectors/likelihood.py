@@ -1,0 +1,117 @@
+"""The default detector."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from damageml.detectors.autoregression import Whitener, lag_products
+from damageml.detectors.base import Detector
+from structsim.arrays import Array
+from structsim.errors import InputError
+
+_SIZE = 256  # values in the stretch of samples whose covariance is learnt, unless that is under the least order
+_LEAST_ORDER = 4
+_SIZE_LIMIT = 4096
+_STRETCHES_A_VALUE = 6  # in the smallest class; with fewer, the order is lowered
+_FLOOR = 1e-6  # of each channel's variance; it keeps noise-free data's covariance invertible
+
+# The variance of the white noise that a window may have beyond the training data's, as a share of their mean variance.
+_NOISE_LEVELS = np.array([1e-10, 1e-4, 1e-3, 1e-2, 5e-2, 0.25, 1.0])
+
+
+class Likelihood(Detector):
+    """Chooses the class under whose Gaussian process a window is likeliest.
+
+    A linear structure under broadband Gaussian load is such a process, and for it no rule does better. The choice
+    ignores each channel's offset and the window's overall level, and allows for more sensor noise than in training.
+
+    order: how many past samples predict the next. By default it follows from the window, channels and data at hand.
+    rate: the sampling rate in Hz, kept so that data of another rate can be refused.
+    """
+
+    name = "likelihood"
+
+    def __init__(self, order: int | None = None, rate: float | None = None) -> None:
+        self.order = order
+        self.rate = rate
+
+    def _highest_order(self) -> int:
+        width, window = self.inputs_.width, self.inputs_.window
+        order = min(window * 5 // 8, max(_SIZE // width - 1, _LEAST_ORDER)) if self.order is None else self.order
+        if not isinstance(order, int | np.integer) or not 0 < order < window:
+            raise InputError(f"order should be a whole number from 1 to {window - 1}, not {order!r}")
+        if (order + 1) * width > _SIZE_LIMIT:
+            raise InputError(f"{width} channels at order {order} are past the limit of {_SIZE_LIMIT // (order + 1)}; choose fewer")
+        return int(order)
+
+    def _learn(self, chunks: Iterable[tuple[Array, Array]]) -> None:
+        sums: dict[Any, Array] = {}
+        counts: Counter[Any] = Counter()
+        for windows, labels in chunks:
+            order, scaled = self._highest_order(), _standardised(windows)
+            live = scaled.any(axis=(1, 2))
+            for label in np.unique(labels).tolist():
+                own = scaled[(labels == label) & live]
+                counts[label] += len(own)
+                if len(own):
+                    sums[label] = sums.get(label, 0.0) + lag_products(own, order)
+        if len(counts) < 2:
+            raise InputError("a detector needs at least two scenarios to tell apart")
+        if still := counts.keys() - sums.keys():
+            raise InputError(f"every window of {min(still)!r} is constant, so there is nothing to learn from")
+        width, classes = self.inputs_.width, sorted(counts)
+        stretches = self.inputs_.window - order  # in each window
+        if self.order is None:
+            fewest, need = min(counts.values()), _STRETCHES_A_VALUE * width
+            order = int(np.clip((fewest * self.inputs_.window - need) // (fewest + need), 1, order))
+        size = (order + 1) * width
+        covariances = np.array([sums[label][:size, :size] / (counts[label] * stretches) for label in classes])
+        if width == 1:  # one channel looks the same backwards in time
+            covariances = (covariances + covariances[:, ::-1, ::-1]) / 2
+        self.classes_ = np.array(classes)
+        self.restore({"covariances": covariances})
+
+    def arrays(self) -> dict[str, Array]:
+        return {"covariances": self.covariances_}
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        covariances, width = arrays["covariances"], self.inputs_.width
+        count, size, _ = covariances.shape
+        if count != len(self.classes_) or size % width or size // width > self.inputs_.window:
+            raise InputError("the detector's arrays do not fit its classes and inputs")
+        self.covariances_ = covariances
+        # Noise shows in the spectrum's floor, which a short autoregression of all the classes together finds.
+        short = min(size, width * max(24 // width, 3))
+        pooled = covariances.mean(axis=0)[None, :short, :short]
+        self._levels_ = self._whitener(np.concatenate([_noisier(pooled, level) for level in _NOISE_LEVELS]))
+        self._whiteners_: dict[int, Whitener] = {}
+
+    def _whitener(self, covariances: Array) -> Whitener:
+        return Whitener(covariances, self.inputs_.width, self.inputs_.window)
+
+    def _scores(self, windows: Array) -> Array:
+        scaled = _standardised(windows).astype(np.float32)
+        levels = self._levels_.log_likelihood(scaled).argmax(axis=1)
+        scores = np.empty((len(scaled), len(self.classes_)))
+        for level in np.unique(levels).tolist():
+            if level not in self._whiteners_:
+                self._whiteners_[level] = self._whitener(_noisier(self.covariances_, _NOISE_LEVELS[level]))
+            scores[levels == level] = self._whiteners_[level].log_likelihood(scaled[levels == level])
+        scores[~scaled.any(axis=(1, 2))] = 0.0  # a constant window favours no class
+        return scores
+
+
+def _standardised(windows: Array) -> Array:
+    """(example, time, channel), without the channels' means, and with a mean square of 1 over all channels."""
+    scaled = np.array(windows.transpose(0, 2, 1), np.float64, order="C")
+    scaled -= windows.mean(axis=2, dtype=np.float64)[:, None]
+    rms = np.sqrt(np.einsum("etc,etc->e", scaled, scaled) / scaled[0].size)
+    scaled /= np.where(rms > 0, rms, 1.0)[:, None, None]
+    return scaled
+
+
+def _noisier(covariances: Array, level: float) -> Array:
+    added = _FLOOR * np.diagonal(covariances, axis1=1, axis2=2) + level
+    return covariances + added[:, :, None] * np.eye(covariances.shape[1])

@@ -1,0 +1,99 @@
+"""The page that describes a training."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from damageml.examples import Examples
+from damageml.scores import class_table, headlines
+from damageml.splits import Split
+from structsim.charts import literal, panels, spectra_figure
+from structsim.page import Page
+
+_SPECTRUM_RUNS = 16
+_SIDES = {"left out": "#bbbbbb", "training": "#9ecae1", "test": "#e6550d"}
+_RULES = {
+    "group": "Each run is wholly on one side, and so are runs that share an excitation.",
+    "parent": "All the runs that come from one earthquake are on one side, so the test earthquakes are new.",
+}
+
+
+def training_report(metrics: dict[str, Any], examples: Examples, sides: Split) -> str:
+    data, split, added = examples.data, metrics["split"], examples.added
+    page = Page(f"Damage detector for {data.path.name}")
+    for line in headlines(metrics):
+        page.text(line + ".")
+    noise = f"{added.snr:g} dB" if added.snr is not None else added.noise and f"{added.noise:.0%} of the largest RMS"
+    page.table(
+        [
+            ("Detector", metrics["detector"]),
+            ("Window", f"{examples.window} samples at {data.rate:g} Hz ({examples.window / data.rate:.3g} s)"),
+            ("Channels", ", ".join(examples.channels)),
+            ("Added noise", noise or "none"),
+        ]
+    )
+
+    page.heading("Scores on the test runs")
+    header, *rows = class_table(metrics)
+    page.table(rows, header)
+    page.figure(_confusion(metrics), "Test windows by true and predicted scenario, shaded by their share of the row.")
+
+    page.heading("Spectra by scenario")
+    runs = {name: sides.train[data.scenario[sides.train] == name][:_SPECTRUM_RUNS] for name in split["train"]}
+    signals = {name: map(examples.signal, rows) for name, rows in runs.items()}
+    shortest = int(data.length[sides.train].min())
+    page.figure(
+        spectra_figure(signals, list(examples.channels), data.rate, shortest, data.units("acceleration")),
+        f"The mean over up to {_SPECTRUM_RUNS} training runs of each scenario, as the detector sees them.",
+    )
+
+    page.heading("How the data was split")
+    page.text(f"{_RULES[split['hold_out']]} The detector saw no test run. The split's seed is {split['seed']}.")
+    if split["unusable"]:
+        page.text(f"{split['unusable']} runs were left out, because they failed or are shorter than a window.")
+    if split["hold_out"] == "parent":
+        page.table((side.title(), ", ".join(sorted(set(data["parent"][rows])))) for side, rows in sides._asdict().items())
+    counts = ((name, count, split["test"].get(name, 0)) for name, count in split["train"].items())
+    page.table(counts, ("scenario", "training runs", "test runs"))
+    page.figure(_sides(examples, sides), "The side that each run is on.")
+    return page.html()
+
+
+def _confusion(metrics: dict[str, Any]) -> Figure:
+    counts, names = np.array(metrics["confusion"]), [literal(name) for name in metrics["classes"]]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    size = min(2.5 + 0.5 * len(names), 11)
+    figure, (ax,) = panels(1, 1, height=size - 0.5, width=size + 0.4)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    if len(names) <= 20:
+        for (row, column), count in np.ndenumerate(counts):
+            ax.text(column, row, str(count), ha="center", va="center", color="white" if shares[row, column] > 0.55 else "black")
+    ticks = range(0, len(names), len(names) // 50 + 1)
+    ax.set_xticks(ticks, names[:: ticks.step], rotation=40, ha="right")
+    ax.set_yticks(ticks, names[:: ticks.step])
+    ax.set(xlabel="predicted", ylabel="true")
+    return figure
+
+
+def _sides(examples: Examples, sides: Split) -> Figure:
+    scenario = examples.data.scenario
+    side = np.zeros(len(scenario))
+    side[sides.train], side[sides.test] = 1, 2
+    rows = {name: side[scenario == name][:200] for name in list(dict.fromkeys(scenario))[:30]}
+    grid = np.full((len(rows), max(map(len, rows.values()))), np.nan)
+    for line, values in zip(grid, rows.values(), strict=True):
+        line[: len(values)] = values
+    figure, (ax,) = panels(1, 1, height=0.7 + 0.25 * len(rows))
+    colours = ListedColormap(list(_SIDES.values()))
+    ax.pcolormesh(np.arange(grid.shape[1] + 1) - 0.5, np.arange(len(rows) + 1) - 0.5, grid, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=0.5)
+    ax.set_yticks(range(len(rows)), map(literal, rows))
+    ax.invert_yaxis()
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_xlabel("run within its scenario")
+    shown = [Patch(color=shade, label=name) for k, (name, shade) in enumerate(_SIDES.items()) if k in side]
+    figure.legend(handles=shown, loc="outside upper center", ncols=3, frameon=False)
+    return figure

@@ -1,0 +1,68 @@
+"""Drawing that both packages' reports use."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from structsim.arrays import Array
+
+_MOST_PANELS = 8
+_SEGMENT = 1024
+
+
+def literal(text: object) -> str:
+    """A user's name as a label. Between dollar signs, matplotlib would read it as mathematics."""
+    name = str(text)
+    return (name if len(name) <= 40 else name[:39] + "…").replace("$", r"\$")
+
+
+def colour(number: int) -> Any:
+    return matplotlib.colormaps["tab20"](2 * number % 20 + number // 10 % 2)
+
+
+def panels(count: int, columns: int, *, height: float = 2.4, width: float = 10.0, **options: Any) -> tuple[Figure, list[Axes]]:
+    """A figure with a grid of `count` axes, each row `height` inches tall."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(width, rows * height + 0.5), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **options).ravel())
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def legend(figure: Figure, ax: Axes, names: Iterable[object]) -> None:
+    """Name the lines of one of the figure's axes, above them all."""
+    labels = [literal(name) for name in names][:20]
+    figure.legend(ax.lines[: len(labels)], labels, loc="outside upper center", ncols=min(len(labels), 5), frameon=False)
+
+
+def spectra_figure(
+    runs: Mapping[str, Iterable[Array]], channels: Sequence[str], rate: float, shortest: int, units: str
+) -> Figure:
+    """Each scenario's mean power spectral density, from its runs as (channel, time). Shows up to eight channels."""
+    from scipy.signal import welch
+
+    # Neighbouring pairs, which are usually one place's two directions.
+    pairs = np.linspace(0, max(len(channels) - 2, 0), _MOST_PANELS // 2).round().astype(int)
+    shown = np.intersect1d([pairs, pairs + 1], range(len(channels)))
+    figure, axes = panels(len(shown), 2, height=2.0 if len(shown) > 2 else 3.2)
+    segment = min(_SEGMENT, shortest)
+    frequencies = np.fft.rfftfreq(segment, 1 / rate)[1:]
+    for number, signals in enumerate(runs.values()):
+        centred = (signal[shown] - signal[shown].mean(axis=1, keepdims=True) for signal in signals)
+        densities = np.mean([welch(x, rate, nperseg=segment, detrend=False)[1][:, 1:] for x in centred], axis=0)
+        for ax, density in zip(axes, densities, strict=True):
+            ax.plot(frequencies, np.maximum(density, 1e-30), color=colour(number), linewidth=0.9)
+    for ax, channel in zip(axes, shown, strict=True):
+        values = np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines])
+        ax.set(yscale="log", xlim=(0, rate / 2), ylim=(max(values.min() / 2, values.max() * 1e-7), values.max() * 3))
+        ax.set_title(literal(channels[channel]), fontsize="medium")
+    figure.supxlabel("frequency, Hz", fontsize="medium")
+    figure.supylabel(f"power spectral density, ({literal(units)})²/Hz", fontsize="medium")
+    legend(figure, axes[0], runs)
+    return figure
