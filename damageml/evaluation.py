@@ -92,5 +92,7 @@ def predict(detector: Detector, data: Any) -> list[dict[str, Any]]:
         labels = detector.classes_.tolist()
         for run, votes, verdict in zip(examples.usable, *judge(detector, examples, examples.usable), strict=True):
             total = int(votes.sum())
-            results[run].update(prediction=labels[verdict], status=OK, agreement=int(votes[verdict]) / total, windows=total)
+            results[run].update(
+                prediction=labels[verdict], status=OK, agreement=int(votes[verdict]) / total, windows=total
+            )
         return results

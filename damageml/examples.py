@@ -48,6 +48,9 @@ class Examples:
     added: SensorNoise
     seed: int
 
+    def __post_init__(self) -> None:
+        _ = self._mixing
+
     @cached_property
     def usable(self) -> Array:
         """The rows of the runs that succeeded and hold a whole window."""
@@ -115,7 +118,9 @@ def windows(
     runs: the rows to use, such as one side of `damageml.split`.
     """
     with opened(data) as dataset:
-        examples = Examples(dataset, choose(dataset, channels, fuse=fuse), window, SensorNoise(noise=noise, snr=snr), seed)
+        examples = Examples(
+            dataset, choose(dataset, channels, fuse=fuse), window, SensorNoise(noise=noise, snr=snr), seed
+        )
         rows = examples.usable if runs is None else np.array(runs)
         if len(unusable := np.setdiff1d(rows, examples.usable)):
             failed = unusable[0] < len(dataset) and dataset.status[unusable[0]] != OK

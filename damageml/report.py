@@ -56,7 +56,9 @@ def training_report(metrics: dict[str, Any], examples: Examples, sides: Split) -
     if split["unusable"]:
         page.text(f"{split['unusable']} runs were left out, because they failed or are shorter than a window.")
     if split["hold_out"] == "parent":
-        page.table((side.title(), ", ".join(sorted(set(data["parent"][rows])))) for side, rows in sides._asdict().items())
+        page.table(
+            (side.title(), ", ".join(sorted(set(data["parent"][rows])))) for side, rows in sides._asdict().items()
+        )
     counts = ((name, count, split["test"].get(name, 0)) for name, count in split["train"].items())
     page.table(counts, ("scenario", "training runs", "test runs"))
     page.figure(_sides(examples, sides), "The side that each run is on.")
@@ -71,7 +73,14 @@ def _confusion(metrics: dict[str, Any]) -> Figure:
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     if len(names) <= 20:
         for (row, column), count in np.ndenumerate(counts):
-            ax.text(column, row, str(count), ha="center", va="center", color="white" if shares[row, column] > 0.55 else "black")
+            ax.text(
+                column,
+                row,
+                str(count),
+                ha="center",
+                va="center",
+                color="white" if shares[row, column] > 0.55 else "black",
+            )
     ticks = range(0, len(names), len(names) // 50 + 1)
     ax.set_xticks(ticks, names[:: ticks.step], rotation=40, ha="right")
     ax.set_yticks(ticks, names[:: ticks.step])
@@ -89,7 +98,16 @@ def _sides(examples: Examples, sides: Split) -> Figure:
         line[: len(values)] = values
     figure, (ax,) = panels(1, 1, height=0.7 + 0.25 * len(rows))
     colours = ListedColormap(list(_SIDES.values()))
-    ax.pcolormesh(np.arange(grid.shape[1] + 1) - 0.5, np.arange(len(rows) + 1) - 0.5, grid, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=0.5)
+    ax.pcolormesh(
+        np.arange(grid.shape[1] + 1) - 0.5,
+        np.arange(len(rows) + 1) - 0.5,
+        grid,
+        cmap=colours,
+        vmin=0,
+        vmax=2,
+        edgecolors="white",
+        linewidth=0.5,
+    )
     ax.set_yticks(range(len(rows)), map(literal, rows))
     ax.invert_yaxis()
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -55,7 +55,10 @@ def interval(hits: Array, trials: Array, groups: Array) -> list[float]:
     size = min(share * (1 - share) / variance, total) if variance else total
     size *= (stdtrit(total - 1, 0.975) / stdtrit(count - 1, 0.975)) ** 2
     good, bad = size * share, size * (1 - share)
-    return [float(betaincinv(good, bad + 1, 0.025)) if good else 0.0, float(betaincinv(good + 1, bad, 0.975)) if bad else 1.0]
+    return [
+        float(betaincinv(good, bad + 1, 0.025)) if good else 0.0,
+        float(betaincinv(good + 1, bad, 0.975)) if bad else 1.0,
+    ]
 
 
 def percent(share: float | None) -> str:
@@ -69,7 +72,9 @@ def headlines(metrics: dict[str, Any]) -> list[str]:
     lines = []
     for unit, key in (("windows", ""), ("runs", "run_")):
         low, high = map(percent, metrics[f"{key}interval"])
-        lines.append(f"Accuracy on {metrics[unit]:,} {unit}: {percent(metrics[f'{key}accuracy'])} (95% interval {low} to {high})")
+        lines.append(
+            f"Accuracy on {metrics[unit]:,} {unit}: {percent(metrics[f'{key}accuracy'])} (95% interval {low} to {high})"
+        )
     return lines
 
 

@@ -24,7 +24,9 @@ def colour(number: int) -> Any:
     return matplotlib.colormaps["tab20"](2 * number % 20 + number // 10 % 2)
 
 
-def panels(count: int, columns: int, *, height: float = 2.4, width: float = 10.0, **options: Any) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, columns: int, *, height: float = 2.4, width: float = 10.0, **options: Any
+) -> tuple[Figure, list[Axes]]:
     """A figure with a grid of `count` axes, each row `height` inches tall."""
     columns = min(columns, count)
     rows = -(-count // columns)

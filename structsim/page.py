@@ -23,7 +23,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; m
 h1 { font-size: 1.6rem; } h2 { font-size: 1.2rem; margin-top: 2.2rem; border-bottom: 1px solid #d5dae1; }
 .table { overflow-x: auto; margin: 1rem 0; } table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem .8rem; border-bottom: 1px solid #e4e8ed; text-align: right; vertical-align: top; }
-th:first-child, td:first-child, .facts td { text-align: left; } 
+th:first-child, td:first-child, .facts td { text-align: left; }
 .facts td:first-child { color: #566173; white-space: nowrap; }
 figure { margin: 1rem 0; } img { max-width: 100%; } figcaption { color: #566173; font-size: .9rem; }
 </style>
@@ -32,7 +32,8 @@ figure { margin: 1rem 0; } img { max-width: 100%; } figcaption { color: #566173;
 {% if kind == "heading" %}<h2>{{ content }}</h2>
 {% elif kind == "text" %}<p>{{ content }}</p>
 {% elif kind == "figure" %}
-<figure><img src="data:image/svg+xml;base64,{{ content }}" alt="{{ extra }}"><figcaption>{{ extra }}</figcaption></figure>
+<figure><img src="data:image/svg+xml;base64,{{ content }}" alt="{{ extra }}">
+<figcaption>{{ extra }}</figcaption></figure>
 {% else %}<div class="table"><table{% if not extra %} class="facts"{% endif %}>
 {% if extra %}<tr>{% for cell in extra %}<th>{{ cell }}</th>{% endfor %}</tr>{% endif %}
 {% for row in content %}<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>

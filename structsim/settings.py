@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
 
 import numpy as np
 import pydantic
@@ -38,7 +38,10 @@ Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Whole = Annotated[int, BeforeValidator(_no_flag), Field(ge=0)]
 Count = Annotated[Whole, Field(ge=1)]
-OneOrMore = Annotated[tuple[R, ...], BeforeValidator(listed), Field(min_length=1)]
+if TYPE_CHECKING:
+    OneOrMore = tuple[R, ...] | Any  # callers give an item or any sequence, and it becomes a tuple
+else:
+    OneOrMore = Annotated[tuple[R, ...], BeforeValidator(listed), Field(min_length=1)]
 # A plain value or a table. Choosing by form keeps the other form's complaints out of the message.
 PlainOr = Annotated[Annotated[R, Tag("<plain>")] | Annotated[S, Tag("<table>")], Discriminator(_form)]
 
@@ -102,7 +105,7 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.cache
     def validated() -> Callable[..., R]:
-        return pydantic.validate_call(function, config=pydantic.ConfigDict(arbitrary_types_allowed=True))
+        return pydantic.validate_call(config=pydantic.ConfigDict(arbitrary_types_allowed=True))(function)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:

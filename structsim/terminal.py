@@ -1,5 +1,7 @@
 """What the two commands share: exit statuses, progress and plain tables."""
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,6 +40,10 @@ def _version(asked: bool) -> None:
 
 def run(app: typer.Typer) -> None:
     """Run a command. Bad input ends it with one message and status 2."""
+    # Loading the numerical libraries makes many objects and no garbage. Collecting as usual, and once more at exit,
+    # would add a third to the start-up time.
+    gc.set_threshold(300_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

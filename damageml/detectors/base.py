@@ -50,7 +50,9 @@ class Detector(ClassifierMixin, BaseEstimator, ABC):
                 windows, labels = self._windows(X), np.asarray(y)
                 for what, values in (("y", labels), ("groups", labels if groups is None else np.asarray(groups))):
                     if values.shape != (len(windows),):
-                        raise InputError(f"{what} has shape {values.shape}; it needs one value for each of {len(windows)} examples")
+                        raise InputError(
+                            f"{what} has shape {values.shape}; it needs one value for each of {len(windows)} examples"
+                        )
                 if labels.dtype.kind == "f" and not (labels == np.round(labels)).all():
                     raise InputError("y should hold class labels, but has fractions or NaN")
                 if groups is not None and np.asarray(groups).dtype.kind in "iu":

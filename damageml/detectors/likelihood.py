@@ -43,7 +43,9 @@ class Likelihood(Detector):
         if not isinstance(order, int | np.integer) or not 0 < order < window:
             raise InputError(f"order should be a whole number from 1 to {window - 1}, not {order!r}")
         if (order + 1) * width > _SIZE_LIMIT:
-            raise InputError(f"{width} channels at order {order} are past the limit of {_SIZE_LIMIT // (order + 1)}; choose fewer")
+            raise InputError(
+                f"{width} channels at order {order} are past the limit of {_SIZE_LIMIT // (order + 1)}; choose fewer"
+            )
         return int(order)
 
     def _learn(self, chunks: Iterable[tuple[Array, Array]]) -> None:

@@ -25,6 +25,6 @@ def fletcher32(words: Array) -> int:
 
 
 @kernel
-def _reduced(total: int) -> int:
+def _reduced(total: np.int64) -> int:
     """HDF5 sums big-endian words, and swapping bytes multiplies by 256 modulo 65535. Only zero data sums to 0."""
-    return (total % 65535 * 256 + 65534) % 65535 + 1 if total else 0
+    return int((total % 65535 * 256 + 65534) % 65535 + 1) if total else 0

@@ -1,7 +1,5 @@
 """Newmark's method on coupled equations, M a + C v + K u = f. Sparse matrices come as (indptr, indices, data)."""
 
-import numpy as np
-
 from structsim.arrays import Array
 from structsim.kernels import kernel
 
@@ -21,17 +19,15 @@ def _row_product(matrix: Csr, row: int, vector: Array) -> float:
 @kernel
 def sparse_steps(
     residual: Csr, factors: Factors, beta: Array, gamma: Array, massive: Array,
-    h: float, substeps: int, loads: Array, a: Array, states: Array,
+    h: float, substeps: int, loads: Array, a: Array, states: Array, x: Array, work: Array,
 ) -> None:  # fmt: skip
-    """Fill states[1:], rows of (u, v), from states[0] and its acceleration. loads is (time, input).
+    """Fill states[1:], rows of (u, v), from the state in x and its acceleration. loads is (time, input).
 
-    `residual` maps (u, v, load) to f - C v - K u, and `factors` are those of M + gamma h C + beta h^2 K.
+    `residual` maps x = (u, v, load) to f - C v - K u, and `factors` are those of M + gamma h C + beta h^2 K.
     """
     lower, upper, pivots, row_order, column_order = factors
     n = len(a)
-    x = np.concatenate((states[0], loads[0]))
     u, v, load = x[:n], x[n : 2 * n], x[2 * n :]
-    work = np.empty(n)
     for sample in range(1, len(states)):
         for substep in range(1, substeps + 1):
             for j in range(len(load)):

@@ -46,7 +46,9 @@ def _pair(word: np.uint64) -> tuple[np.float32, np.float32]:
     radius = np.sqrt(_f(-2.0) * _log(uniform))
     half = _f(np.int32(np.uint32(word))) * _f(np.pi * 2.0**-32)  # half the angle, within +-pi/2
     x = half * half
-    sin = half * (_f(1) + x * (_f(-1 / 6) + x * (_f(1 / 120) + x * (_f(-1 / 5040) + x * (_f(1 / 362880) - x * _f(1 / 39916800))))))
+    sin = half * (
+        _f(1) + x * (_f(-1 / 6) + x * (_f(1 / 120) + x * (_f(-1 / 5040) + x * (_f(1 / 362880) - x * _f(1 / 39916800)))))
+    )
     cos = _f(1) + x * (_f(-1 / 2) + x * (_f(1 / 24) + x * (_f(-1 / 720) + x * (_f(1 / 40320) - x * _f(1 / 3628800)))))
     return radius * (cos - sin) * (cos + sin), radius * _f(2) * sin * cos
 

@@ -6,6 +6,7 @@
 u[n] holds `taps` consecutive samples of each input, and moves on by `stride` samples a step.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from structsim.kernels import kernel
 from structsim.kernels.product import ROWS, four_rows
 from structsim.kernels.simd import (
     LANES,
+    aligned_empty,
     aligned_zeros,
     flush_tiny,
     fma,
@@ -23,6 +25,7 @@ from structsim.kernels.simd import (
     larger_size,
     load,
     mul,
+    prefetch,
     splat,
     store,
     transpose,
@@ -31,7 +34,7 @@ from structsim.kernels.simd import (
 
 def _in_lanes(values: Array) -> Array:
     """(mode, ...) as (block of 16 modes, value, lane), padded with zeros."""
-    modes, width = len(values), int(np.prod(values.shape[1:]))
+    modes, width = len(values), math.prod(values.shape[1:])
     blocks = -(-modes // LANES)
     padded = np.zeros((blocks * LANES, width))
     padded[:modes] = values.reshape(modes, width)
@@ -74,7 +77,7 @@ class ModalFilter:
         outputs = len(shapes)
         weights = np.zeros((-(-outputs // ROWS) * ROWS, self._width + self._modes))
         weights[:outputs] = np.hstack([direct.reshape(outputs, self._width), shapes])
-        out = np.empty((outputs, samples), dtype)
+        out = aligned_empty(outputs, samples, dtype=dtype)
         sampling = (origin, self._stride, self._taps)
         _superpose(self._table, *self._workspace(state), np.ascontiguousarray(loads), sampling, weights, out)
         return out
@@ -131,6 +134,7 @@ def _put(out: Array, row: int, step: int, values: Any) -> None:
     if row < rows:
         if step + LANES <= samples:
             store(out, row * samples + step, values)
+            prefetch(out, row * samples + step + 2 * LANES)
         else:
             for n in range(samples - step):
                 out[row, step + n] = lane(values, n)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from structsim.arrays import Array
+from structsim.kernels import kernel
 
 Quantity = Literal["displacement", "velocity", "acceleration"]
 
@@ -35,11 +36,9 @@ class Oscillators:
     def fold(
         cls, k: Array, c: Array, dt: float, *, beta: float = 0.25, gamma: float = 0.5, substeps: int | None = None
     ) -> "Oscillators":
-        counts = fine_substeps(np.maximum(np.sqrt(np.abs(k)), np.abs(c)), dt) if substeps is None else substeps
-        counts = np.broadcast_to(counts, k.shape)
+        counts = np.full(len(k), substeps) if substeps else fine_substeps(np.maximum(np.sqrt(np.abs(k)), np.abs(c)), dt)
         step = _newmark_step(k[:, None], c[:, None], dt, counts[:, None], beta, gamma)
-        for count in np.unique(counts):
-            step[counts == count] = np.linalg.matrix_power(step[counts == count], int(count))
+        _raise_to(step, counts, np.empty((2, 4, 4)))
         transition, held, lead = step[:, :2, :2], step[:, :2, 2], step[:, :2, 3]
         return cls(k, c, transition, np.einsum("mij,mj->mi", transition, lead) + held - lead, lead)
 
@@ -63,3 +62,32 @@ def _newmark_step(k: Array, c: Array, dt: float, counts: Array, beta: float, gam
     v = v + (1 - gamma) * h * a
     a = (p - c * v - k * q) / (1 + gamma * h * c + beta * h**2 * k)
     return np.stack([q + beta * h**2 * a, v + gamma * h * a, p, np.broadcast_to(rise, p.shape)], axis=1)
+
+
+@kernel
+def _raise_to(matrices: Array, powers: Array, work: Array) -> None:
+    """Raise each 4 x 4 matrix to its own power, in place, by repeated squaring."""
+    for m in range(len(matrices)):
+        result, square, scratch, left = matrices[m], work[0], work[1], powers[m] - 1
+        _copy(result, square)
+        while left:
+            if left & 1:
+                _multiply(result, square, scratch)
+            _multiply(square, square, scratch)
+            left >>= 1
+
+
+@kernel
+def _multiply(a: Array, b: Array, scratch: Array) -> None:
+    """a = a b"""
+    for i in range(4):
+        for j in range(4):
+            scratch[i, j] = a[i, 0] * b[0, j] + a[i, 1] * b[1, j] + a[i, 2] * b[2, j] + a[i, 3] * b[3, j]
+    _copy(scratch, a)
+
+
+@kernel
+def _copy(source: Array, target: Array) -> None:
+    for i in range(4):
+        for j in range(4):
+            target[i, j] = source[i, j]

@@ -6,19 +6,23 @@ recurrence's state in vector registers, and run several times slower.
 Indices count elements from the start of a C-contiguous array, and are not checked.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+from numpy.typing import DTypeLike
 
 from structsim.arrays import Array
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
+
+intrinsic: Any = extending.intrinsic  # its annotation keeps the first argument, which callers do not pass
 
 
 class _VectorType(types.Type):
@@ -35,12 +39,18 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def aligned_zeros(*shape: int) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
-    memory = np.zeros(size + 8)
-    start = -memory.ctypes.data % 64 // 8
+def aligned_empty(*shape: int, dtype: DTypeLike = np.float64) -> Array:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    memory = np.empty(size + LANES, dtype)
+    start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> Array:
+    array = aligned_empty(*shape)
+    array.fill(0.0)
+    return array
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -74,6 +84,20 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(value, _address(context, builder, array, *args[:2]), align=4)
 
     return types.void(array, types.intp, vector), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching array.flat[index : index + LANES] for a later store. An index past the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        start = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, LANES * array.dtype.bitwidth // 8, 64):
+            builder.call(function, [builder.gep(start, [_INDEX(line)]), _INDEX(1), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, types.intp), emit
 
 
 @intrinsic

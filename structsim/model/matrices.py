@@ -27,7 +27,8 @@ def symmetric_matrix(name: str, matrix: Any, size: int | None = None) -> Array |
     if skew.max() > _ROUNDING * abs(matrix).max():
         i, j = divmod(int(skew.argmax()), matrix.shape[0])
         raise InputError(
-            f"{name} is not symmetric: {name}[{i}, {j}] is {matrix[i, j]:.7g}, but {name}[{j}, {i}] is {matrix[j, i]:.7g}"
+            f"{name} is not symmetric: {name}[{i}, {j}] is {matrix[i, j]:.7g}, but "
+            f"{name}[{j}, {i}] is {matrix[j, i]:.7g}"
         )
     return (matrix + matrix.T) / 2
 
@@ -45,5 +46,5 @@ def system_matrices(mass: Any, damping: Any, stiffness: Any) -> tuple[Any, Any, 
     return mass, damping, symmetric_matrix("K", stiffness, size)
 
 
-def dense(matrix: Array | Sparse) -> Array:
+def dense(matrix: Any) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix

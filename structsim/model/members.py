@@ -25,7 +25,7 @@ def geometry(frame: Frame) -> Geometry:
 
 
 def deformations(shape: Geometry) -> Array:
-    """(member, 6, 12): from the ends' motions to stretch, twist, and each end's strong, then weak, turn off the chord."""
+    """(member, 6, 12): from end motions to stretch, twist, and the ends' strong, then weak, turns off the chord."""
     x, y, z = shape.axes.transpose(1, 0, 2)
     slope_y, slope_z = y / shape.length[:, None], z / shape.length[:, None]
     zero = np.zeros_like(x)
@@ -50,7 +50,10 @@ def stiffness_roots(frame: Frame, shape: Geometry) -> Array:
 
     def held(moment: str) -> Array:
         return np.array(
-            [(not m.truss and moment not in m.release.start, not m.truss and moment not in m.release.end) for m in frame.members]
+            [
+                (not m.truss and moment not in m.release.start, not m.truss and moment not in m.release.end)
+                for m in frame.members
+            ]
         )
 
     root = np.zeros((len(area), 6, 6))

@@ -37,7 +37,7 @@ class Basis:
 
 
 def complete_basis(mass: Array, stiffness: Array) -> Basis:
-    """Every mode, from dense matrices. Solving M x = K x / omega^2 allows a singular M, and is sharpest at the low end."""
+    """Every mode, from dense matrices. Solving M x = K x / omega^2 allows a singular M, and favours low modes."""
     masses, shapes = scipy.linalg.eigh(mass, stiffness, check_finite=False)
     masses, shapes = masses[::-1].copy(), np.ascontiguousarray(shapes[:, ::-1])
     masses[_rank(mass) :] = 0.0

@@ -100,11 +100,11 @@ def locate(assembly: Assembly, places: Iterable[Places]) -> Located:
                     nodes, weights = _at_floor(assembly, site, group.point, vector)
                 position = np.full(3, np.nan) if assembly.coordinates is None else assembly.coordinates[nodes].mean(0)
                 position[:2] = group.point or position[:2]
-                tag = group.tag or (group.point and direction_name(group.point))
+                tag = group.tag or (direction_name(group.point) if group.point else "")
                 name = f"{label}/{direction_name(direction)}" + (f"-{tag}" if tag else "")
                 found.append((name, floor, direction_name(direction), vector, position, nodes, weights))
     names, floors, directions, vectors, positions, node_lists, weight_lists = zip(*found, strict=True)
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := [str(twin) for twin, count in Counter[str](names).items() if count > 1]:
         raise InputError(f"{repeated[0]} is listed twice; remove one, or give it a tag")
     columns = (6 * np.concatenate(node_lists)[:, None] + np.arange(6)).ravel()
     starts = 6 * np.cumsum([0, *map(len, node_lists)])
@@ -118,7 +118,9 @@ def _at_node(assembly: Assembly, name: str, vector: Array) -> tuple[int, list[in
     if name not in assembly.node_numbers:
         raise unknown("node", name, assembly.nodes)
     node = assembly.node_numbers[name]
-    floors = (n for n, floor in assembly.floors.items() if node in floor.nodes or (floor.rigid and node == floor.rigid.leader))
+    floors = (
+        n for n, floor in assembly.floors.items() if node in floor.nodes or (floor.rigid and node == floor.rigid.leader)
+    )
     return next(floors, NO_FLOOR), [node], vector[None]
 
 

@@ -57,7 +57,9 @@ class Direct:
         size, samples = len(start) // 2, loads.shape[1]
         slope = np.gradient(loads, self.dt, axis=1)
         bend = np.pad(np.diff(loads, 2, axis=1) / self.dt**2, ((0, 0), (1, 1)))
-        u, v, _ = self.equations.complete(start[:size, None], start[size:, None], loads[:, :1], slope[:, :1], bend[:, :1])
+        u, v, _ = self.equations.complete(
+            start[:size, None], start[size:, None], loads[:, :1], slope[:, :1], bend[:, :1]
+        )
         state = np.vstack([u, v]).ravel()
         motion = np.empty((3, outputs.shape[0], samples))
         for first in range(0, samples - 1, length := max(_BLOCK // size, 16)):
@@ -66,7 +68,8 @@ class Direct:
             states[0] = state
             stepper(np.ascontiguousarray(loads[:, span].T), states)
             state = states[-1]
-            parts = self.equations.complete(*np.vsplit(states.T, 2), loads[:, span], slope[:, span], bend[:, span])
+            u, v = np.vsplit(states.T, 2)
+            parts = self.equations.complete(u, v, loads[:, span], slope[:, span], bend[:, span])
             motion[:, :, span] = [outputs @ part for part in parts]
         return {"displacement": motion[0], "velocity": motion[1], "acceleration": motion[2]}
 
@@ -91,7 +94,8 @@ class Direct:
             u, v = np.split(states[0, :, None], 2)
             load = loads[0, :, None]
             a = system.complete(u, v, load, 0 * load, 0 * load)[2].ravel()
-            sparse_steps(balance, factors, beta, gamma, system.massive * 1.0, h, substeps, loads, a, states)
+            x, work = np.concatenate([states[0], loads[0]]), np.empty_like(a)
+            sparse_steps(balance, factors, beta, gamma, system.massive * 1.0, h, substeps, loads, a, states, x, work)
 
         return step
 
@@ -111,7 +115,9 @@ class Direct:
             substep(np.array([load, load + rise / substeps]), states)
             row[:size] = states[1]
             load += rise / substeps
-        transition, held, rising = np.split(np.linalg.matrix_power(step, substeps)[:, :size].copy(), [size, size + inputs])
+        transition, held, rising = np.split(
+            np.linalg.matrix_power(step, substeps)[:, :size].copy(), [size, size + inputs]
+        )
 
         def advance(loads: Array, states: Array) -> None:
             states[1:] = loads[:-1] @ held + np.diff(loads, axis=0) @ rising

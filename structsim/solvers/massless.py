@@ -16,9 +16,9 @@ from structsim.model.stability import definite_factor
 _LARGEST_BLOCK = 5000
 
 
-def _align(name: str, matrix: Sparse, among: Array) -> tuple[Sparse, Array]:
+def _align(name: str, matrix: Sparse, among: Array, negligible: float = 0.0) -> tuple[Sparse, Array]:
     """Turn the DOFs `among` so that the matrix's null space lies along axes. Returns the turn, and the other axes."""
-    filled = among & (matrix.diagonal() != 0)
+    filled = among & (np.abs(matrix.diagonal()) > negligible)
     numbers = np.flatnonzero(filled)
     part = matrix[numbers][:, numbers]
     turn = sparse.eye_array(len(among), format="lil")
@@ -31,7 +31,7 @@ def _align(name: str, matrix: Sparse, among: Array) -> tuple[Sparse, Array]:
             if values[0] < -1e-6 * abs(values[-1]):
                 raise InputError(f"{name} is not positive semi-definite around row {numbers[block[0]]}")
             turn[np.ix_(numbers[block], numbers[block])] = vectors
-            filled[numbers[block]] = values > 1e-12 * values[-1]
+            filled[numbers[block]] = values > max(1e-12 * values[-1], negligible)
     return sparse.csr_array(turn), filled
 
 
@@ -45,7 +45,7 @@ class Equations:
 
     def __init__(self, mass: Sparse, damping: Sparse, stiffness: Sparse, pattern: Sparse) -> None:
         first, self.massive = _align("M", mass, np.ones(mass.shape[0], bool))
-        second, self.viscous = _align("C", first.T @ damping @ first, ~self.massive)
+        second, self.viscous = _align("C", first.T @ damping @ first, ~self.massive, 1e-13 * abs(damping).max())
         self.static = ~self.massive & ~self.viscous
         self.turn = turn = first @ second
         self.mass = only(self.massive) @ turn.T @ mass @ turn @ only(self.massive)

@@ -20,6 +20,7 @@ from structsim.solvers.direct import Direct
 from structsim.solvers.massless import Equations
 
 MODAL_LIMIT = 3000  # DOFs up to which every mode is found
+_DENSE_SELECTION = 200  # DOFs up to which making a sparse matrix costs more than it saves
 
 
 class History:
@@ -75,13 +76,13 @@ def newmark(
     mass, damping, stiffness = system_matrices(M, C, K)
     size = mass.shape[0]
     pattern, loads = _loads(force, inputs, size)
-    rows = sparse.eye_array(size, format="csr") if outputs is None else _selection("outputs", outputs, size)
+    rows = _selection("outputs", slice(None) if outputs is None else outputs, size)
     start = _start("u0", u0, size), _start("v0", v0, size)
 
     modes = _uncouple(dense(mass), dense(damping), dense(stiffness), pattern, start) if size <= MODAL_LIMIT else None
     if modes is None:
         equations = Equations(*map(sparse.csr_array, (mass, damping, stiffness, pattern)))
-        motion = Direct(equations, dt, beta, gamma, substeps).respond(loads, rows, *start)
+        motion = Direct(equations, dt, beta, gamma, substeps).respond(loads, sparse.csr_array(rows), *start)
         if not np.isfinite(motion["acceleration"]).all():
             raise InputError("the response diverged: the system is unstable, or the step too long for beta and gamma")
         return History(motion.__getitem__, dt, loads.shape[1], "direct")
@@ -131,7 +132,10 @@ def _uncouple(
     masses = basis.masses[massive]
     roots = np.sqrt(masses)
     return _Uncoupled(
-        basis.shapes[:, massive] / roots, 1 / masses - shift, coefficients[massive] / masses, state[massive] * roots[:, None]
+        basis.shapes[:, massive] / roots,
+        1 / masses - shift,
+        coefficients[massive] / masses,
+        state[massive] * roots[:, None],
     )
 
 
@@ -145,8 +149,9 @@ def _loads(force: ArrayLike, inputs: Any, size: int) -> tuple[Array | Sparse, Ar
             f"force has shape {loads.shape}; it needs {expected} rows, one for each "
             f"{'DOF' if pattern is None else 'input'}, and at least 2 samples along the last axis"
         )
-    acting = np.flatnonzero(np.bitwise_or.reduce(loads.view(np.uint64), axis=1)) if len(loads) > 1 else np.array([0])
-    acting = acting if len(acting) else np.array([0])
+    acting = [
+        row for row, load in enumerate(loads) if load[:64].any() or np.bitwise_or.reduce(load.view(np.uint64))
+    ] or [0]
     pattern = _selection("inputs", acting, size) if pattern is None else pattern[acting]
     return pattern.T, finite_array("force", loads[acting])
 
@@ -163,6 +168,8 @@ def _selection(name: str, chosen: Any, size: int, *, transposed: bool = False) -
         numbers = np.atleast_1d(np.arange(size)[chosen if isinstance(chosen, slice) else np.asarray(chosen)])
     except IndexError as error:
         raise InputError(f"{name} must be DOF numbers from 0 to {size - 1}, or a matrix: {error}") from None
+    if size <= _DENSE_SELECTION:
+        return np.eye(size)[numbers]
     return sparse.csr_array((np.ones(len(numbers)), numbers, np.arange(len(numbers) + 1)), shape=(len(numbers), size))
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from structsim.model.builder import Builder
 from structsim.model.damage import Damage
 from structsim.model.damping import Damping
+from structsim.model.frame import Release
 from structsim.model.places import Places, Shaker
 from structsim.model.sections import Material, Section
 from structsim.model.structure import Structure
@@ -68,7 +69,9 @@ def asce(
     builder.pattern("dp2", "dp1", Damage(members="storey-3/braces", loss=1))
     builder.pattern("dp3", Damage(members="storey-1/braces/east/1", loss=1))
     builder.pattern("dp4", "dp3", Damage(members="storey-3/braces/south/2", loss=1))
-    builder.pattern("dp5", "dp4", Damage(members="storey-1/beams/11-14", release="start"))
+    builder.pattern(
+        "dp5", "dp4", Damage(members="storey-1/beams/11-14", release=Release(start=("torsion", "strong", "weak")))
+    )
     builder.pattern("dp6", Damage(members="storey-1/braces/east/1", loss=1 / 3))
     return builder.build(damping)
 

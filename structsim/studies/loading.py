@@ -64,7 +64,7 @@ def _override(settings: dict[str, Any], override: str) -> None:
     table: Any = settings
     while True:
         part, nested = next(iter(nested.items()))
-        place: str | int = part
+        place: Any = part
         if isinstance(table, list) and part.isdecimal() and int(part) < len(table):
             place = int(part)
         elif not isinstance(table, dict):

@@ -46,7 +46,7 @@ class Plan:
             run = self.runs[index]
             response = self._simulations[run.scenario].run(self.seed(run), run.number)
             stored = self.study.recording.store if response.status == OK else ()
-            signals = {name: getattr(response, name) for name in stored}
+            signals: dict[str, Any] = {name: getattr(response, name) for name in stored}
             rows.append(self.layout.row(index, response.status, {**signals, **self._truths[run.scenario]}))
         return rows
 
@@ -62,7 +62,9 @@ class Plan:
         truth = next(iter(self._truths.values()))
         sources = [first.excitation.source(run.number) for run in self.runs]
         # 48 bits: a spreadsheet keeps all the digits, and the same excitation has the same group in any file.
-        groups = [(_hash(s.shared) if s.shared else self.seed(run)) >> 80 for run, s in zip(self.runs, sources, strict=True)]
+        groups = [
+            (_hash(s.shared) if s.shared else self.seed(run)) >> 80 for run, s in zip(self.runs, sources, strict=True)
+        ]
         known = {
             "run": np.arange(len(self.runs)),
             **dict(zip(Run._fields, zip(*self.runs, strict=True), strict=True)),

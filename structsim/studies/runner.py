@@ -95,7 +95,6 @@ def _prepare(output: Path, plan: Plan, *, force: bool) -> list[int]:
     """
     missing = dict.fromkeys(range(len(plan.runs)))
     with ExitStack() as stack:
-        scratch = stack.enter_context(replacing(output))
         kept: Iterator[Row] = iter(())
         if output.exists() and not force:
             try:
@@ -109,11 +108,12 @@ def _prepare(output: Path, plan: Plan, *, force: bool) -> list[int]:
         needed, free = len(plan.runs) * plan.layout.run_bytes, shutil.disk_usage(output.parent).free
         if needed > free:
             raise InputError(f"{output} would take {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free")
-        create(scratch, plan.layout)
-        with Writer(scratch, plan.layout) as writer:
-            for row in kept:
-                writer.write([row])
-                del missing[row.index]
+        with replacing(output) as scratch, stack:  # the old file closes before it is replaced
+            create(scratch, plan.layout)
+            with Writer(scratch, plan.layout) as writer:
+                for row in kept:
+                    writer.write([row])
+                    del missing[row.index]
     return list(missing)
 
 

@@ -41,7 +41,7 @@ class Study(Settings):
     excitation: AnyExcitation = Field(default_factory=WhiteNoise)
     sensors: OneOrMore[Places] | None = None
     recording: Recording = Field(default_factory=Recording)
-    scenarios: Annotated[dict[Label, Damages], Field(min_length=1)] = Field(default_factory=lambda: {"healthy": ()})
+    scenarios: Annotated[dict[Label, Damages], Field(min_length=1)] = {"healthy": ()}  # noqa: RUF012
     locations: dict[Label, OneOrMore[str]] | None = None
 
     @model_validator(mode="after")

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench
+
+demo: .venv/installed
+	$(BIN)/structsim generate asce -o demo/asce.h5 --force
+	$(BIN)/damageml train demo/asce.h5 -o demo/detector --force
+
+test: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench: .venv/installed-bench .venv-aeon/installed
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".[$*]"
+	touch $@ .venv/installed
+
+# aeon caps numba's version, so it gets an environment of its own.
+.venv-aeon/installed:
+	$(PYTHON) -m venv .venv-aeon
+	.venv-aeon/bin/python -m pip install --quiet aeon
+	touch $@
