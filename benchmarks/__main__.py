@@ -3,6 +3,6 @@
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or ("solver", "generate", "detector"):
+for name in sys.argv[1:] or ("solver", "generate", "detector", "motions"):
     print(f"\n== {name}", flush=True)
     import_module(f"benchmarks.{name}").main()

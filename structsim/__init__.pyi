@@ -1,7 +1,16 @@
 from . import structures as structures
 from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset
+from .distributions import Distribution as Distribution
 from .errors import InputError as InputError
+from .excitation.ground import Artificial as Artificial
+from .excitation.ground import Recorded as Recorded
+from .excitation.measures import response_spectrum as response_spectrum
+from .excitation.motions.ensemble import Motions as Motions
+from .excitation.motions.ensemble import hht_motions as hht_motions
+from .excitation.motions.export import write_motions as write_motions
+from .excitation.reading import read_record as read_record
+from .excitation.record import Record as Record
 from .excitation.white_noise import WhiteNoise as WhiteNoise
 from .model.builder import Builder as Builder
 from .model.damage import Damage as Damage
@@ -13,6 +22,7 @@ from .model.places import Shaker as Shaker
 from .model.sections import Material as Material
 from .model.sections import Section as Section
 from .model.structure import Structure as Structure
+from .reports.motions import MotionsReport as MotionsReport
 from .sensors.recording import Recording as Recording
 from .solvers.newmark import History as History
 from .solvers.newmark import newmark as newmark

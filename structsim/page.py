@@ -4,11 +4,14 @@ import base64
 import io
 import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
+
+from structsim.files import PathLike, check_output, write_text
 
 _TEMPLATE = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(
     """<!doctype html>
@@ -67,6 +70,10 @@ class Page:
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
         self._blocks.append(("figure", base64.b64encode(image.getvalue()).decode(), caption))
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        check_output(Path(path), force=force)
+        write_text(Path(path), self.html())
 
     def html(self) -> str:
         return _TEMPLATE.render(title=self._title, blocks=self._blocks)

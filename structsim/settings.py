@@ -2,12 +2,15 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
 
 import numpy as np
 import pydantic
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from structsim.errors import InputError, unknown
 
@@ -27,12 +30,30 @@ def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range | np.ndarray) else [value]
 
 
+_FOLDER = ContextVar("folder", default=Path())
+
+
+@contextmanager
+def relative_to(folder: Path) -> Iterator[None]:
+    """Take the paths in settings as relative to a folder, such as a study file's."""
+    token = _FOLDER.set(folder)
+    try:
+        yield
+    finally:
+        _FOLDER.reset(token)
+
+
+def _in_folder(path: Path) -> Path:
+    return _FOLDER.get() / (Path.home().joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else path)
+
+
 def _form(value: Any) -> str:
     if isinstance(value, list | tuple) and value:
         value = value[0]
     return "<table>" if isinstance(value, dict | pydantic.BaseModel) else "<plain>"
 
 
+InputPath = Annotated[Path, AfterValidator(_in_folder)]
 Number = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]

@@ -59,6 +59,7 @@ VARIABLES = {
     # The truth behind it
     "loss": Variable(("run", "location"), np.float64, "1", "stiffness loss; NaN for a swap or a release"),
     "frequencies": Variable(("run", "mode"), np.float64, "Hz", "natural frequency"),
+    "pga": Variable(("run",), np.float64, "m/s2", "peak ground acceleration"),
     "yielded": Variable(("run", "member"), np.bool_, "1", "whether the member yielded"),
     # The structure, for drawing
     "floor": Variable(("channel",), np.int64, "1", "floor of the sensor; -1 for none"),

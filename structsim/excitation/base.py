@@ -30,6 +30,10 @@ class Timeline(NamedTuple):
         return self.before + self.during + self.after
 
     @property
+    def recorded(self) -> slice:
+        return slice(self.before, self.before + self.during)
+
+    @property
     def times(self) -> Array:
         return np.arange(-self.before, self.during + self.after) * self.dt
 
@@ -81,6 +85,13 @@ class Excitation(Settings):
     def digest(self) -> str:
         """Stands for content that the settings only point to."""
         return ""
+
+    def prepare(self) -> None:
+        """Do now the work that all runs share, which the first would otherwise do."""
+
+    def results(self, history: Array) -> dict[str, float]:
+        """What is stored about a run's inputs."""
+        return {}
 
     @abstractmethod
     def resolved(self, structure: Structure) -> Self:

@@ -6,9 +6,10 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from structsim.errors import InputError, unknown
 from structsim.excitation.base import Excitation
+from structsim.excitation.ground import Artificial, Recorded
 from structsim.excitation.white_noise import WhiteNoise
 
-KINDS: dict[str, type[Excitation]] = {"white-noise": WhiteNoise}
+KINDS: dict[str, type[Excitation]] = {"white-noise": WhiteNoise, "record": Recorded, "hht": Artificial}
 
 
 def _by_kind(value: Any) -> Excitation:

@@ -7,6 +7,7 @@ u[n] holds `taps` consecutive samples of each input, and moves on by `stride` sa
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -55,10 +56,6 @@ class ModalFilter:
             np.hstack([transition.reshape(-1, 4), reading, gain.reshape(self._modes, 2 * self._width)])
         )
 
-    def _workspace(self, state: Array | None) -> tuple[Array, Array]:
-        history = aligned_zeros(self._width + len(self._table) * LANES, LANES)
-        return _in_lanes(np.zeros((self._modes, 2)) if state is None else state), history
-
     def superpose(
         self,
         loads: Array,
@@ -79,14 +76,21 @@ class ModalFilter:
         weights[:outputs] = np.hstack([direct.reshape(outputs, self._width), shapes])
         out = aligned_empty(outputs, samples, dtype=dtype)
         sampling = (origin, self._stride, self._taps)
-        _superpose(self._table, *self._workspace(state), np.ascontiguousarray(loads), sampling, weights, out)
+        history = aligned_zeros(self._width + len(self._table) * LANES, LANES)
+        start = _in_lanes(np.zeros((self._modes, 2)) if state is None else state)
+        _superpose(self._table, start, history, np.ascontiguousarray(loads), sampling, weights, out)
         return out
 
-    def peaks(self, load: Array, direct: Array, state: Array) -> Array:
-        """The largest |reading . z + direct u| of each mode, under one input with one tap."""
-        peaks = _in_lanes(np.zeros((self._modes, 1)))
-        _peaks(self._table, *self._workspace(state), np.ascontiguousarray(load[None]), _in_lanes(direct), peaks)
-        return peaks.ravel()[: self._modes]
+    def peak_finder(self, direct: Array, start: Array) -> Callable[[Array], Array]:
+        """From one input's samples to the largest |reading . z + direct u| of each mode, where z[0] = start u[0]."""
+        through, unit_state = _in_lanes(direct), _in_lanes(start)
+
+        def find(load: Array) -> Array:
+            peaks = np.empty(through.size)
+            _peaks(self._table, unit_state * load[0], np.ascontiguousarray(load), through, peaks)
+            return peaks[: self._modes]
+
+        return find
 
 
 @kernel
@@ -106,14 +110,28 @@ def _gather(loads: Array, sampling: tuple[int, int, int], step: int, history: Ar
 
 
 @kernel
+def _pair(array: Array, at: int) -> Any:
+    return load(array, at), load(array, at + LANES)
+
+
+@kernel
+def _transition(table: Array, at: int) -> Any:
+    return _pair(table, at), _pair(table, at + 2 * LANES)
+
+
+@kernel
+def _step(transition: Any, z: Any, p1: Any, p2: Any) -> Any:
+    (a11, a12), (a21, a22) = transition
+    return fma(a11, z[0], fma(a12, z[1], p1)), fma(a21, z[0], fma(a22, z[1], p2))
+
+
+@kernel
 def _advance(table: Array, state: Array, history: Array, block: int) -> int:
     """Take one block of modes through 16 steps. Returns where in history their readings lie, as (step, mode)."""
     width = (table.shape[1] - 6) // 2
     at = block * table.shape[1] * LANES
-    a11, a12 = load(table, at), load(table, at + LANES)
-    a21, a22 = load(table, at + 2 * LANES), load(table, at + 3 * LANES)
-    r1, r2 = load(table, at + 4 * LANES), load(table, at + 5 * LANES)
-    z1, z2 = load(state, 2 * block * LANES), load(state, (2 * block + 1) * LANES)
+    transition, (r1, r2) = _transition(table, at), _pair(table, at + 4 * LANES)
+    z1, z2 = _pair(state, 2 * block * LANES)
     tile = (width + block * LANES) * LANES
     for n in range(LANES):
         store(history, tile + n * LANES, fma(r1, z1, mul(r2, z2)))
@@ -122,7 +140,7 @@ def _advance(table: Array, state: Array, history: Array, block: int) -> int:
             u = splat(history[j, n])
             p1 = fma(load(table, at + (6 + 2 * j) * LANES), u, p1)
             p2 = fma(load(table, at + (7 + 2 * j) * LANES), u, p2)
-        z1, z2 = fma(a11, z1, fma(a12, z2, p1)), fma(a21, z1, fma(a22, z2, p2))
+        z1, z2 = _step(transition, (z1, z2), p1, p2)
     store(state, 2 * block * LANES, flush_tiny(z1))
     store(state, (2 * block + 1) * LANES, flush_tiny(z2))
     return tile
@@ -162,13 +180,16 @@ def _superpose(
 
 
 @kernel
-def _peaks(table: Array, state: Array, history: Array, loads: Array, direct: Array, peaks: Array) -> None:
-    samples = loads.shape[1]
-    for step in range(0, samples, LANES):
-        _gather(loads, (0, 1, 1), step, history)
-        for block in range(len(table)):
-            tile = _advance(table, state, history, block)
-            through, peak = load(direct, block * LANES), load(peaks, block * LANES)
-            for n in range(min(LANES, samples - step)):
-                peak = larger_size(peak, fma(through, splat(history[0, n]), load(history, tile + n * LANES)))
-            store(peaks, block * LANES, peak)
+def _peaks(table: Array, state: Array, loads: Array, direct: Array, peaks: Array) -> None:
+    for block in range(len(table)):
+        at = block * table.shape[1] * LANES
+        transition, z = _transition(table, at), _pair(state, 2 * block * LANES)
+        (r1, r2), (g1, g2) = _pair(table, at + 4 * LANES), _pair(table, at + 6 * LANES)
+        through, peak = load(direct, block * LANES), splat(0.0)
+        for first in range(0, len(loads), 4 * LANES):
+            for sample in loads[first : first + 4 * LANES]:
+                u = splat(sample)
+                peak = larger_size(peak, fma(r1, z[0], fma(r2, z[1], mul(through, u))))
+                z = _step(transition, z, mul(g1, u), mul(g2, u))
+            z = flush_tiny(z[0]), flush_tiny(z[1])
+        store(peaks, block * LANES, peak)

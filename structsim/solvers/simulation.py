@@ -1,8 +1,9 @@
 """One run of a structure: draw the load, solve, and record."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -47,6 +48,7 @@ class Response:
     excitation: Array | None = None  # N, or m/s2 for the ground; rows are `inputs`
     storeys: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
+    results: Mapping[str, Any] = field(default_factory=dict)  # such as "pga", for an earthquake
 
     @property
     def time(self) -> Array:
@@ -87,12 +89,17 @@ class Simulation:
     def longest(self) -> int:
         return max(map(self.samples, range(self.excitation.sources)))
 
+    @property
+    def result_names(self) -> tuple[str, ...]:
+        return tuple(self.excitation.results(np.zeros((1, 1))))
+
     def run(self, seed: int, number: int = 0) -> Response:
         """`number` picks the record, where the excitation has several."""
         load_rng, noise_rng = (np.random.Generator(np.random.SFC64([seed, stream])) for stream in range(2))
         samples, stride = self.samples(number), self._grid.stride
         timeline = Timeline(self._grid.dt, self._lead + self._margin, samples * stride, REACH + self._margin)
-        loads = self._filter(self.excitation.draw(load_rng, timeline, number))
+        history = self.excitation.draw(load_rng, timeline, number)
+        loads = self._filter(history)
         signals = self._solver.respond(loads, self._lead, samples)
         if "excitation" in self.recording.store:
             nearby = (loads[:, self._lead + shift :: stride][:, :samples] for shift in (-1, 0, 1))
@@ -102,8 +109,9 @@ class Simulation:
         # A linear system that overflows never comes back, so the last sample tells.
         finite = all(np.isfinite(signal[:, -1]).all() for signal in signals.values())
         status = "ok" if finite else "the response overflowed; check the units of the load and the structure"
+        results = self.excitation.results(history[:, timeline.recorded])
         names = {"channels": self.channels.names, "storeys": self.storeys, "inputs": self.loading.names}
-        return Response(status, self.recording.rate, samples, **names, **signals)  # type: ignore[arg-type]
+        return Response(status, self.recording.rate, samples, **names, results=results, **signals)  # type: ignore[arg-type]
 
     def _readouts(self) -> dict[str, Readout]:
         rows, ground = self.channels.rows, self.channels.vectors @ self.loading.ground.T

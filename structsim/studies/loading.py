@@ -27,6 +27,7 @@ def bundled_path(name: str) -> Path:
 
 def load_study(study: PathLike, overrides: Iterable[str] = ()) -> "Study":
     """Read a study file, or a bundled study by name. Each override is "dotted.key=value", with a value as in TOML."""
+    from structsim.settings import relative_to
     from structsim.studies.study import Study
 
     path = Path(study)
@@ -46,7 +47,8 @@ def load_study(study: PathLike, overrides: Iterable[str] = ()) -> "Study":
         for override in overrides:
             with within(f"--set {override}"):
                 _override(settings, override)
-        return Study(**settings)
+        with relative_to(path.parent.absolute()):
+            return Study(**settings)
 
 
 def _override(settings: dict[str, Any], override: str) -> None:

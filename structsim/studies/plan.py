@@ -40,6 +40,9 @@ class Plan:
         swept: dict[str, Any] = {}
         return _hash(self.study.seed, run.scenario, swept, run.number)
 
+    def prepare(self) -> None:
+        self._first.excitation.prepare()
+
     def compute(self, indices: Iterable[int]) -> list[Row]:
         rows = []
         for index in indices:
@@ -47,7 +50,9 @@ class Plan:
             response = self._simulations[run.scenario].run(self.seed(run), run.number)
             stored = self.study.recording.store if response.status == OK else ()
             signals: dict[str, Any] = {name: getattr(response, name) for name in stored}
-            rows.append(self.layout.row(index, response.status, {**signals, **self._truths[run.scenario]}))
+            rows.append(
+                self.layout.row(index, response.status, {**signals, **response.results, **self._truths[run.scenario]})
+            )
         return rows
 
     def _truth(self, scenario: str) -> dict[str, Any]:
@@ -91,7 +96,7 @@ class Plan:
         }
         return Layout(
             {name: values for name, values in known.items() if len(values)},
-            (*dict.fromkeys(study.recording.store), *truth),
+            (*dict.fromkeys(study.recording.store), *truth, *first.result_names),
             attributes,
             {"excitation": VARIABLES["excitation"]._replace(units=first.loading.units)},
         )

@@ -105,6 +105,7 @@ def _prepare(output: Path, plan: Plan, *, force: bool) -> list[int]:
             if old.complete and places == list(missing):
                 return []
             kept = finished_rows(old, plan, places)
+        plan.prepare()
         needed, free = len(plan.runs) * plan.layout.run_bytes, shutil.disk_usage(output.parent).free
         if needed > free:
             raise InputError(f"{output} would take {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free")

@@ -1,0 +1,42 @@
+"""Values that are drawn for each run."""
+
+import math
+from statistics import NormalDist
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from structsim.errors import InputError
+from structsim.settings import NonNegative, Number, Positive, Settings
+
+
+class Distribution(Settings):
+    """uniform: (low, high).  normal: (mean, deviation).  lognormal: (median, deviation of the log).  choice: values."""
+
+    uniform: tuple[Number, Number] | None = None
+    normal: tuple[Number, NonNegative] | None = None
+    lognormal: tuple[Positive, Annotated[NonNegative, Field(le=10)]] | None = None
+    choice: Annotated[tuple[Number, ...], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.one_of("uniform", "normal", "lognormal", "choice")
+        if self.uniform and self.uniform[0] > self.uniform[1]:
+            raise InputError("uniform takes [low, high], in that order")
+        return self
+
+    def quantile(self, share: float) -> float:
+        """The value under which that share of draws falls. Normal tails stop at 4.75 deviations."""
+        if self.uniform:
+            return self.uniform[0] + share * (self.uniform[1] - self.uniform[0])
+        if self.choice:
+            return sorted(self.choice)[min(int(share * len(self.choice)), len(self.choice) - 1)]
+        deviations = NormalDist().inv_cdf(min(max(share, 1e-6), 1 - 1e-6))
+        if self.normal:
+            return self.normal[0] + self.normal[1] * deviations
+        assert self.lognormal
+        return self.lognormal[0] * math.exp(self.lognormal[1] * deviations)
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return self.quantile(rng.random())

@@ -1,0 +1,99 @@
+"""Records as plain columns of text."""
+
+import re
+
+import numpy as np
+
+from structsim import units
+from structsim.errors import InputError, unknown
+from structsim.excitation.formats.channel import Channel, even_step, not_acceleration
+from structsim.tables import NumberTable, number_table
+
+ACROSS = "across"  # in place of a column: one series, written row after row
+_TIME = re.compile(r"(t|time|sec(ond)?s?|timestamp)(\b|_)", re.IGNORECASE)
+_OTHER = re.compile(r"(?<![a-z])(?:(vel)(?:ocity)?|dis(?:p|pl|placement)?)(?![a-z])", re.IGNORECASE)
+
+
+def read(text: str, column: int | str | None) -> Channel:
+    """`column` counts all the file's columns from 1, or gives a heading."""
+    table = number_table(text)
+    if column == ACROSS:
+        return Channel(table.across(), None, units.stated_in("\n".join([table.title, *table.headings])))
+    dt, signals = _clock(table)
+    if column is None:
+        _refuse_wrapped(table, signals)
+        index = next((k for k in signals if not _other_quantity(table.headings[k])), signals[0])
+    else:
+        index = _find(table, column, signals)
+    heading = table.headings[index]
+    labelled = heading if _unit(heading) or "acc" in heading.lower() else f"{table.title}\n{heading}"
+    if quantity := _other_quantity(labelled):
+        raise not_acceleration(quantity)
+    return Channel(
+        table.column(index),
+        dt,
+        _unit(heading) or units.stated_in("\n".join([table.title, " ".join(table.headings)])),
+        heading,
+    )
+
+
+def _unit(heading: str) -> str | None:
+    """The unit in "acc (g)", "a [cm/s2]", "accel_g" or "acceleration in g"."""
+    bracketed = re.findall(r"[(\[]([^)\]]+)[)\]]", heading)
+    suffix = re.findall(r"[\s_,](\S+)$", re.sub(r"(?<=m)_s(?=2?$)", "/s", heading).replace("_", " "))
+    return next((unit for unit in (*bracketed, *suffix) if units.kind(unit)), None)
+
+
+def _other_quantity(label: str) -> str | None:
+    """ "velocity" or "displacement", if a label says so."""
+    if (kind := units.kind(_unit(label))) in ("velocity", "displacement"):
+        return kind
+    if kind != "acceleration" and "acc" not in label.lower() and (match := _OTHER.search(label)):
+        return "velocity" if match[1] else "displacement"
+    return None
+
+
+def _clock(table: NumberTable) -> tuple[float | None, list[int]]:
+    """The time step, if a column gives it, and the columns that are neither times nor row numbers."""
+    dt = None
+    signals: list[int] = []
+    for index in table.numeric:
+        heading = table.headings[index]
+        named = bool(_TIME.match(heading)) and units.kind(_unit(heading)) != "acceleration"
+        if named or not signals:
+            values = table.column(index)
+            steps = np.diff(values)
+            if not named and len(steps) and (steps == 1).all():
+                continue
+            if dt is None and (
+                named
+                or (len(table.numeric) > 1 and len(steps) and np.mean(steps >= 0) > 0.9 and np.mean(steps > 0) > 0.4)
+            ):
+                dt = even_step(values, table.rows.lines) * units.TIMES.get(units.spelled(_unit(heading) or "s"), 1.0)
+                continue
+        signals.append(index)
+    if not signals:
+        raise InputError("it has times or row numbers, but no column of accelerations")
+    return dt, signals
+
+
+def _find(table: NumberTable, column: int | str, signals: list[int]) -> int:
+    for index in signals:
+        heading = table.headings[index].lower()
+        if str(column).lower() in (str(index + 1), heading, re.sub(r"\s*[(\[].*", "", heading)):
+            return index
+    choices = (f"{k + 1} ({table.headings[k]})" if table.headings[k] else k + 1 for k in signals)
+    raise InputError(f"{unknown('column', column, choices)}. Columns count from 1, and a time column counts")
+
+
+def _refuse_wrapped(table: NumberTable, signals: list[int]) -> None:
+    """Without times or headings, several columns may be one series. Then it runs on more smoothly across than down."""
+    if len(signals) < 2 or signals != table.numeric or any(table.headings):
+        return
+    values = table.across()
+    down = values[len(signals) :] - values[: -len(signals)]
+    if len(values) % len(signals) or (len(down) and np.abs(np.diff(values)).mean() < 1.1 * np.abs(down).mean()):
+        raise InputError(
+            f"its {len(signals)} columns may be channels, or one series written across the rows; "
+            f'choose a column, or column "{ACROSS}"'
+        )

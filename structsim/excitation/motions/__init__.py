@@ -1,0 +1,1 @@
+"""Artificial ground motions that resemble a parent record."""

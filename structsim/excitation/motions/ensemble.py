@@ -1,0 +1,76 @@
+"""Many motions from one parent."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from structsim.arrays import Array
+from structsim.errors import InputError
+from structsim.excitation.motions.model import BLOCK, MotionModel
+from structsim.excitation.reading import read_record
+from structsim.excitation.record import Record
+from structsim.settings import Count, Whole, checked
+
+MotionCount = Annotated[Count, Field(le=1_000_000)]
+_MEMORY_LIMIT = 1 << 29  # values: 4 GB
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Motions:
+    """Artificial motions. `motions[k]` is one of them as a Record."""
+
+    acceleration: Array  # (motion, time), m/s2
+    parent: Record
+
+    @property
+    def dt(self) -> float:
+        return self.parent.dt
+
+    @property
+    def time(self) -> Array:
+        return self.parent.time
+
+    def __len__(self) -> int:
+        return len(self.acceleration)
+
+    def __getitem__(self, number: int) -> Record:
+        return motion_record(self.parent, range(len(self))[number], self.acceleration[number])
+
+    def __repr__(self) -> str:
+        return f"<Motions: {len(self)} from {self.parent.name!r}>"
+
+
+def motion_record(parent: Record, number: int, acceleration: Array) -> Record:
+    return Record(acceleration, parent.dt, f"artificial motion {number} from {parent.name}")
+
+
+def blocks(parent: Record, count: int, seed: int, *, keep_pulse: bool) -> Iterator[Array]:
+    """Motions a few at a time. Blocks are always computed whole, so not even rounding depends on the count."""
+    with threadpool_limits(1):
+        model = MotionModel(parent, keep_pulse=keep_pulse)
+        # The parent's signs join the seed, so that two parents never share phases, while its scale does not matter.
+        key = zlib.crc32(np.signbit(parent.acceleration).tobytes())
+        for first in range(0, count, BLOCK):
+            generators = [np.random.Generator(np.random.SFC64([key, k, seed])) for k in range(first, first + BLOCK)]
+            yield model.motions(generators)[: count - first]
+
+
+@checked
+def hht_motions(record: Any, n: MotionCount, *, seed: Whole = 0, keep_pulse: bool = False) -> Motions:
+    """`n` independent motions with the evolving spectrum of a Record, or of a file that needs no options.
+
+    They have the parent's step and length, and end at rest. Motion k depends on the parent, the seed and k alone.
+    keep_pulse: give every motion the parent's strongest velocity pulse, and draw only the rest.
+    """
+    parent = record if isinstance(record, Record) else read_record(record)
+    if n * len(parent.acceleration) > _MEMORY_LIMIT:
+        raise InputError(f"{n:,} motions would take over 4 GB; `structsim motions` writes them straight to a file")
+    acceleration = np.empty((n, len(parent.acceleration)))
+    for number, block in enumerate(blocks(parent, n, seed, keep_pulse=keep_pulse)):
+        acceleration[number * BLOCK : number * BLOCK + len(block)] = block
+    return Motions(acceleration, parent)

@@ -1,0 +1,72 @@
+"""The random-phase sum, a(t) = sum over k of sqrt(4 S(t, w_k) dw) cos(w_k t + phi_k).
+
+The root of S is taken as a few bands, each an envelope in time times a shape in frequency, so a band's sum is one
+inverse FFT. The envelopes come from the Hilbert spectrum. Intrinsic modes are not orthogonal, so that spectrum
+misplaces some energy; it is rescaled to the record's own energy in each band, at each time and at each frequency.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.fft
+
+from structsim.arrays import Array
+from structsim.excitation.motions.hilbert import Knots, hilbert_spectrum, intrinsic_modes, smoothed
+
+_BANDS = 13
+_PADDING = 1.15  # room for a filter's ringing, which would otherwise wrap around
+_SPAN = 0.5  # periods over which energies are compared: their level, without their oscillation
+
+
+class PhaseSum:
+    def __init__(self, signal: Array, dt: float) -> None:
+        self.samples = len(signal)
+        self.length = scipy.fft.next_fast_len(int(_PADDING * self.samples), real=True)
+        self.frequencies = scipy.fft.rfftfreq(self.length, dt)
+        transform = scipy.fft.rfft(signal, self.length)
+        density = _locally_averaged(np.abs(transform) ** 2)
+
+        bands = np.geomspace(min(0.08, 0.05 / dt), min(16, 0.3 / dt), _BANDS)
+        shares = Knots(self.frequencies, bands).spread(np.eye(_BANDS))
+        energies = shares @ density / density.sum()
+        power = hilbert_spectrum(intrinsic_modes(signal), dt, bands)
+        power += 1e-3 * power.mean(axis=0) + 1e-20  # a band that no mode visits follows the whole record
+        used = energies > 0
+        bands, shares, energies, power = bands[used], shares[used], energies[used], power[used]
+
+        for band, share, frequency in zip(power, shares, bands, strict=True):
+            own = np.abs(scipy.fft.ifft(transform * np.sqrt(share), self.length)[: self.samples]) ** 2
+            band *= _level_ratio(own, band, max(_SPAN / frequency, 0.3) / dt)
+        for _ in range(3):
+            power /= power.mean(axis=1, keepdims=True)
+            power *= _level_ratio(signal**2, energies @ power, _SPAN * (energies @ (1 / bands)) / dt)
+        self._envelopes = np.sqrt(power / power.mean(axis=1, keepdims=True)).astype(np.float32)
+        shapes = shares * np.sqrt(density / density.sum())
+        self._shapes = [np.trim_zeros(shape, "b").astype(np.float32) for shape in shapes]
+
+    def transforms(self, generators: Sequence[np.random.Generator]) -> Array:
+        """The Fourier transform of one sum from each generator."""
+        phases = 2 * np.float32(np.pi) * np.array([rng.random(len(self.frequencies), np.float32) for rng in generators])
+        terms = np.empty(phases.shape, np.complex64)
+        terms.real, terms.imag = np.cos(phases), np.sin(phases)
+        total, padded = np.zeros((len(phases), self.samples), np.float32), np.zeros_like(terms)
+        for shape, envelope in zip(self._shapes, self._envelopes, strict=True):  # each reaches higher than the last
+            np.multiply(terms[:, : len(shape)], shape, out=padded[:, : len(shape)])
+            band = scipy.fft.irfft(padded, self.length)[:, : self.samples]
+            band *= envelope
+            total += band
+        return scipy.fft.rfft(total, self.length)
+
+
+def _level_ratio(wanted: Array, present: Array, width: float) -> Array:
+    above, below = smoothed(np.array([wanted, present]), width)
+    return (above + 1e-9 * above.max() + 1e-100) / (below + 1e-9 * below.max())
+
+
+def _locally_averaged(power: Array) -> Array:
+    """The mean over 3% on each side of each frequency, and over at least its two neighbours."""
+    bins = np.arange(len(power))
+    reach = np.maximum(0.03 * bins, 1).astype(int)
+    low, high = np.maximum(bins - reach, 0), np.minimum(bins + reach + 1, len(power))
+    sums = np.concatenate([[0.0], np.cumsum(power)])
+    return np.maximum(sums[high] - sums[low], 0.0) / (high - low) * (bins > 0)

@@ -1,0 +1,148 @@
+"""One component of ground acceleration, and its measures."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from structsim.arrays import Array, finite_array, read_only
+from structsim.errors import InputError
+from structsim.excitation.formats.writing import at2_text, csv_text
+from structsim.excitation.measures import integral, response_spectrum
+from structsim.files import check_output, write_text
+from structsim.settings import NonNegative, Positive, checked
+from structsim.units import G
+
+SAMPLES_LIMIT = 5_000_000
+Share = Annotated[NonNegative, Field(le=1)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    acceleration: Array  # m/s2
+    dt: float  # s
+    name: str = "record"
+
+    def __post_init__(self) -> None:
+        values = finite_array("the acceleration", self.acceleration).copy()
+        if values.ndim != 1 or not 2 <= len(values) <= SAMPLES_LIMIT:
+            raise InputError(f"a record is one row of 2 to {SAMPLES_LIMIT:,} samples; this has shape {values.shape}")
+        if not values.any():
+            raise InputError("every sample is zero")
+        if not 1e-6 <= self.dt <= 0.5:
+            raise InputError(f"a time step of {self.dt:g} s is absurd for an earthquake; give times in seconds")
+        object.__setattr__(self, "acceleration", read_only(values))
+        object.__setattr__(self, "dt", float(self.dt))
+
+    def __repr__(self) -> str:
+        return f"<Record {self.name!r}: {len(self.acceleration)} samples {self.dt:g} s apart, peak {self.pga:.4g} m/s2>"
+
+    @property
+    def time(self) -> Array:
+        return np.arange(len(self.acceleration)) * self.dt
+
+    @property
+    def duration(self) -> float:
+        return len(self.acceleration) * self.dt
+
+    @property
+    def velocity(self) -> Array:
+        """Integrated from rest, with no baseline correction."""
+        return integral(self.acceleration, self.dt)
+
+    @property
+    def displacement(self) -> Array:
+        return integral(self.velocity, self.dt)
+
+    @property
+    def pga(self) -> float:
+        return float(np.abs(self.acceleration).max())
+
+    @property
+    def pgv(self) -> float:
+        return float(np.abs(self.velocity).max())
+
+    @property
+    def pgd(self) -> float:
+        return float(np.abs(self.displacement).max())
+
+    @property
+    def arias_history(self) -> Array:
+        """The Arias intensity reached at each sample, m/s."""
+        return math.pi / (2 * G) * integral(self.acceleration**2, self.dt)
+
+    @property
+    def arias_intensity(self) -> float:
+        return float(self.arias_history[-1])
+
+    @checked
+    def significant_duration(self, start: Share = 0.05, end: Share = 0.95) -> float:
+        """The seconds between two shares of the Arias intensity."""
+        history = np.maximum.accumulate(self.arias_history)
+        return float(np.ptp(np.interp(np.array([start, end]) * history[-1], history, self.time)))
+
+    def spectrum(self, periods: ArrayLike, damping: float = 0.05) -> Array:
+        """Pseudo-acceleration, m/s2."""
+        return response_spectrum(self.acceleration, self.dt, periods, damping)
+
+    @checked
+    def scaled(
+        self,
+        *,
+        pga: Positive | None = None,
+        pgv: Positive | None = None,
+        sa: Positive | None = None,
+        period: NonNegative | None = None,
+        damping: float = 0.05,
+    ) -> "Record":
+        """The record scaled to a peak acceleration, a peak velocity, or a pseudo-acceleration `sa` at a period."""
+        if [pga, pgv, sa].count(None) != 2 or (sa is None) != (period is None):
+            raise InputError("give one of pga, pgv, or sa with period")
+        factor = (
+            pga / self.pga if pga else pgv / self.pgv if pgv else (sa or 0.0) / self.spectrum(period or 0.0, damping)
+        )
+        return dataclasses.replace(self, acceleration=self.acceleration * factor)
+
+    @checked
+    def resampled(self, dt: Positive) -> "Record":
+        """The record at another step, band-limited so that nothing above the new Nyquist frequency folds back."""
+        from scipy import signal
+
+        ratio = Fraction(self.dt / dt).limit_denominator(10_000)
+        if (
+            not math.isclose(ratio, self.dt / dt, rel_tol=1e-6)
+            or ratio.numerator > 10_000
+            or len(self.acceleration) * ratio > SAMPLES_LIMIT
+        ):
+            raise InputError(f"{dt:g} s is too short, or no simple fraction of {self.dt:g} s; choose a rounder step")
+        slower = max(ratio.numerator, ratio.denominator)
+        taps = signal.firwin(100 * slower + 1, 0.95 / slower, window=("kaiser", 8.0)) if ratio != 1 else np.ones(1)
+        return Record(
+            signal.resample_poly(self.acceleration, ratio.numerator, ratio.denominator, window=taps), dt, self.name
+        )
+
+    @checked
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Write a PEER file in g (.AT2), or a table of time and acceleration in m/s2 (.csv)."""
+        if path.suffix.lower() not in (".at2", ".csv"):
+            raise InputError(f"{path} should end in .AT2 or .csv")
+        check_output(path, force=force)
+        as_table = path.suffix.lower() == ".csv"
+        write_text(
+            path, csv_text(self.acceleration, self.dt) if as_table else at2_text(self.acceleration, self.dt, self.name)
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """The record's measures, in SI units."""
+        return {
+            "name": self.name,
+            "samples": len(self.acceleration),
+            **{key: getattr(self, key) for key in ("dt", "duration", "pga", "pgv", "pgd", "arias_intensity")},
+            "significant_duration": self.significant_duration(),
+        }

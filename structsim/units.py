@@ -1,0 +1,51 @@
+"""Units as files and people write them."""
+
+import re
+import unicodedata
+
+from structsim.errors import InputError, unknown
+
+G = 9.80665  # m/s2
+
+_LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
+ACCELERATIONS = {"g": G, "mg": G / 1e3, "%g": G / 100, "g/10": G / 10, "gal": 1e-2} | {
+    f"{length}/s2": scale for length, scale in _LENGTHS.items()
+}
+TIMES = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
+_KINDS = (
+    dict.fromkeys(ACCELERATIONS, "acceleration")
+    | {f"{length}/s": "velocity" for length in _LENGTHS}
+    | dict.fromkeys(_LENGTHS, "displacement")
+    | dict.fromkeys(TIMES, "time")
+)
+
+
+def spelled(unit: str) -> str:
+    """One spelling for "CM/SEC/SEC", "cm/s²", "cm s^-2" and the like."""
+    text = unicodedata.normalize("NFKC", unit).lower().replace("\N{GREEK SMALL LETTER MU}", "u")
+    text = re.sub(r"[\s^*·()\[\]]|\.$|'s$", "", text).replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"sec(ond)?s?", "s", text).replace("milli", "m").replace("inch", "in").replace("gals", "gal")
+    return re.sub(r"/s/s$|/ss$|\.?s-2$|ps2$", "/s2", text)
+
+
+def kind(unit: str | None) -> str | None:
+    """ "acceleration", "velocity", "displacement", "time", or None for anything else."""
+    return _KINDS.get(spelled(unit or ""))
+
+
+def acceleration_scale(unit: str) -> float:
+    """What to multiply by for m/s2."""
+    if kind(unit) in ("velocity", "displacement"):
+        raise InputError(f"{unit} is a unit of {kind(unit)}, and a record must hold acceleration")
+    if kind(unit) != "acceleration":
+        raise unknown("unit of acceleration", unit, ACCELERATIONS)
+    return ACCELERATIONS[spelled(unit)]
+
+
+def stated_in(text: str) -> str | None:
+    """The unit of motion in a phrase such as "in units of g" or "Units: cm/s2"."""
+    for phrase in re.findall(r"\bunits?\b([^\n]{0,60})", text, re.IGNORECASE):
+        words = [word.rstrip(".") for word in re.split(r"[\s:=,;()\[\]]+", phrase)]
+        if unit := next((w for w in words if kind(w) not in (None, "time") and w.lower() != "in"), None):
+            return unit
+    return None
