@@ -25,6 +25,10 @@ def _no_flag(value: Any) -> Any:
     return value
 
 
+def lowered(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
 def listed(value: Any) -> Any:
     """Let one item stand for a list of one."""
     return value if isinstance(value, list | tuple | range | np.ndarray) else [value]
@@ -53,6 +57,7 @@ def _form(value: Any) -> str:
     return "<table>" if isinstance(value, dict | pydantic.BaseModel) else "<plain>"
 
 
+Word = Annotated[R, BeforeValidator(lowered)]  # one of a few keywords, in any letter case
 InputPath = Annotated[Path, AfterValidator(_in_folder)]
 Number = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]

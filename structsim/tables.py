@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,10 @@ from structsim.errors import InputError
 SIZE_LIMIT = 100_000_000  # bytes
 _SAMPLE = 200  # lines that decide the layout
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([ed][-+]?\d+)?", re.IGNORECASE)
+# Also "(0.5)", "0.5-" and "0.5 g". Such a column is refused by its cells, and never passed over for the next one.
+_LIKE_NUMBER = re.compile(rf"\(?{_NUMBER.pattern}(\)|-| ?(g|s|ms|gal|[cm]?m/s\S*))?", re.IGNORECASE)
+_SAMPLE_VALUE = re.compile(r"[-+]?\d*[.,]\d|0$|nan$", re.IGNORECASE)  # as data would hold, and a title seldom
+_COMMENTS = ("#", "# ", "%", "% ")
 _COMMA_NUMBER = re.compile(r"[-+]?\d*(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _MISSING = re.compile(r"|-+|[-+]?inf|#?n/?a|nan|null|none|#[\w/]+[!?]", re.IGNORECASE)
 _WORDS = re.compile(r'"[^"]*"|[^\s(\[]*\s*[(\[][^)\]]*[)\]]|\S+')  # "time (s)" is one heading
@@ -36,7 +41,6 @@ class Rows:
 
     cells: list[list[str]]
     lines: list[int]  # counted from 1
-    separator: str
 
 
 def split_rows(text: str) -> Rows:
@@ -59,7 +63,7 @@ def split_rows(text: str) -> Rows:
             ]
         except csv.Error as error:
             raise InputError(f"it is not a table: {error}") from None
-    return Rows([[cell.strip(" \t\"'") for cell in row] for row in cells], numbers, separator)
+    return Rows([[cell.strip(" \t\"'") for cell in row] for row in cells], numbers)
 
 
 def _sample(items: Sequence) -> list:
@@ -154,49 +158,47 @@ class NumberTable:
 def number_table(text: str) -> NumberTable:
     rows = split_rows(text)
     sample = _sample(rows.cells)
-    counts = Counter(k for row in sample for k, cell in enumerate(row) if _is_number(cell))
+    counts = Counter(k for row in sample for k, cell in enumerate(row) if _LIKE_NUMBER.fullmatch(cell))
     numeric = sorted(k for k, count in counts.items() if count >= len(sample) / 2)
     if not numeric:
         raise InputError("it has no column of numbers")
     width = Counter(map(len, sample)).most_common(1)[0][0]
-
-    def is_data(row: list[str]) -> bool:
-        cells = [row[k] for k in numeric if k < len(row)]
-        fits = not any(row[width:]) and any(map(_is_number, cells))
-        return fits and all(_is_number(cell) or _MISSING.fullmatch(cell) for cell in cells)
-
-    data = (k for k, row in enumerate(rows.cells) if len(row) > numeric[-1] and is_data(row))
-    if (first := next(data, None)) is None:
-        raise InputError("it has no full row of numbers")
-
-    # A spoilt first or last row stays in, so that reading it fails aloud.
-    def spoilt(row: list[str]) -> bool:
-        return len(row) > numeric[0] and bool(
-            re.match(r"[-+]?[\d.,]+$|[-+]?\d*[.,]\d|nan$", row[numeric[0]], re.IGNORECASE)
-        )
-
-    while first and len(rows.cells[first - 1]) == width and spoilt(rows.cells[first - 1]) and _follows(rows, first):
-        first -= 1
-    last = next(k for k in reversed(range(len(rows.cells))) if is_data(rows.cells[k]) or spoilt(rows.cells[k]))
+    first, last = _extent(rows.cells, numeric, width)
     above = rows.cells[:first]
+    repeats = set(map(tuple, above))
     kept = [
-        k for k in range(first, last + 1) if not (row := rows.cells[k])[0].startswith(("# ", "%")) and row not in above
+        k for k in range(first, last + 1) if not (rows.cells[k][0][:2] in _COMMENTS or tuple(rows.cells[k]) in repeats)
     ]
-    body = Rows([rows.cells[k] for k in kept], [rows.lines[k] for k in kept], rows.separator)
+    body = Rows([rows.cells[k] for k in kept], [rows.lines[k] for k in kept])
     for line, row in zip(body.lines, body.cells, strict=True):
         if any(row[width:]):
             raise InputError(f"line {line} has {len(row)} values, where the others have {width}")
-    title, headings = _header(above, numeric, width)
-    mark = decimal_mark(
-        [row[k] for row in body.cells for k in numeric if k < len(row) and "," in row[k]]
-        + [cell for row in sample for cell in row]
-    )
-    return NumberTable(title, headings, numeric, body, mark)
+    with_commas = [row[k] for row in body.cells for k in numeric if k < len(row) and "," in row[k]]
+    return NumberTable(*_header(above, numeric, width), numeric, body, decimal_mark([*with_commas, *chain(*sample)]))
 
 
-def _follows(rows: Rows, first: int) -> bool:
-    """Whether the row above the first good one has a number with decimals, as data would, and a title seldom."""
-    return any(re.match(r"[-+]?\d*[.,]\d|0$|nan$", cell, re.IGNORECASE) for cell in rows.cells[first - 1])
+def _extent(rows: list[list[str]], numeric: list[int], width: int) -> tuple[int, int]:
+    """The first and last rows of data. A spoilt row at either end counts, so that reading it fails aloud."""
+
+    def is_data(row: list[str]) -> bool:
+        cells = [row[k] for k in numeric if k < len(row)]
+        fits = not any(row[width:]) and any(map(_LIKE_NUMBER.fullmatch, cells))
+        return fits and all(_LIKE_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell) for cell in cells)
+
+    def starts_as_data(row: list[str]) -> bool:
+        return len(row) > numeric[0] and bool(_SAMPLE_VALUE.match(row[numeric[0]]))
+
+    def spoilt(k: int) -> bool:
+        under_header = k > 0 and len(rows[k - 1]) == width and not any(map(_is_number, rows[k - 1]))
+        has_sample = any(map(_SAMPLE_VALUE.match, rows[k]))
+        return len(rows[k]) == width and (starts_as_data(rows[k]) or (under_header and has_sample))
+
+    first = next((k for k, row in enumerate(rows) if len(row) > numeric[-1] and is_data(row)), None)
+    if first is None:
+        raise InputError("it has no full row of numbers")
+    while first and spoilt(first - 1):
+        first -= 1
+    return first, next(k for k in reversed(range(len(rows))) if is_data(rows[k]) or starts_as_data(rows[k]))
 
 
 def _header(above: list[list[str]], numeric: list[int], width: int) -> tuple[str, list[str]]:
@@ -213,7 +215,11 @@ def _header(above: list[list[str]], numeric: list[int], width: int) -> tuple[str
     headings = [""] * width
     if rows and names_columns(rows[-1]):
         headings = [cell.lstrip("#% ") for cell in (rows.pop() + headings)[:width]]
-        if rows and names_columns(rows[-1]) and all(units.kind(headings[k]) for k in numeric):
+        if (
+            rows
+            and names_columns(rows[-1])
+            and any(units.kind(headings[k]) or headings[k][:1] in "([" for k in numeric if headings[k])
+        ):
             headings = [
                 f"{name} ({unit.strip('()[]')})" for name, unit in zip(rows.pop() + headings, headings, strict=False)
             ]

@@ -84,7 +84,8 @@ def test_a_study_saved_by_notepad(cli):
     Path("study.toml").write_bytes(
         b"\xef\xbb\xbf" + cli("structsim", "init", "asce").out.replace("\n", "\r\n").encode()
     )
-    assert cli("structsim", "modes", "study.toml").out == cli("structsim", "modes", "asce").out
+    shouted = (f"--set={item}" for item in ("solver=AUTO", "structure.kind=ASCE", "structure.mass=Asymmetric"))
+    assert cli("structsim", "modes", "study.toml", *shouted).out == cli("structsim", "modes", "asce").out
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -205,6 +205,8 @@ def test_bare_columns(read):
         (table().replace(f",{VALUES[10]}", ",NaN"), {}, "line 12: column 2 holds 'NaN'"),
         (table().replace(f",{VALUES[10]}", ","), {}, "line 12: column 2 has no value"),
         (table().replace("0.0,0.0", "0.0,oops"), {}, "line 2: column 2 holds 'oops'"),
+        (table().replace("0.0,0.0", "about 0,0.0"), {}, "line 2: column 1 holds 'about 0'"),
+        ("\n".join(f"{t},{a} g,0.1" for t, a in ROWS), {"units": "g"}, "line 1: column 2 holds '0.0 g'"),
         (table() + "0.8", {}, "line 42: column 2 has no value"),
         (table() + "0.8,99", {}, "absurd"),
         ("\n".join(f"{k + 1},{k + 50}" for k in range(30)), {"units": "gal"}, "one number or two"),

@@ -10,7 +10,7 @@ from structsim.arrays import Array
 from structsim.errors import InputError, unknown
 from structsim.model.places import Direction, Places, direction_name, free_directions, locate, unit_vector
 from structsim.model.structure import Structure
-from structsim.settings import OneOrMore, PlainOr, Settings
+from structsim.settings import OneOrMore, PlainOr, Settings, lowered
 
 GROUND = "ground"
 OVERSAMPLING = 4  # load samples for each recorded one, at least
@@ -135,9 +135,9 @@ class Placed(Excitation):
 
     def resolved(self, structure: Structure) -> Self:
         at = self.at or next(iter(structure.shakers), GROUND)
-        if at == GROUND:
+        if lowered(at) == GROUND:
             directions = self.directions or free_directions(structure.assembly)
-            return self.model_copy(update={"at": at, "directions": directions})
+            return self.model_copy(update={"at": GROUND, "directions": directions})
         if self.directions:
             raise InputError('directions go with at = "ground"; a force takes its own, inside at')
         if isinstance(at, str):

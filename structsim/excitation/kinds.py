@@ -17,9 +17,9 @@ def _by_kind(value: Any) -> Excitation:
         return value
     if not isinstance(value, dict) or "kind" not in value:
         raise InputError(f"should be a table with a kind: {', '.join(KINDS)}")
-    if str(value["kind"]) not in KINDS:
+    if (kind := str(value["kind"]).lower()) not in KINDS:
         raise unknown("kind", value["kind"], KINDS)
-    return KINDS[value["kind"]](**value)
+    return KINDS[kind](**value | {"kind": kind})
 
 
 AnyExcitation = Annotated[SerializeAsAny[Excitation], BeforeValidator(_by_kind)]

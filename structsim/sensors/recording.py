@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from structsim.errors import InputError
-from structsim.settings import NonNegative, Number, Positive, Settings, listed
+from structsim.settings import NonNegative, Number, Positive, Settings, Word, listed
 
 Signal = Literal["acceleration", "velocity", "displacement", "drift", "excitation"]
 
@@ -26,4 +26,4 @@ class Recording(SensorNoise):
 
     rate: Annotated[Number, Field(ge=0.01, le=1e7)] = 250.0  # Hz
     duration: Annotated[Positive, Field(le=1e9)] | None = None  # s
-    store: Annotated[tuple[Signal, ...], BeforeValidator(listed)] = ("acceleration",)
+    store: Annotated[tuple[Word[Signal], ...], BeforeValidator(listed)] = ("acceleration",)

@@ -19,10 +19,10 @@ from structsim.model.structure import Structure
 from structsim.sensors.antialias import antialias_taps
 from structsim.sensors.noise import add_noise
 from structsim.sensors.recording import Recording
-from structsim.settings import OneOrMore, Positive, Whole, checked
+from structsim.settings import OneOrMore, Positive, Whole, Word, checked
 from structsim.solvers.linear import REACH, Grid, ModalSolver, Readout
 
-Solver = Literal["auto", "newmark"]
+Solver = Word[Literal["auto", "newmark"]]
 Seed = Annotated[Whole, Field(lt=2**128)]
 
 RUN_LIMIT = 1 << 28  # values in one signal of one run: 1 GB as stored

@@ -10,7 +10,7 @@ from structsim.model.frame import Release
 from structsim.model.places import Places, Shaker
 from structsim.model.sections import Material, Section
 from structsim.model.structure import Structure
-from structsim.settings import checked
+from structsim.settings import Word, checked
 
 _BAY, _STOREY = 1.25, 0.9  # m
 _STEEL = Material(modulus=2.0e11, poisson=0.3, density=7800)
@@ -39,7 +39,7 @@ def _node(i: int, j: int, level: int) -> str:
 
 @checked
 def asce(
-    dofs: Literal[12, 120] = 12, mass: Literal["symmetric", "asymmetric"] = "asymmetric", damping: Damping = 0.01
+    dofs: Literal[12, 120] = 12, mass: Word[Literal["symmetric", "asymmetric"]] = "asymmetric", damping: Damping = 0.01
 ) -> Structure:
     """The four-storey braced frame, with patterns dp0 to dp6, 16 sensors, and the shakers "roof" and "floors".
 

@@ -24,9 +24,11 @@ Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1
 def _structure_or_table(value: Any) -> Structure | dict[str, Any]:
     if not isinstance(value, Structure | dict) or (isinstance(value, dict) and "kind" not in value):
         raise InputError(f"should be a table with a kind: {', '.join(structures.__all__)}")
-    if isinstance(value, dict) and value["kind"] not in structures.__all__:
+    if isinstance(value, Structure):
+        return value
+    if (kind := str(value["kind"]).lower()) not in structures.__all__:
         raise unknown("kind", value["kind"], structures.__all__)
-    return value
+    return value | {"kind": kind}
 
 
 class Study(Settings):
