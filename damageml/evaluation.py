@@ -7,11 +7,11 @@ import numpy as np
 
 from damageml.channels import choose
 from damageml.detectors.base import Detector
-from damageml.examples import Examples, opened
+from damageml.examples import Examples
 from damageml.scores import scores
 from structsim.arrays import Array
 from structsim.dataset.format import OK
-from structsim.dataset.reader import Dataset
+from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError
 from structsim.sensors.recording import SensorNoise
 from structsim.settings import Whole, checked

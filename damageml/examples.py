@@ -1,7 +1,6 @@
 """A dataset's runs, cut into windows."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
@@ -12,9 +11,8 @@ from pydantic import Field
 from damageml.channels import Channels, choose, mix, mixing
 from structsim.arrays import Array
 from structsim.dataset.format import OK
-from structsim.dataset.reader import Dataset, open_dataset
+from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError, within
-from structsim.files import PathLike
 from structsim.sensors.recording import SensorNoise
 from structsim.settings import Count, OneOrMore, Whole, checked
 
@@ -26,16 +24,6 @@ _BATCH = 1 << 21  # values
 class Batch(NamedTuple):
     windows: Array  # (example, channel, time)
     runs: Array  # the dataset's row that each came from
-
-
-@contextmanager
-def opened(data: Dataset | PathLike) -> Iterator[Dataset]:
-    """An open dataset as it is, or a path opened for the block."""
-    if isinstance(data, Dataset):
-        yield data
-    else:
-        with open_dataset(data) as dataset:
-            yield dataset
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from damageml.examples import opened
 from structsim.arrays import Array
-from structsim.dataset.reader import Dataset
+from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError
 from structsim.settings import Number, Whole, checked
 
@@ -40,7 +39,10 @@ def split_rows(data: Dataset, rows: Array, share: float, hold_out: HoldOut, seed
         units.setdefault(key, Counter())[label] += 1
     for label, count in Counter(label for unit in units.values() for label in unit).items():
         if count < 2:
-            fix = "use at least two records" if (data["parent"][rows] != "").any() else "generate at least two runs"
+            recorded = (data["parent"][rows] != "").any()
+            fix = (
+                "use at least two records" if recorded else "generate two runs or more, that differ in load or in noise"
+            )
             raise InputError(f"{data.path}: scenario {label!r} has one {hold_out}, so none can be held out; {fix}")
 
     # Take units at random, while that brings their scenarios nearer their share and leaves each something to learn.

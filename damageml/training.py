@@ -14,9 +14,10 @@ from damageml.channels import choose
 from damageml.detectors import registry
 from damageml.detectors.base import Detector
 from damageml.evaluation import score
-from damageml.examples import WINDOW, Examples, Window, opened
+from damageml.examples import WINDOW, Examples, Window
 from damageml.splits import TEST_SHARE, HoldOut, Share, Split, split_rows
 from structsim import terminal
+from structsim.dataset.reader import opened
 from structsim.errors import InputError
 from structsim.files import check_output, write_text
 from structsim.sensors.recording import SensorNoise

@@ -9,6 +9,9 @@ from .excitation.measures import response_spectrum as response_spectrum
 from .excitation.motions.ensemble import Motions as Motions
 from .excitation.motions.ensemble import hht_motions as hht_motions
 from .excitation.motions.export import write_motions as write_motions
+from .excitation.planned import ForceHistory as ForceHistory
+from .excitation.planned import Impact as Impact
+from .excitation.planned import Sweep as Sweep
 from .excitation.reading import read_record as read_record
 from .excitation.record import Record as Record
 from .excitation.white_noise import WhiteNoise as WhiteNoise
@@ -22,7 +25,10 @@ from .model.places import Shaker as Shaker
 from .model.sections import Material as Material
 from .model.sections import Section as Section
 from .model.structure import Structure as Structure
+from .reports.dataset import dataset_report as dataset_report
 from .reports.motions import MotionsReport as MotionsReport
+from .reports.structure import plot_modes as plot_modes
+from .reports.structure import plot_structure as plot_structure
 from .sensors.recording import Recording as Recording
 from .solvers.newmark import History as History
 from .solvers.newmark import newmark as newmark

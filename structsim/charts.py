@@ -40,7 +40,13 @@ def panels(
 def legend(figure: Figure, ax: Axes, names: Iterable[object]) -> None:
     """Name the lines of one of the figure's axes, above them all."""
     labels = [literal(name) for name in names][:20]
-    figure.legend(ax.lines[: len(labels)], labels, loc="outside upper center", ncols=min(len(labels), 5), frameon=False)
+    figure.legend(
+        ax.lines[: len(labels)],
+        labels,
+        loc="outside upper center",
+        ncols=min(len(labels), 100 // (max(map(len, labels)) + 7)),
+        frameon=False,
+    )
 
 
 def spectra_figure(

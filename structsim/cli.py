@@ -59,6 +59,32 @@ def modes(study: Study, overrides: Overrides = None, as_json: AsJson = False) ->
 
 
 @app.command()
+def members(study: Study, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """List the names that a study can use: members, groups, locations, patterns, nodes, floors and shakers."""
+    structure = ss.load_study(study, overrides or ()).healthy
+    locations = {name: [structure.members[k] for k in numbers] for name, numbers in structure.locations.items()}
+    sets: dict[str, Any] = {"groups": structure.groups, "locations": locations}
+    lists = {
+        "members": structure.members,
+        "patterns": list(structure.patterns),
+        "nodes": structure.assembly.nodes,
+        "floors": list(structure.assembly.floors),
+        "shakers": list(structure.shakers),
+    }
+    if as_json:
+        print_json(lists | sets)
+        return
+    print(f"{structure.name}: {structure.size} DOF")
+    for title, named in sets.items():
+        if named:
+            print()
+            print_table([(title, "members"), *((f"  {name}", len(content)) for name, content in named.items())])
+    for title, names in lists.items():
+        if names:
+            print(f"\n{title}\n  " + ("\n  " if title == "members" else ", ").join(map(str, names)))
+
+
+@app.command()
 def generate(
     study: Study,
     output: Annotated[Path, typer.Option("--output", "-o", help="The dataset to write, resume or extend.")],
@@ -86,7 +112,6 @@ def info(dataset: Data, as_json: AsJson = False) -> None:
         scenarios, good = Counter(data.scenario), Counter(data.scenario[data.ok])
         pending = len(data) - len(data.ok) - sum(data.failures.values())
         signals = [name for name in data.names if len(data.axes(name)) == 3]
-        shortest, longest = int(data.length.min()), int(data.length.max())
         if as_json:
             print_json(
                 {
@@ -97,7 +122,7 @@ def info(dataset: Data, as_json: AsJson = False) -> None:
                     "failures": data.failures,
                     "scenarios": scenarios,
                     "sampling_rate": data.rate,
-                    "samples": longest,
+                    "samples": int(data.length.max()),
                     "channels": data.channels,
                     "signals": {name: data.units(name) for name in signals},
                     "study": data.study,
@@ -105,13 +130,24 @@ def info(dataset: Data, as_json: AsJson = False) -> None:
             )
             return
         state = "complete" if data.complete else f"INCOMPLETE, {pending} pending (repeat the generate command)"
-        span = " to ".join(f"{length / data.rate:g}" for length in sorted({shortest, longest}))
-        print(f"{dataset}: {len(data)} runs of {span} s at {data.rate:g} Hz, {state}")
+        print(f"{dataset}: {data.description}, {state}")
         print("signals:", ", ".join(f"{name} ({data.units(name)})" for name in signals) or "none")
         print(f"{len(data.channels)} channels:", ", ".join(data.channels), end="\n\n")
         print_table([("scenario", "runs", "ok"), *((name, count, good[name]) for name, count in scenarios.items())])
         for reason, count in data.failures.items():
             print(f"{count} failed: {reason}")
+
+
+@app.command()
+def report(
+    dataset: Data,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML page to write.")],
+    force: Force = False,
+) -> None:
+    """Show a dataset on one page: the structure, frequency shifts, traces and spectra."""
+    check_output(output, force=force, inputs=(dataset,))
+    ss.dataset_report(dataset).save(output, force=force)
+    print(f"Report: {output}")
 
 
 @app.command()

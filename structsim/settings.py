@@ -47,7 +47,7 @@ def relative_to(folder: Path) -> Iterator[None]:
         _FOLDER.reset(token)
 
 
-def _in_folder(path: Path) -> Path:
+def in_folder(path: Path) -> Path:
     return _FOLDER.get() / (Path.home().joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else path)
 
 
@@ -58,7 +58,7 @@ def _form(value: Any) -> str:
 
 
 Word = Annotated[R, BeforeValidator(lowered)]  # one of a few keywords, in any letter case
-InputPath = Annotated[Path, AfterValidator(_in_folder)]
+InputPath = Annotated[Path, AfterValidator(in_folder)]
 Number = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]

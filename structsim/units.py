@@ -7,15 +7,17 @@ from structsim.errors import InputError, unknown
 
 G = 9.80665  # m/s2
 
-_LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
+LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
 ACCELERATIONS = {"g": G, "mg": G / 1e3, "%g": G / 100, "g/10": G / 10, "gal": 1e-2} | {
-    f"{length}/s2": scale for length, scale in _LENGTHS.items()
+    f"{length}/s2": scale for length, scale in LENGTHS.items()
 }
+FORCES = {"n": 1.0, "kn": 1e3, "lbf": 4.4482216, "kip": 4448.2216}
 TIMES = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
 _KINDS = (
     dict.fromkeys(ACCELERATIONS, "acceleration")
-    | {f"{length}/s": "velocity" for length in _LENGTHS}
-    | dict.fromkeys(_LENGTHS, "displacement")
+    | {f"{length}/s": "velocity" for length in LENGTHS}
+    | dict.fromkeys(LENGTHS, "displacement")
+    | dict.fromkeys(FORCES, "force")
     | dict.fromkeys(TIMES, "time")
 )
 
@@ -29,7 +31,7 @@ def spelled(unit: str) -> str:
 
 
 def kind(unit: str | None) -> str | None:
-    """ "acceleration", "velocity", "displacement", "time", or None for anything else."""
+    """ "acceleration", "velocity", "displacement", "force", "time", or None for anything else."""
     return _KINDS.get(spelled(unit or ""))
 
 
@@ -46,6 +48,6 @@ def stated_in(text: str) -> str | None:
     """The unit of motion in a phrase such as "in units of g" or "Units: cm/s2"."""
     for phrase in re.findall(r"\bunits?\b([^\n]{0,60})", text, re.IGNORECASE):
         words = [word.rstrip(".") for word in re.split(r"[\s:=,;()\[\]]+", phrase)]
-        if unit := next((w for w in words if kind(w) not in (None, "time") and w.lower() != "in"), None):
+        if unit := next((w for w in words if kind(w) not in (None, "time", "force") and w.lower() != "in"), None):
             return unit
     return None

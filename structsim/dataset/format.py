@@ -38,6 +38,7 @@ VARIABLES = {
     "member": _text("member", "member"),
     "node": _text("node", "node"),
     "state": _text("state", "scenario"),
+    "edge": Variable(("edge",), np.int64, "1", "edge of a rigid body"),
     "xyz": _text("xyz", "axis"),
     "end": _text("end", "end of a member"),
     # Who each run is
@@ -67,6 +68,7 @@ VARIABLES = {
     "channel_position": Variable(("channel", "xyz"), np.float64, "m", "position of the sensor"),
     "node_position": Variable(("node", "xyz"), np.float64, "m", "position of the node"),
     "member_nodes": Variable(("member", "end"), np.int64, "1", "rows of node that the member joins"),
+    "edge_nodes": Variable(("edge", "end"), np.int64, "1", "rows of node that the edge joins"),
     "member_loss": Variable(("state", "member"), np.float64, "1", "loss in a scenario's first run; NaN as in loss"),
 }
 

@@ -119,6 +119,11 @@ class Dataset:
         return np.flatnonzero(self.status == OK)
 
     @property
+    def description(self) -> str:
+        span = " to ".join(f"{length / self.rate:g}" for length in sorted({self.length.min(), self.length.max()}))
+        return f"{len(self)} runs of {span} s at {self.rate:g} Hz"
+
+    @property
     def failures(self) -> dict[str, int]:
         """How many runs failed for each reason."""
         return dict(Counter(status for status in self.status if status not in (OK, PENDING)))
@@ -154,6 +159,16 @@ class Dataset:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def opened(data: Dataset | PathLike, *, partial: bool = False) -> Iterator[Dataset]:
+    """An open dataset as it is, or a path opened for the block."""
+    if isinstance(data, Dataset):
+        yield data
+    else:
+        with open_dataset(data, partial=partial) as dataset:
+            yield dataset
 
 
 def open_dataset(path: PathLike, *, partial: bool = False) -> Dataset:

@@ -53,6 +53,7 @@ class Source(NamedTuple):
     duration: float = DEFAULT_DURATION  # s
     parent: str = ""  # the earthquake that it comes from
     shared: str = ""  # names a history that several runs have in common
+    planned: bool = False  # whether it is a test load, which a real test would repeat
 
 
 class Excitation(Settings):
@@ -65,6 +66,11 @@ class Excitation(Settings):
     def settles(self) -> bool:
         """Whether the load acts long before the recording starts."""
         return False
+
+    @property
+    def begins(self) -> float:
+        """The time at which the load starts to act."""
+        return 0.0
 
     @property
     def decay(self) -> float:
@@ -108,6 +114,11 @@ class Excitation(Settings):
 def ground_loading(structure: Structure, directions: tuple[Direction, ...]) -> Loading:
     """Ground acceleration g acts as the force -M r g, where r moves the whole structure with the ground."""
     assembly = structure.assembly
+    if not assembly.oriented:
+        raise InputError(
+            'ground shaking needs the direction of each row of the matrices, such as structure.directions = "x"; '
+            'or apply forces, such as at = { nodes = ["1"] }'
+        )
     ground = np.array([unit_vector(direction) for direction in directions])
     names = tuple(f"{GROUND}/{direction_name(direction)}" for direction in directions)
     if ground[:, 3:].any() or len(set(names)) < len(names):

@@ -1,7 +1,6 @@
 """Earthquakes as excitations: records as they are, or a fresh artificial motion for each run."""
 
 import hashlib
-import math
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,9 +12,10 @@ from structsim.arrays import Array
 from structsim.distributions import Distribution
 from structsim.errors import InputError, within
 from structsim.excitation import synthetic
-from structsim.excitation.base import OVERSAMPLING, Excitation, Loading, Source, Timeline, ground_loading
+from structsim.excitation.base import Excitation, Loading, Source, Timeline, ground_loading
 from structsim.excitation.reading import RecordFile
 from structsim.excitation.record import Record
+from structsim.excitation.sampling import oversampling, sampled
 from structsim.model.places import Direction, free_directions
 from structsim.model.structure import Structure
 from structsim.settings import OneOrMore, PlainOr, Positive, listed
@@ -118,15 +118,7 @@ class GroundMotion(Excitation):
         return hashlib.sha256("".join(content for _, content in self._sources).encode()).hexdigest()[:16]
 
     def oversampling(self, rate: float) -> int:
-        """Load samples fall on the records' own where they can, and are four times as dense where not."""
-        steps = np.array([record.dt for components in self.parents for record in components]) * rate
-        dense = max(OVERSAMPLING, math.ceil(4 / steps.min()))
-        exact = (
-            k
-            for k in range(OVERSAMPLING, max(dense, 17))
-            if np.allclose(k * steps, np.round(k * steps), rtol=1e-6, atol=0)
-        )
-        return next(exact, dense)
+        return oversampling([record.dt for components in self.parents for record in components], rate)
 
     def resolved(self, structure: Structure) -> Self:
         count = len(self.parents[0])
@@ -149,7 +141,12 @@ class GroundMotion(Excitation):
         if key not in self._cache:
             self._cache[key] = _strongest_start(self.parents[parent], span)
         start, times = self._cache[key], timeline.times
-        history = np.array([_sampled(record, start + times, timeline.dt) for record in self.components(rng, parent)])
+        history = np.array(
+            [
+                sampled(record.acceleration, record.dt, start + times, timeline.dt)
+                for record in self.components(rng, parent)
+            ]
+        )
         if start:
             history *= np.sin(np.pi / 2 * np.clip(times / min(_TAPER, span / 10), 0, 1)) ** 2
         peak = np.abs(history[:, timeline.recorded]).max()
@@ -204,11 +201,3 @@ def _strongest_start(components: Components, span: float) -> float:
     starts = first.time[first.time + span <= max(record.duration for record in components) + first.dt / 2]
     energy = sum(np.diff(np.interp([starts, starts + span], r.time, r.arias_history), axis=0)[0] for r in components)
     return float(starts[np.argmax(energy)]) if len(starts) else 0.0
-
-
-def _sampled(record: Record, times: Array, dt: float) -> Array:
-    """Linear between the record's samples, and zero outside. A coarser grid first loses what it could not hold."""
-    record = record.resampled(dt) if dt > 1.001 * record.dt else record
-    padded = np.concatenate([[0.0], record.acceleration, [0.0]])
-    knots = np.concatenate([[-dt], record.time, [record.duration]])
-    return np.interp(times, knots, padded)

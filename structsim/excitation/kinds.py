@@ -7,9 +7,17 @@ from pydantic import BeforeValidator, SerializeAsAny
 from structsim.errors import InputError, unknown
 from structsim.excitation.base import Excitation
 from structsim.excitation.ground import Artificial, Recorded
+from structsim.excitation.planned import ForceHistory, Impact, Sweep
 from structsim.excitation.white_noise import WhiteNoise
 
-KINDS: dict[str, type[Excitation]] = {"white-noise": WhiteNoise, "record": Recorded, "hht": Artificial}
+KINDS: dict[str, type[Excitation]] = {
+    "white-noise": WhiteNoise,
+    "record": Recorded,
+    "hht": Artificial,
+    "impact": Impact,
+    "sweep": Sweep,
+    "force": ForceHistory,
+}
 
 
 def _by_kind(value: Any) -> Excitation:

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,11 +14,11 @@ from structsim.arrays import Array, finite_array, read_only
 from structsim.errors import InputError
 from structsim.excitation.formats.writing import at2_text, csv_text
 from structsim.excitation.measures import integral, response_spectrum
+from structsim.excitation.sampling import SAMPLES_LIMIT, resampled
 from structsim.files import check_output, write_text
 from structsim.settings import NonNegative, Positive, checked
 from structsim.units import G
 
-SAMPLES_LIMIT = 5_000_000
 Share = Annotated[NonNegative, Field(le=1)]
 
 
@@ -112,20 +111,7 @@ class Record:
     @checked
     def resampled(self, dt: Positive) -> "Record":
         """The record at another step, band-limited so that nothing above the new Nyquist frequency folds back."""
-        from scipy import signal
-
-        ratio = Fraction(self.dt / dt).limit_denominator(10_000)
-        if (
-            not math.isclose(ratio, self.dt / dt, rel_tol=1e-6)
-            or ratio.numerator > 10_000
-            or len(self.acceleration) * ratio > SAMPLES_LIMIT
-        ):
-            raise InputError(f"{dt:g} s is too short, or no simple fraction of {self.dt:g} s; choose a rounder step")
-        slower = max(ratio.numerator, ratio.denominator)
-        taps = signal.firwin(100 * slower + 1, 0.95 / slower, window=("kaiser", 8.0)) if ratio != 1 else np.ones(1)
-        return Record(
-            signal.resample_poly(self.acceleration, ratio.numerator, ratio.denominator, window=taps), dt, self.name
-        )
+        return Record(resampled(self.acceleration, self.dt, dt), dt, self.name)
 
     @checked
     def save(self, path: Path, *, force: bool = False) -> None:

@@ -1,6 +1,6 @@
 """Newmark's method for many uncoupled oscillators, q'' + c q' + k q = p, with p linear between samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -31,6 +31,7 @@ class Oscillators:
     transition: Array  # (oscillator, 2, 2)
     gain: Array  # (oscillator, 2)
     lead: Array  # (oscillator, 2)
+    rate_driven: bool = False
 
     @classmethod
     def fold(
@@ -42,6 +43,14 @@ class Oscillators:
         transition, held, lead = step[:, :2, :2], step[:, :2, 2], step[:, :2, 3]
         return cls(k, c, transition, np.einsum("mij,mj->mi", transition, lead) + held - lead, lead)
 
+    def differentiated(self) -> "Oscillators":
+        """The same oscillators, driven by the load's rate. A reading leaves out that rate's own part."""
+
+        def rate(state: Array) -> Array:
+            return np.column_stack([state[:, 1], -self.stiffness * state[:, 0] - self.damping * state[:, 1]])
+
+        return replace(self, gain=rate(self.gain), lead=rate(self.lead) + np.array([0.0, 1.0]), rate_driven=True)
+
     def reading(self, quantity: Quantity) -> tuple[Array, Array]:
         """The weights of z, (oscillator, 2), and of p, (oscillator,), in a quantity."""
         weights = np.zeros_like(self.gain)
@@ -49,7 +58,7 @@ class Oscillators:
             weights[:, 0], weights[:, 1] = -self.stiffness, -self.damping
         else:
             weights[:, int(quantity == "velocity")] = 1.0
-        return weights, (weights * self.lead).sum(axis=1) + (quantity == "acceleration")
+        return weights, (weights * self.lead).sum(axis=1) + (quantity == "acceleration" and not self.rate_driven)
 
 
 def _newmark_step(k: Array, c: Array, dt: float, counts: Array, beta: float, gamma: float) -> Array:

@@ -1,6 +1,6 @@
 """A structure in matrix form, and the assembly of a frame into it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,18 +13,30 @@ from structsim.model.frame import COMPONENTS, IN_PLANE, Floor, Frame
 
 
 class MemberSum:
-    """K as a weighted sum of member matrices. One product gives the entries of any variant."""
+    """K as a weighted sum of member matrices. One product gives the entries of any variant.
+
+    Entries whose member is numbered `count` belong to none, and are never scaled.
+    """
 
     def __init__(self, size: int, count: int, member: Array, row: Array, column: Array, value: Array) -> None:
         keys, entry = np.unique(row.astype(np.int64) * size + column, return_inverse=True)
         self.size = size
-        self.weights = sparse.csr_array((value, (entry, member)), shape=(len(keys), count))
+        self._weights = sparse.csr_array((value, (entry, member)), shape=(len(keys), count + 1))
         self._columns = (keys % size).astype(np.int32)
         self._starts = np.searchsorted(keys, np.arange(size + 1) * size).astype(np.int32)
 
     def __call__(self, factors: Array) -> Sparse:
-        entries = (self.weights @ factors, self._columns.copy(), self._starts.copy())
+        entries = (self._weights @ np.append(factors, 1.0), self._columns.copy(), self._starts.copy())
         return sparse.csr_array(entries, shape=(self.size, self.size))
+
+    def parts(self, factors: Array) -> Iterator[Sparse]:
+        """Each member's own matrix."""
+        weights, rows = self._weights.tocsc(), np.repeat(np.arange(self.size), np.diff(self._starts))
+        for factor, start, end in zip(factors, weights.indptr, weights.indptr[1:], strict=False):
+            own = weights.indices[start:end]
+            yield sparse.coo_array(
+                (factor * weights.data[start:end], (rows[own], self._columns[own])), shape=(self.size,) * 2
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +49,9 @@ class Assembly:
     motion: Sparse  # (6 node + component, dof): how every node moves
     mass: Sparse
     stiffness: MemberSum
+    damping: Sparse | None = None  # a C that came with the matrices
+    oriented: bool = True  # whether the DOFs' directions are known
+    partial: bool = False  # whether a node's missing components are unknown, rather than held by a support
 
     @cached_property
     def node_numbers(self) -> dict[str, int]:

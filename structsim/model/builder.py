@@ -86,7 +86,10 @@ class Builder:
         web: Vector | None = None,
         release: Releases = FIXED_ENDS,
     ) -> None:
-        """Add a beam-column. It is strong in the plane of its axis and `web`: z by default, or x if it is vertical."""
+        """Add a beam-column. It is strong in the plane of its axis and `web`.
+
+        The default web is z, or x for a vertical member. In 2D it lies in the frame's plane.
+        """
         if not (section.properties.strong or section.properties.weak):
             raise InputError(f"member {name!r}: a beam's section needs strong and weak, or a shape; or make it a truss")
         self._member(name, start, end, section, material, web, release, truss=False)
@@ -110,11 +113,11 @@ class Builder:
         self._rigid.append(Rigid(self._node(leader), numbers, in_plane))
 
     @checked
-    def floor(self, number: Whole, nodes: OneOrMore[NodeName], *, rigid: bool = False) -> str:
+    def floor(self, number: Whole, nodes: OneOrMore[NodeName], *, rigid: bool = False, also: Sequence[str] = ()) -> str:
         """Name the nodes of a floor, counted from 1 above the ground.
 
         A rigid floor is rigid in its plane. It gains a node at the mean of the others, for the floor's masses, and
-        that node's name is returned: "floor-2" for floor 2.
+        that node's name is returned: "floor-2" for floor 2. `also` are nodes that follow it, but not counted in its mean.
         """
         name = f"floor-{number}"
         if number in self._floors:
@@ -127,7 +130,7 @@ class Builder:
                     raise InputError("the nodes of a rigid floor must stand at one height")
                 self.node(name, *points.mean(axis=0))
                 self.support(name, ("z", "rx", "ry"))
-                self.rigid(name, nodes, in_plane=True)
+                self.rigid(name, [*nodes, *also], in_plane=True)
         self._floors[number] = Floor(numbers)
         return name
 
@@ -221,7 +224,11 @@ class Builder:
             length = math.hypot(x, y, z)
             if length < 1e-9:
                 raise InputError(f"it has zero length: nodes {start!r} and {end!r} stand at the same point")
-            if web is None:
+            if self._plane and abs({"xz": y, "yz": x, "xy": z}[self._plane]) > 1e-9 * length:
+                raise InputError(f"it leaves the {self._plane} plane")
+            if web is None and self._plane:
+                web = {"xz": (-z, 0.0, x), "yz": (0.0, -z, y), "xy": (-y, x, 0.0)}[self._plane]
+            elif web is None:
                 web = (1.0, 0.0, 0.0) if math.hypot(x, y) < 1e-3 * length else (0.0, 0.0, 1.0)
             elif abs(x * web[0] + y * web[1] + z * web[2]) >= (1 - 1e-9) * length * math.hypot(*web):
                 raise InputError(f"web {web} lies along the member; give a direction across it")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
+import numpy as np
 from pydantic import BeforeValidator
 
 from structsim.arrays import Array
@@ -80,3 +81,14 @@ class Frame:
     masses: tuple[PointMass, ...]
     rigid: tuple[Rigid, ...]
     floors: Mapping[int, Floor]
+
+
+def rigid_outlines(frame: Frame) -> Array:
+    """(edge, 2) nodes: a ring around each rigid body, for drawing."""
+    edges: list[tuple[int, int]] = []
+    for body in (body for body in frame.rigid if not body.in_plane):
+        offsets = frame.coordinates[list(body.followers), :2] - frame.coordinates[body.leader, :2]
+        _, order = np.unique(np.arctan2(*offsets.T).round(6), return_index=True)
+        ring = [body.followers[k] for k in order] + [body.leader] * (len(order) < 3)
+        edges += zip(ring, ring[1:] + ring[:1], strict=True)
+    return np.array(edges, int).reshape(-1, 2)

@@ -98,6 +98,11 @@ def locate(assembly: Assembly, places: Iterable[Places]) -> Located:
                 else:
                     label, floor = f"floor-{site}", site
                     nodes, weights = _at_floor(assembly, site, group.point, vector)
+                if (
+                    assembly.partial
+                    and not np.isin(6 * np.array(nodes)[:, None] + np.flatnonzero(vector), assembly.dofs).all()
+                ):
+                    raise InputError(f"the matrices have no row for {label} in {direction_name(direction)}")
                 position = np.full(3, np.nan) if assembly.coordinates is None else assembly.coordinates[nodes].mean(0)
                 position[:2] = group.point or position[:2]
                 tag = group.tag or (direction_name(group.point) if group.point else "")
@@ -146,7 +151,13 @@ def _at_floor(
 
 def free_directions(assembly: Assembly) -> tuple[str, ...]:
     """The horizontal directions in which a structure can move, or the vertical one if there are none."""
-    return tuple(COMPONENTS[axis] for axis in (0, 1) if (assembly.dofs % 6 == axis).any()) or ("z",)
+    points = assembly.coordinates
+    y_is_up = (
+        points is not None and not np.ptp(points[:, 2]) and np.ptp(points[:, 1]) and not (assembly.dofs % 6 == 2).any()
+    )
+    return tuple(COMPONENTS[axis] for axis in ((0,) if y_is_up else (0, 1)) if (assembly.dofs % 6 == axis).any()) or (
+        "z",
+    )
 
 
 def storey_drifts(assembly: Assembly) -> tuple[tuple[str, ...], Sparse]:
@@ -163,3 +174,13 @@ def storey_drifts(assembly: Assembly) -> tuple[tuple[str, ...], Sparse]:
     difference = sparse.eye_array(len(floors.names)) - sparse.eye_array(len(floors.names), k=-width)
     names = tuple(f"storey-{number}/{direction}" for number in numbers for direction in directions)
     return names, sparse.csr_array(sparse.diags_array(np.repeat(1 / heights, width)) @ difference @ floors.rows)
+
+
+def default_sensors(assembly: Assembly) -> list[Places]:
+    """Every floor in each horizontal direction. Without floors, every mass of a small structure in each direction."""
+    if floors := [number for number in sorted(assembly.floors) if number > 0]:
+        return [Places(floors=floors, directions=free_directions(assembly))]
+    carried = np.flatnonzero((assembly.dofs % 6 < 3) & (assembly.mass.diagonal() > 0))
+    return (
+        [] if len(carried) > 32 else [Places(nodes=n, directions=d) for n, d in map(assembly.label, carried.tolist())]
+    )

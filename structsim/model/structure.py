@@ -21,11 +21,13 @@ from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
-from structsim.model.places import Places, Shaker, free_directions
+from structsim.model.places import Places, Shaker, default_sensors
 from structsim.model.stability import definite_factor, loosest_dof
 from structsim.settings import Count, OneOrMore, checked, listed
 
 Damages = Annotated[tuple[DamageOrPattern, ...], BeforeValidator(listed)]
+
+_NONE: Mapping[str, Any] = {}
 
 SMALL = 600  # up to this many DOFs, finding every mode at once is the quickest way to any of them
 DENSE_LIMIT = 5000  # no dense matrix is formed past this many DOFs
@@ -55,11 +57,11 @@ class Structure:
         frame: Frame | None,
         damping: Damping,
         *,
-        groups: Mapping[str, Sequence[str]],
-        patterns: Mapping[str, tuple[Damage, ...]],
-        locations: Mapping[str, Sequence[str]],
-        sensors: Sequence[Places],
-        shakers: Mapping[str, Shaker],
+        groups: Mapping[str, Sequence[str]] = _NONE,
+        patterns: Mapping[str, tuple[Damage, ...]] = _NONE,
+        locations: Mapping[str, Sequence[str]] = _NONE,
+        sensors: Sequence[Places] = (),
+        shakers: Mapping[str, Shaker] = _NONE,
     ) -> "Structure":
         """Check a new structure, and fill in the locations and sensors that it does not give."""
         if not len(assembly.dofs):
@@ -67,9 +69,7 @@ class Structure:
         if not assembly.mass.diagonal().any():
             raise InputError("the structure has no mass that can move; add masses, or give its material a density")
         names, count = Names(assembly.members, groups), len(assembly.members)
-        floors = [number for number in sorted(assembly.floors) if number > 0]
-        if not sensors and floors:
-            sensors = [Places(floors=floors, directions=free_directions(assembly))]
+        sensors = sensors or default_sensors(assembly)
         state = read_only(np.ones(count)), read_only(np.zeros(count, bool))
         structure = cls(name, assembly, frame, names, damping, patterns, {}, tuple(sensors), shakers, *state)
         for pattern, damages in patterns.items():
@@ -167,9 +167,14 @@ class Structure:
 
     def damping_matrix(self) -> Sparse:
         """C. One ratio in every mode couples all the masses, so that C is full although it is stored as sparse."""
+        own = (
+            sparse.csr_array((self.size, self.size)) if self.assembly.damping is None else self.assembly.damping.copy()
+        )
         if isinstance(self.damping, Rayleigh):
-            a, b = self._rayleigh(self.damping)
-            return a * self.assembly.mass + b * self.stiffness_matrix()
+            a, b = self._rayleigh
+            return own + a * self.assembly.mass + b * self.stiffness_matrix()
+        if not self.damping:
+            return own
         if self.size > DENSE_LIMIT:
             raise InputError(
                 f"modal damping makes C a full matrix, too large at {self.size} DOF (the limit is {DENSE_LIMIT}); use "
@@ -177,7 +182,7 @@ class Structure:
             )
         modes = self.basis.modes(self.size)
         roots = (self.assembly.mass @ modes.shapes) * np.sqrt(4 * np.pi * self.damping * modes.frequencies)
-        return sparse.csr_array(roots @ roots.T)
+        return own + sparse.csr_array(roots @ roots.T)
 
     def matrices(self) -> tuple[Sparse, Sparse, Sparse]:
         """M, C and K as SciPy sparse arrays, with rows as in `dofs`."""
@@ -185,13 +190,33 @@ class Structure:
         return self.mass_matrix(), self.damping_matrix(), self.stiffness_matrix()
 
     def modal_damping(self, masses: Array) -> Array:
-        """The damping coefficient of modes that have unit stiffness and these masses."""
+        """The damping coefficient of modes that have unit stiffness and these masses, besides any C of its own."""
         if isinstance(self.damping, Rayleigh):
-            a, b = self._rayleigh(self.damping)
+            a, b = self._rayleigh
             return a * masses + b
         return 2 * self.damping * np.sqrt(masses)
 
-    def _rayleigh(self, damping: Rayleigh) -> tuple[float, float]:
+    @cached_property
+    def proportional(self) -> tuple[float, float] | None:
+        """a and b, where a C that came with the matrices is a M + b K. It is None for any other C."""
+        if self.assembly.damping is None:
+            return 0.0, 0.0
+        stiffness = self.stiffness_matrix()
+        scale = sparse.diags_array(stiffness.diagonal() ** -0.5)
+        matrices = [scale @ matrix @ scale for matrix in (self.assembly.mass, stiffness, self.assembly.damping)]
+        norms = np.array([np.linalg.norm(matrix.data) for matrix in matrices])
+        products = np.array([[(x * y).sum() for x in matrices] for y in matrices]) / np.outer(norms, norms)
+        a, b = np.linalg.lstsq(products[:2, :2], products[2, :2])[0] * norms[2] / norms[:2]
+        return (
+            (a, b)
+            if abs(a * matrices[0] + b * matrices[1] - matrices[2]).max() < 1e-9 * abs(matrices[2]).max()
+            else None
+        )
+
+    @cached_property
+    def _rayleigh(self) -> tuple[float, float]:
+        damping = self.damping
+        assert isinstance(damping, Rayleigh)
         if damping.modes is None:
             return damping.coefficients(*damping.frequencies or ())
         frequencies = self.modes(max(damping.modes)).frequencies
@@ -232,9 +257,11 @@ class Structure:
         """Changes when anything that a response depends on does."""
         assembly = self.assembly
         locations = {name: numbers.tolist() for name, numbers in self.locations.items()}
-        named = assembly.nodes, assembly.floors, self.members, self.names.groups, locations
+        named = assembly.nodes, assembly.dofs.tolist(), assembly.floors, self.members, self.names.groups, locations
         content = hashlib.sha256(json.dumps([named, self.damping], default=dict).encode())
-        for matrix in (assembly.mass, self.stiffness_matrix(), assembly.motion):
+        uneven = assembly.stiffness(1 + np.arange(len(self.members)) / len(self.members))  # tells the members apart
+        own = [] if assembly.damping is None else [assembly.damping]
+        for matrix in (assembly.mass, self.stiffness_matrix(), uneven, assembly.motion, *own):
             # Single precision, so that the last digits of another machine's arithmetic do not count.
             content.update(matrix.sorted_indices().data.astype(np.float32).tobytes())
         return content.hexdigest()[:16]

@@ -8,13 +8,20 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from structsim.arrays import Array, Sparse
 from structsim.kernels.modal import ModalFilter
 from structsim.kernels.oscillators import Oscillators, Quantity
+from structsim.model.modes import Basis
 from structsim.model.structure import Structure
+from structsim.solvers.direct import Direct
+from structsim.solvers.massless import Equations
+from structsim.solvers.reduction import reduced_basis
+from structsim.solvers.terms import Terms, terms_of
 
 REACH = 2  # load samples on each side of a recorded one that act on it directly
+_COMPLETE = 1000  # DOFs up to which no mode is left out
 _DERIVATIVE = {"displacement": 0, "velocity": 1, "acceleration": 2}
 
 
@@ -34,35 +41,75 @@ class Grid(NamedTuple):
     substeps: int | None  # Newmark steps a sample; None for as many as make no difference
 
 
-class ModalSolver:
-    def __init__(self, structure: Structure, pattern: Array, readouts: Mapping[str, Readout], grid: Grid) -> None:
-        basis = structure.basis
-        masses, damping = basis.masses, structure.modal_damping(basis.masses)
-        self.decay = slowest_decay(masses, damping)
-
-        # A mode above the grid's Nyquist frequency only follows the load, so a few taps replace its recurrence.
-        ringing = masses > (0 if grid.substeps else (grid.dt / np.pi) ** 2)
-        oscillators = Oscillators.fold(
-            1 / masses[ringing], damping[ringing] / masses[ringing], grid.dt, substeps=grid.substeps
+def linear_solver(
+    structure: Structure, pattern: Array, readouts: Mapping[str, Readout], grid: Grid
+) -> "ModalSolver | SteppedSolver":
+    if structure.size <= _COMPLETE or not readouts:
+        basis = structure.basis if readouts else Basis(np.zeros((structure.size, 0)), np.zeros(0))
+    elif structure.proportional is None:
+        return SteppedSolver(structure, pattern, readouts, grid)
+    else:
+        rows, through = (
+            sparse.vstack([r.rows for r in readouts.values()]),
+            np.vstack([r.through for r in readouts.values()]),
         )
-        shares = basis.shapes.T @ pattern
-        transition, gains = _over_stride(oscillators, grid.stride)
-        gain = (shares[ringing] / masses[ringing, None])[:, :, None, None] * gains[:, None]
+        basis = reduced_basis(structure, pattern, sparse.csr_array(rows), through, np.pi / (grid.dt * grid.stride))
+    return ModalSolver(terms_of(structure, basis, pattern), readouts, grid)
+
+
+class SteppedSolver:
+    """For a large structure whose own C is not a M + b K: every step of every DOF."""
+
+    def __init__(self, structure: Structure, pattern: Array, readouts: Mapping[str, Readout], grid: Grid) -> None:
+        matrices = structure.matrices()
+        self._direct = Direct(Equations(*matrices, sparse.csr_array(pattern)), grid.dt, substeps=grid.substeps)
+        self._readouts, self._stride = readouts, grid.stride
+        shapes = structure.modes(30).shapes
+        self.decay = float(np.einsum("dk,dk->k", shapes, matrices[1] @ shapes).min() / 4)  # half the uncoupled rate
+
+    def respond(self, loads: Array, zero: int, samples: int) -> dict[str, Array]:
+        motion = self._direct.respond(loads, sparse.vstack([readout.rows for readout in self._readouts.values()]))
+        recorded, signals, first = slice(zero, zero + samples * self._stride, self._stride), {}, 0
+        for name, (quantity, rows, through) in self._readouts.items():
+            own = motion[quantity][first : first + rows.shape[0], recorded]
+            signals[name], first = (own + through @ loads[:, recorded]).astype(np.float32, order="C"), first + len(own)
+        return signals
+
+
+class ModalSolver:
+    def __init__(self, terms: Terms, readouts: Mapping[str, Readout], grid: Grid) -> None:
+        self.decay = terms.decay
+        # A mode above the grid's Nyquist frequency only follows the load, so a few taps replace its recurrence.
+        ringing = terms.masses > (0 if grid.substeps else (grid.dt / np.pi) ** 2)
+        masses, damping = terms.masses[ringing], terms.damping[ringing]
+        oscillators = Oscillators.fold(1 / masses, damping / masses, grid.dt, substeps=grid.substeps)
+        numerators = [(terms.shares, oscillators)]
+        if terms.rates.any():
+            numerators.append((terms.rates, oscillators.differentiated()))
+        gain = sum(
+            (weights[ringing] / masses[:, None])[:, :, None, None] * _stride_gains(driven, grid.stride)[:, None]
+            for weights, driven in numerators
+        )
+        transition = np.linalg.matrix_power(oscillators.transition, grid.stride)
 
         band = _Band(grid)
         self._signals = {}
         for name, (quantity, rows, through) in readouts.items():
-            reading, own = oscillators.reading(quantity)
-            taps = band.taps(band.exact(masses, damping, quantity))
-            if grid.substeps:
-                taps[ringing] = np.outer(own / masses[ringing], band.centre)
-            else:
-                sampled = band.sampled(oscillators, reading) / masses[ringing, None]
-                taps[ringing] = band.taps(band.exact(masses[ringing], damping[ringing], quantity) - sampled)
-            shapes = rows @ basis.shapes
-            direct = np.tensordot(shapes, shares[:, :, None] * taps[:, None], 1)
-            direct += through[:, :, None] * (band.centre if grid.substeps else band.taps(band.interpolation))
-            self._signals[name] = ModalFilter(transition, gain, reading, grid.stride), shapes[:, ringing], direct
+            shapes = rows @ terms.shapes
+            direct = through[:, :, None] * (band.centre if grid.substeps else band.taps(band.interpolation))
+            for order, (weights, driven) in enumerate(numerators):
+                reading, own = driven.reading(quantity)
+                response = band.exact(terms.masses, terms.damping, _DERIVATIVE[quantity] + order)
+                response[ringing] -= band.sampled(driven, reading) / masses[:, None]
+                taps = band.taps(response)
+                if grid.substeps:  # Newmark's own samples, errors included
+                    taps[ringing] = np.outer(own / masses, band.centre)
+                direct = direct + np.tensordot(shapes, weights[:, :, None] * taps[:, None], 1)
+            self._signals[name] = (
+                ModalFilter(transition, np.asarray(gain), reading, grid.stride),
+                shapes[:, ringing],
+                direct,
+            )
 
     def respond(self, loads: Array, zero: int, samples: int) -> dict[str, Array]:
         """Each signal as (output, samples), from rest. Time starts at loads[:, zero]."""
@@ -72,21 +119,14 @@ class ModalSolver:
         }
 
 
-def slowest_decay(masses: Array, damping: Array) -> float:
-    """The rate, in 1/s, at which the most lasting free motion of m q'' + c q' + q = 0 dies away."""
-    m, c = masses[masses > 0], damping[masses > 0]
-    excess = c**2 - 4 * m
-    return float(np.where(excess > 0, 2 / (c + np.sqrt(np.abs(excess))), c / (2 * m)).min())
-
-
-def _over_stride(oscillators: Oscillators, stride: int) -> tuple[Array, Array]:
-    """The transition over `stride` samples, and the gain of each tap as (mode, tap, 2)."""
+def _stride_gains(oscillators: Oscillators, stride: int) -> Array:
+    """What each tap adds to the state over `stride` samples, as (mode, tap, 2)."""
     gains = np.zeros((len(oscillators.gain), REACH + max(stride, REACH + 1), 2))
     gain = oscillators.gain
     for tap in reversed(range(REACH, REACH + stride)):
         gains[:, tap] = gain
         gain = np.einsum("mij,mj->mi", oscillators.transition, gain)
-    return np.linalg.matrix_power(oscillators.transition, stride), gains
+    return gains
 
 
 class _Band:
@@ -107,9 +147,9 @@ class _Band:
         self._fit[:, : 2 * REACH + 1] = np.linalg.pinv(np.vstack([delays.real, delays.imag]), rcond=1e-7).T
         self.centre = np.eye(self._fit.shape[1])[REACH]
 
-    def exact(self, masses: Array, damping: Array, quantity: Quantity) -> Array:
+    def exact(self, masses: Array, damping: Array, derivative: int) -> Array:
         s = self._s
-        return self.interpolation * s ** _DERIVATIVE[quantity] / (masses[:, None] * s**2 + damping[:, None] * s + 1)
+        return self.interpolation * s**derivative / (masses[:, None] * s**2 + damping[:, None] * s + 1)
 
     def sampled(self, oscillators: Oscillators, reading: Array) -> Array:
         """reading (z I - transition)^-1 gain"""

@@ -20,7 +20,7 @@ from structsim.sensors.antialias import antialias_taps
 from structsim.sensors.noise import add_noise
 from structsim.sensors.recording import Recording
 from structsim.settings import OneOrMore, Positive, Whole, Word, checked
-from structsim.solvers.linear import REACH, Grid, ModalSolver, Readout
+from structsim.solvers.linear import REACH, Grid, Readout, linear_solver
 
 Solver = Word[Literal["auto", "newmark"]]
 Seed = Annotated[Whole, Field(lt=2**128)]
@@ -74,7 +74,7 @@ class Simulation:
         self.storeys: tuple[str, ...] = ()
         self._grid = _grid(self.excitation.oversampling(recording.rate), recording.rate, step)
         self._check_size()
-        self._solver = ModalSolver(structure, self.loading.pattern, self._readouts(), self._grid)
+        self._solver = linear_solver(structure, self.loading.pattern, self._readouts(), self._grid)
         taps = antialias_taps(self._grid.stride)
         self._filter = Fir(np.convolve(taps, _SHARPEN) if self.excitation.smooth else taps)
         self._margin = len(self._filter.taps) // 2
@@ -115,6 +115,13 @@ class Simulation:
 
     def _readouts(self) -> dict[str, Readout]:
         rows, ground = self.channels.rows, self.channels.vectors @ self.loading.ground.T
+        for name, moves, shakes in zip(
+            self.channels.names, abs(rows).sum(axis=1), abs(ground).sum(axis=1), strict=True
+        ):
+            if not (moves or shakes):
+                raise InputError(
+                    f"sensors: {name} would read nothing: the structure cannot move there in that direction"
+                )
         readouts = {
             "acceleration": Readout("acceleration", rows, ground),
             "velocity": Readout("velocity", rows, 0 * ground),
@@ -126,6 +133,8 @@ class Simulation:
         return {name: readout for name, readout in readouts.items() if name in self.recording.store}
 
     def _check_size(self) -> None:
+        if self.excitation.begins * self.recording.rate >= self.longest:
+            raise InputError("the excitation starts after the recording ends; raise recording.duration")
         width = max(len(self.channels.names), 2 * len(self.loading.names) * self._grid.stride)
         if self.longest * width > RUN_LIMIT:
             raise InputError(

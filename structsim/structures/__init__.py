@@ -1,5 +1,19 @@
 """Ready-made structures, and loaders for the user's own. A study's [structure] table calls these by `kind`."""
 
-from structsim.structures.benchmark import asce
+from collections.abc import Callable
 
-__all__ = ["asce"]
+from structsim.model.structure import Structure
+from structsim.structures.benchmark import asce
+from structsim.structures.from_matrices import matrices
+from structsim.structures.from_tables import tables
+from structsim.structures.laboratory import lab
+from structsim.structures.live_opensees import from_opensees
+from structsim.structures.matrix_files import save_matrices
+from structsim.structures.regular import frame
+from structsim.structures.shear_building import shear
+
+KINDS: dict[str, Callable[..., Structure]] = {
+    kind.__name__: kind for kind in (asce, lab, shear, frame, tables, matrices)
+}
+
+__all__ = ["asce", "frame", "from_opensees", "lab", "matrices", "save_matrices", "shear", "tables"]

@@ -31,6 +31,7 @@ def load_study(study: PathLike, overrides: Iterable[str] = ()) -> "Study":
     from structsim.studies.study import Study
 
     path = Path(study)
+    folder = path.parent.absolute()  # for a bundled name, the working folder
     if not path.is_file():
         if str(study) not in bundled_names():
             raise InputError(f"{study} is neither a file nor a bundled study ({', '.join(bundled_names())})")
@@ -47,7 +48,7 @@ def load_study(study: PathLike, overrides: Iterable[str] = ()) -> "Study":
         for override in overrides:
             with within(f"--set {override}"):
                 _override(settings, override)
-        with relative_to(path.parent.absolute()):
+        with relative_to(folder):
             return Study(**settings)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from structsim.dataset.format import OK, VARIABLES
 from structsim.dataset.writer import Layout, Row
+from structsim.model.frame import rigid_outlines
 from structsim.studies.study import Study
 
 _PACKAGES = ("structsim", "numpy", "scipy", "numba", "h5py")
@@ -66,6 +67,9 @@ class Plan:
         study, first = self.study, self._first
         truth = next(iter(self._truths.values()))
         sources = [first.excitation.source(run.number) for run in self.runs]
+        # Repeats of a planned test are separate measurements, unless no sensor noise tells them apart.
+        noisy = study.recording.noise or study.recording.snr is not None
+        sources = [source._replace(shared="") if source.planned and noisy else source for source in sources]
         # 48 bits: a spreadsheet keeps all the digits, and the same excitation has the same group in any file.
         groups = [
             (_hash(s.shared) if s.shared else self.seed(run)) >> 80 for run, s in zip(self.runs, sources, strict=True)
@@ -114,5 +118,7 @@ class Plan:
             "channel_position": self._first.channels.positions,
             "node_position": frame.coordinates,
             "member_nodes": [(member.start, member.end) for member in frame.members],
+            "edge": np.arange(len(outlines := rigid_outlines(frame))),
+            "edge_nodes": outlines,
             "member_loss": [state.member_loss for state in self.study.states.values()],
         }

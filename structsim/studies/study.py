@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
+from pydantic_core import to_jsonable_python
 
 from structsim import structures
 from structsim.errors import InputError, unknown, within
@@ -23,12 +24,18 @@ Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1
 
 def _structure_or_table(value: Any) -> Structure | dict[str, Any]:
     if not isinstance(value, Structure | dict) or (isinstance(value, dict) and "kind" not in value):
-        raise InputError(f"should be a table with a kind: {', '.join(structures.__all__)}")
+        raise InputError(f"should be a table with a kind: {', '.join(structures.KINDS)}")
     if isinstance(value, Structure):
         return value
-    if (kind := str(value["kind"]).lower()) not in structures.__all__:
-        raise unknown("kind", value["kind"], structures.__all__)
+    if (kind := str(value["kind"]).lower()) not in structures.KINDS:
+        raise unknown("kind", value["kind"], structures.KINDS)
     return value | {"kind": kind}
+
+
+def _described(table: dict[str, Any]) -> Any:
+    """A [structure] table as JSON data. Arrays and long tables are only mentioned."""
+    plain = to_jsonable_python(table, fallback=lambda value: f"({type(value).__name__})", inf_nan_mode="strings")
+    return {key: value if len(str(value)) < 100_000 else "(too long to store)" for key, value in plain.items()}
 
 
 class Study(Settings):
@@ -70,7 +77,7 @@ class Study(Settings):
         if isinstance(structure, dict):
             options = dict(structure)
             try:
-                structure = getattr(structures, options.pop("kind"))(**options)
+                structure = structures.KINDS[options.pop("kind")](**options)
             except SettingError as error:
                 raise SettingError(error.message, f"structure.{error.key}".rstrip(".")) from None
             except InputError as error:
@@ -96,7 +103,7 @@ class Study(Settings):
         healthy = self.healthy
         filled = self.model_copy(
             update={
-                "structure": self.structure if isinstance(self.structure, dict) else {"name": healthy.name},
+                "structure": _described(self.structure) if isinstance(self.structure, dict) else {"name": healthy.name},
                 "excitation": self.excitation.resolved(healthy),
                 "sensors": self.sensors or healthy.sensors,
                 "scenarios": {name: healthy.damages(damage) for name, damage in self.scenarios.items()},

@@ -19,25 +19,25 @@ def read(text: str, column: int | str | None) -> Channel:
     table = number_table(text)
     if column == ACROSS:
         return Channel(table.across(), None, units.stated_in("\n".join([table.title, *table.headings])))
-    dt, signals = _clock(table)
+    dt, signals = clock(table)
     if column is None:
         _refuse_wrapped(table, signals)
         index = next((k for k in signals if not _other_quantity(table.headings[k])), signals[0])
     else:
-        index = _find(table, column, signals)
+        index = find_column(table, column, signals)
     heading = table.headings[index]
-    labelled = heading if _unit(heading) or "acc" in heading.lower() else f"{table.title}\n{heading}"
+    labelled = heading if heading_unit(heading) or "acc" in heading.lower() else f"{table.title}\n{heading}"
     if quantity := _other_quantity(labelled):
         raise not_acceleration(quantity)
     return Channel(
         table.column(index),
         dt,
-        _unit(heading) or units.stated_in("\n".join([table.title, " ".join(table.headings)])),
+        heading_unit(heading) or units.stated_in("\n".join([table.title, " ".join(table.headings)])),
         heading,
     )
 
 
-def _unit(heading: str) -> str | None:
+def heading_unit(heading: str) -> str | None:
     """The unit in "acc (g)", "a [cm/s2]", "accel_g" or "acceleration in g"."""
     bracketed = re.findall(r"[(\[]([^)\]]+)[)\]]", heading)
     suffix = re.findall(r"[\s_,](\S+)$", re.sub(r"(?<=m)_s(?=2?$)", "/s", heading).replace("_", " "))
@@ -46,20 +46,20 @@ def _unit(heading: str) -> str | None:
 
 def _other_quantity(label: str) -> str | None:
     """ "velocity" or "displacement", if a label says so."""
-    if (kind := units.kind(_unit(label))) in ("velocity", "displacement"):
+    if (kind := units.kind(heading_unit(label))) in ("velocity", "displacement"):
         return kind
     if kind != "acceleration" and "acc" not in label.lower() and (match := _OTHER.search(label)):
         return "velocity" if match[1] else "displacement"
     return None
 
 
-def _clock(table: NumberTable) -> tuple[float | None, list[int]]:
+def clock(table: NumberTable) -> tuple[float | None, list[int]]:
     """The time step, if a column gives it, and the columns that are neither times nor row numbers."""
     dt = None
     signals: list[int] = []
     for index in table.numeric:
         heading = table.headings[index]
-        named = bool(_TIME.match(heading)) and units.kind(_unit(heading)) != "acceleration"
+        named = bool(_TIME.match(heading)) and units.kind(heading_unit(heading)) != "acceleration"
         if named or not signals:
             values = table.column(index)
             steps = np.diff(values)
@@ -69,15 +69,17 @@ def _clock(table: NumberTable) -> tuple[float | None, list[int]]:
                 named
                 or (len(table.numeric) > 1 and len(steps) and np.mean(steps >= 0) > 0.9 and np.mean(steps > 0) > 0.4)
             ):
-                dt = even_step(values, table.rows.lines) * units.TIMES.get(units.spelled(_unit(heading) or "s"), 1.0)
+                dt = even_step(values, table.rows.lines) * units.TIMES.get(
+                    units.spelled(heading_unit(heading) or "s"), 1.0
+                )
                 continue
         signals.append(index)
     if not signals:
-        raise InputError("it has times or row numbers, but no column of accelerations")
+        raise InputError("it has times or row numbers, but no column of values")
     return dt, signals
 
 
-def _find(table: NumberTable, column: int | str, signals: list[int]) -> int:
+def find_column(table: NumberTable, column: int | str, signals: list[int]) -> int:
     for index in signals:
         heading = table.headings[index].lower()
         if str(column).lower() in (str(index + 1), heading, re.sub(r"\s*[(\[].*", "", heading)):

@@ -1,0 +1,90 @@
+"""Pictures of a structure and of its modes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from structsim.arrays import Array
+from structsim.errors import InputError
+from structsim.model.frame import FIXED_ENDS, rigid_outlines
+from structsim.model.places import Places, locate
+from structsim.model.structure import Structure
+from structsim.reports.drawing import GREY, Canvas, Sketch, draw
+from structsim.settings import Count, OneOrMore, checked
+
+_ALONG = np.linspace(0, 1, 9)[:, None]
+
+
+def _new_axes(count: int) -> list[Axes]:
+    from matplotlib import pyplot
+
+    columns = min(count, 3)
+    rows = -(-count // columns)
+    figure = pyplot.figure(figsize=(4 * columns + 1, 4.5 * rows), layout="constrained")
+    return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+def _sketch(structure: Structure) -> Sketch:
+    frame, none = structure.frame, np.zeros((0, 2), int)
+    if structure.assembly.coordinates is None:
+        raise InputError("the structure has no coordinates to draw; give them with its matrices")
+    if frame is None:
+        return Sketch(structure.assembly.coordinates, none, none)
+    return Sketch(frame.coordinates, np.array([(m.start, m.end) for m in frame.members]), rigid_outlines(frame))
+
+
+@checked
+def plot_structure(structure: Structure, sensors: OneOrMore[Places] | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw a structure, with its damaged members and the sensors (by default its own) marked. Axes may be 2D or 3D."""
+    sketch, places = _sketch(structure), sensors or structure.sensors
+    ax = ax or _new_axes(1)[0]
+    positions = locate(structure.assembly, places).positions if places else np.zeros((0, 3))
+    if entries := draw(ax, sketch, structure.member_loss[: len(sketch.members)], positions):
+        ax.legend(handles=entries, frameon=False, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3)
+    return ax
+
+
+@checked
+def plot_modes(structure: Structure, modes: OneOrMore[Count] = (1, 2, 3), *, axes: Any = None) -> Sequence[Axes]:
+    """Draw mode shapes, counted from 1, one on each of the axes. Without coordinates, a shape is drawn by row."""
+    found = structure.modes(max(modes))
+    modes = [mode for mode in modes if mode <= len(found.frequencies)]
+    if not modes:
+        raise InputError(f"the structure has only {len(found.frequencies)} modes")
+    given = _new_axes(len(modes)) if axes is None else list(np.ravel(axes))
+    if len(given) < len(modes):
+        raise InputError(f"{len(modes)} modes need as many axes, not {len(given)}")
+    for ax, mode in zip(given, modes, strict=False):
+        shape = found.shapes[:, mode - 1]
+        if structure.assembly.coordinates is None:
+            ax.plot(np.arange(1, len(shape) + 1), shape, marker=".")
+            ax.set(xlabel="row of the matrices", ylabel="shape")
+        else:
+            _draw_mode(ax, structure, (structure.assembly.motion @ shape).reshape(-1, 6))
+        ax.set_title(f"mode {mode}: {found.frequencies[mode - 1]:.4g} Hz", fontsize="medium")
+    return given
+
+
+def _draw_mode(ax: Axes, structure: Structure, motion: Array) -> None:
+    nodes, members, edges = _sketch(structure)
+    canvas = Canvas(ax, nodes)
+    chords = np.diff(nodes[members], axis=1)
+    start, end = motion[members[:, :1]], motion[members[:, 1:]]
+    moved = (1 - _ALONG) * start[..., :3] + _ALONG * end[..., :3]
+    if structure.frame:
+        # A beam's cubic, from how far each end turns off the chord.
+        bent = np.array([not m.truss and m.release == FIXED_ENDS for m in structure.frame.members])[:, None, None]
+        slip = end[..., :3] - start[..., :3]
+        slip -= chords * (slip * chords).sum(axis=2, keepdims=True) / (chords**2).sum(axis=2, keepdims=True)
+        first, second = (np.cross(at[..., 3:], chords) - slip for at in (start, end))
+        moved += bent * _ALONG * (1 - _ALONG) * ((1 - _ALONG) * first - _ALONG * second)
+    scale = 0.08 * canvas.size / (max(np.abs(moved).max(initial=0), np.abs(motion[:, :3]).max()) or np.inf)
+    shifted = nodes + scale * motion[:, :3]
+    canvas.lines(nodes[np.vstack([members, edges])], colors=GREY, linewidths=canvas.weight / 2, alpha=0.6)
+    canvas.lines(nodes[members[:, :1]] + _ALONG * chords + scale * moved, colors="#1f77b4", linewidths=canvas.weight)
+    canvas.lines(shifted[edges], colors="#1f77b4", linewidths=2 * canvas.weight)
+    if not len(members):
+        canvas.points(nodes, marker=".", color=GREY)
+        canvas.points(shifted, marker=".", color="#1f77b4")

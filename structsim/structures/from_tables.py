@@ -1,0 +1,119 @@
+"""Any frame or truss, from a table of nodes and a table of members."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from structsim.errors import InputError, unknown, within
+from structsim.model.builder import Builder
+from structsim.model.damping import Damping
+from structsim.model.frame import COMPONENTS, FIXED_ENDS, Component, Releases
+from structsim.model.places import Direction, NodeName, unit_vector
+from structsim.model.sections import STEEL, Material, Section
+from structsim.model.structure import Structure
+from structsim.settings import NonNegative, Number, Positive, Settings, Whole, Word, checked, lowered
+from structsim.structures.table_rows import rows_of
+
+_SUPPORTS = {"fixed": COMPONENTS, "pinned": ("x", "y", "z"), "free": ()}
+
+
+def _support(value: Any) -> Any:
+    return _SUPPORTS.get(value.lower(), re.findall(r"\w+", value.lower())) if isinstance(value, str) else value
+
+
+class _Node(Settings):
+    name: NodeName
+    x: Number
+    y: Number | None = None
+    z: Number | None = None
+    support: Annotated[tuple[Component, ...], BeforeValidator(_support)] = ()
+    mass: NonNegative = 0.0
+    floor: Whole | None = None
+
+
+class _Member(Settings):
+    name: NodeName | None = None
+    start: NodeName
+    end: NodeName
+    type: Word[Literal["beam", "truss"]] | None = None
+    section: NodeName | None = None
+    area: Positive | None = None
+    strong: NonNegative = 0.0
+    weak: NonNegative = 0.0
+    torsion: NonNegative = 0.0
+    modulus: Positive | None = None
+    density: NonNegative | None = None
+    group: NodeName | None = None
+    release: Annotated[Releases, BeforeValidator(lowered)] = FIXED_ENDS
+    web: Direction | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.one_of("section", "area") == "section" and (self.strong or self.weak or self.torsion):
+            raise InputError("strong, weak and torsion go with area, not with a named section")
+        return self
+
+
+_ALIASES = {"id": "name", "label": "name", "supports": "support", "kind": "type"}
+_NODE_ALIASES = _ALIASES | {"node": "name"}
+_MEMBER_ALIASES = _ALIASES | {"member": "name", "element": "name", "from": "start", "to": "end"}
+
+
+@checked
+def tables(
+    nodes: Any,
+    members: Any,
+    *,
+    sections: dict[NodeName, Section] | None = None,
+    material: Material = STEEL,
+    plane: Word[Literal["xz", "yz", "xy"]] | None = None,
+    rigid_floors: bool = False,
+    damping: Damping = 0.02,
+) -> Structure:
+    """Each table is a CSV file, a pandas DataFrame or a list of dicts. Values are SI, unless a heading has a unit.
+
+    nodes: name, x, y, z, support ("fixed", "pinned", or components such as "x z"), mass, floor.
+    members: name, start, end, section (a key of `sections`) or area with strong, weak and torsion; and where wanted
+        type, modulus, density, group, release and web. A member is a truss if its section has only an area.
+    Without a y or a z column, the structure is 2D.
+    """
+    node_rows = rows_of("nodes", nodes, _Node, _NODE_ALIASES)
+    for axis in "yz":
+        lacking = [place for place, node in node_rows if getattr(node, axis) is None]
+        if 0 < len(lacking) < len(node_rows):
+            raise InputError(f"{lacking[0]}: {axis} has no value")
+        plane = plane or ({"y": "xz", "z": "xy"}[axis] if lacking else None)  # type: ignore[assignment]
+    builder = Builder("tables", material=material, plane=plane)
+    floors: dict[int, list[str]] = {}
+    for place, node in node_rows:
+        with within(place):
+            builder.node(node.name, node.x, node.y or 0.0, node.z or 0.0)
+            if node.support:
+                builder.support(node.name, node.support)
+            if node.mass:
+                builder.mass(node.name, node.mass)
+            if node.floor is not None:
+                floors.setdefault(node.floor, []).append(node.name)
+    for place, member in rows_of("members", members, _Member, _MEMBER_ALIASES):
+        with within(place):
+            _add(builder, member, sections or {}, material)
+    for number, names in floors.items():
+        builder.floor(number, names, rigid=rigid_floors and number > 0)
+    return builder.build(damping)
+
+
+def _add(builder: Builder, member: _Member, sections: dict[str, Section], material: Material) -> None:
+    if member.section is not None and member.section not in sections:
+        raise unknown("section", member.section, sections)
+    properties = member.model_dump(include={"area", "strong", "weak", "torsion"})
+    section = Section(**properties) if member.section is None else sections[member.section]
+    own = material.model_copy(update=member.model_dump(include={"modulus", "density"}, exclude_none=True))
+    name = member.name or f"{member.start}-{member.end}"
+    if member.type == "truss" or not (member.type or section.properties.strong or section.properties.weak):
+        builder.truss(name, member.start, member.end, section, material=own)
+    else:
+        web = None if member.web is None else tuple(unit_vector(member.web)[:3])
+        builder.beam(name, member.start, member.end, section, material=own, web=web, release=member.release)
+    if member.group:
+        builder.group(member.group, name)
