@@ -1,8 +1,7 @@
 """The error that bad input raises."""
 
 import difflib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 _LISTED = 12
 
@@ -22,10 +21,15 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     return InputError(f"unknown {what} {name!r}; the closest of {len(names)} are {', '.join(close)}")
 
 
-@contextmanager
-def within(place: object) -> Iterator[None]:
-    """Put a file or key in front of any InputError raised inside."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{place}: {error}") from None
+class within:
+    """Put a file or key in front of any InputError raised inside a `with` block."""
+
+    def __init__(self, place: object) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, InputError):
+            raise InputError(f"{self._place}: {error}") from None

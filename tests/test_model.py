@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.spatial.transform import Rotation
 
 import structsim as ss
+from structsim.model.cholesky import definite_factor
 from structsim.model.places import locate
 
 E, G = 206e9, 206e9 / 2.6
@@ -153,3 +155,31 @@ def test_a_swap_changes_mass_and_has_no_loss_figure():
 def test_mistakes_say_where(mistake, message):
     with pytest.raises(ss.InputError, match=message):
         mistake(cantilever(2))
+
+
+@given(st.integers(0, 10**6), st.integers(1, 1500), st.floats(0, 3))
+def test_cholesky_solves_any_sparse_definite_system(seed, size, links):
+    rng = np.random.default_rng(seed)
+    half = sparse.random_array((size, size), density=min(links / size, 1), rng=rng)
+    matrix, right = half @ half.T + sparse.eye_array(size), rng.normal(size=(size, 3))
+    np.testing.assert_allclose(
+        matrix @ definite_factor(matrix, rng.integers(0, size, size)).solve(right), right, atol=1e-10
+    )
+    assert definite_factor(matrix - 1.01 * matrix.diagonal().min() * sparse.eye_array(size)) is None
+
+
+@pytest.mark.parametrize("rigid", [False, True])
+def test_a_large_frames_lowest_modes_are_those_of_the_dense_solver(rigid):
+    frame = ss.structures.frame(
+        {"x": [5] * 8, "y": [5] * 8}, [3] * 3, {"box": (0.3, 0.01)}, BAR, 5e5, rigid_floors=rigid
+    )
+    np.testing.assert_allclose(frame.modes(30).frequencies, frame.basis.modes(30).frequencies, rtol=1e-9)
+    with pytest.raises(ss.InputError, match="nothing holds node 'x4-y4-f3'"):
+        frame.damaged(members="storey-3/*x4-y4*", loss=1).modes()
+
+
+def test_a_frequency_that_is_repeated_many_times():
+    _, _, stiffness = ss.structures.shear(1, 1e4, storeys=40).matrices()
+    twins = ss.structures.matrices(sparse.eye_array(1000), K=sparse.block_diag([stiffness] * 25))
+    first, second = ss.structures.shear(1, 1e4, storeys=40).modes(2).frequencies
+    np.testing.assert_allclose(twins.modes(30).frequencies, [first] * 25 + [second] * 5)

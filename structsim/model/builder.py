@@ -117,7 +117,8 @@ class Builder:
         """Name the nodes of a floor, counted from 1 above the ground.
 
         A rigid floor is rigid in its plane. It gains a node at the mean of the others, for the floor's masses, and
-        that node's name is returned: "floor-2" for floor 2. `also` are nodes that follow it, but not counted in its mean.
+        that node's name is returned: "floor-2" for floor 2.
+        `also` are more nodes that follow it, without counting in its mean.
         """
         name = f"floor-{number}"
         if number in self._floors:

@@ -4,9 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
-from scipy.sparse.linalg import LinearOperator, SuperLU, eigsh
 
 from structsim.arrays import Array, Sparse, read_only
+from structsim.errors import within
+from structsim.model.cholesky import Cholesky
+from structsim.model.lanczos import Lanczos
+
+_BLOCK = 12
+_RESIDUAL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +58,24 @@ def _rank(mass: Array) -> int:
     return int(scipy.linalg.lapack.dpstrf(mass[np.ix_(carried, carried)] / np.outer(scale, scale), tol=1e-12)[2])
 
 
-def lowest_basis(mass: Sparse, stiffness: Sparse, factor: SuperLU, count: int) -> Basis:
-    """The lowest modes of sparse matrices, by shift-invert Lanczos iteration."""
-    size = mass.shape[0]
-    inverse = LinearOperator((size, size), factor.solve, dtype=float)
-    start = np.random.default_rng(0).standard_normal(size)
-    squares, shapes = eigsh(stiffness, count, mass, sigma=0, OPinv=inverse, v0=start, tol=1e-10)
-    return Basis(shapes / np.sqrt(squares), 1 / squares)
+def lowest_basis(mass: Sparse, stiffness: Sparse, factor: Cholesky, count: int, block: int = _BLOCK) -> Basis:
+    """The lowest modes of sparse matrices. Frequencies are right to the square of the residual."""
+    forces = mass @ np.random.default_rng(0).standard_normal((mass.shape[0], block))
+    lanczos = Lanczos(mass, stiffness, factor, forces)
+    while True:
+        with within(f"{count} modes are too many"):
+            lanczos.grow(max(2 * count, lanczos.count + max(2 * block, lanczos.count // 10)))
+        masses, turn, residuals = lanczos.ritz()
+        if (residuals[:count] < _RESIDUAL).all():
+            break
+    # The process finds no more copies of a repeated frequency than its block has vectors.
+    lowest = masses[:count]
+    if (
+        block < count
+        and np.isclose(lowest[block - 1 :], lowest[: max(len(lowest) - block + 1, 0)], rtol=1e-7, atol=0).any()
+    ):
+        return lowest_basis(mass, stiffness, factor, count, 2 * block)
+    return Basis(lanczos.vectors.T @ turn[:, :count], lowest)
 
 
 def uncoupled_damping(basis: Basis, damping: Array | Sparse) -> Array | None:

@@ -11,18 +11,17 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 from scipy import sparse
-from scipy.sparse.linalg import SuperLU
 
 from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError, unknown, within
 from structsim.model.assembly import Assembly, assemble
+from structsim.model.cholesky import Cholesky, definite_factor, loosest_dof
 from structsim.model.damage import Damage, DamageOrPattern
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
 from structsim.model.places import Places, Shaker, default_sensors
-from structsim.model.stability import definite_factor, loosest_dof
 from structsim.settings import Count, OneOrMore, checked, listed
 
 Damages = Annotated[tuple[DamageOrPattern, ...], BeforeValidator(listed)]
@@ -241,12 +240,14 @@ class Structure:
         return complete_basis(self.assembly.mass.toarray(), self.stiffness_matrix().toarray())
 
     @cached_property
-    def factor(self) -> SuperLU:
+    def factor(self) -> Cholesky:
         """The factors of K. A mechanism has none, and raises InputError."""
-        stiffness = self.stiffness_matrix()
-        factor = definite_factor(stiffness)
+        stiffness, nodes = self.stiffness_matrix(), self.assembly.dofs // 6
+        factor = definite_factor(stiffness, nodes)
         if factor is None:
-            node, direction = self.assembly.label(loosest_dof(stiffness))
+            if (loose := loosest_dof(stiffness, nodes)) is None:
+                raise InputError("the structure is unstable: K has negative stiffness")
+            node, direction = self.assembly.label(loose)
             raise InputError(
                 f"the structure is a mechanism: nothing holds node {node!r} in {direction}. "
                 "Check the supports, releases and lost members around it"

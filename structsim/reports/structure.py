@@ -80,7 +80,7 @@ def _draw_mode(ax: Axes, structure: Structure, motion: Array) -> None:
         slip -= chords * (slip * chords).sum(axis=2, keepdims=True) / (chords**2).sum(axis=2, keepdims=True)
         first, second = (np.cross(at[..., 3:], chords) - slip for at in (start, end))
         moved += bent * _ALONG * (1 - _ALONG) * ((1 - _ALONG) * first - _ALONG * second)
-    scale = 0.08 * canvas.size / (max(np.abs(moved).max(initial=0), np.abs(motion[:, :3]).max()) or np.inf)
+    scale = 0.11 * canvas.size / (max(np.abs(moved).max(initial=0), np.abs(motion[:, :3]).max()) or np.inf)
     shifted = nodes + scale * motion[:, :3]
     canvas.lines(nodes[np.vstack([members, edges])], colors=GREY, linewidths=canvas.weight / 2, alpha=0.6)
     canvas.lines(nodes[members[:, :1]] + _ALONG * chords + scale * moved, colors="#1f77b4", linewidths=canvas.weight)
