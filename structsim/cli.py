@@ -1,5 +1,6 @@
 """The structsim command. Each subcommand imports what it needs, so that --help is instant."""
 
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -93,6 +94,7 @@ def generate(
     force: Force = False,
 ) -> None:
     """Run a study, and write its dataset."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the runner uses no others, and they would spin as it starts
     check_output(output, force=True, inputs=(study,))
     loaded = ss.load_study(study, overrides or ())
     with within(study):

@@ -1,8 +1,10 @@
 """Digital filters along the last axis."""
 
+import functools
+
 import numpy as np
 
-from structsim.arrays import Array
+from structsim.arrays import Array, read_only
 from structsim.kernels import kernel
 from structsim.kernels.product import ROWS, four_rows
 from structsim.kernels.simd import LANES, aligned_zeros, store
@@ -41,6 +43,7 @@ def _convolve(signal: Array, strip: Array, out: Array) -> None:
         store(out, start + 3 * LANES, d)
 
 
+@functools.lru_cache(maxsize=16)
 def butterworth(cutoff: float, *, high_pass: bool = False) -> Array:
     """The three sections (b0, b1, b2, a1, a2) of a sixth-order Butterworth filter; cutoff in cycles a sample.
 
@@ -51,7 +54,7 @@ def butterworth(cutoff: float, *, high_pass: bool = False) -> Array:
     zeta = np.sin(np.pi * np.array([5, 3, 1]) / 12)
     numerator = np.array([1.0, -2.0, 1.0]) if high_pass else k**2 * np.array([1.0, 2.0, 1.0])
     sections = np.column_stack([np.tile(numerator, (3, 1)), np.full(3, 2 * (k**2 - 1)), 1 - 2 * zeta * k + k**2])
-    return sections / (1 + 2 * zeta * k + k**2)[:, None]
+    return read_only(sections / (1 + 2 * zeta * k + k**2)[:, None])
 
 
 @kernel

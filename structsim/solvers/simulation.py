@@ -95,7 +95,10 @@ class Simulation:
 
     def run(self, seed: int, number: int = 0) -> Response:
         """`number` picks the record, where the excitation has several."""
-        load_rng, noise_rng = (np.random.Generator(np.random.SFC64([seed, stream])) for stream in range(2))
+        words = np.frombuffer(seed.to_bytes(16, "little"), "<u4")  # NumPy is slow to split a long integer itself
+        load_rng, noise_rng = (
+            np.random.Generator(np.random.SFC64(np.random.SeedSequence(words, spawn_key=[k]))) for k in range(2)
+        )
         samples, stride = self.samples(number), self._grid.stride
         timeline = Timeline(self._grid.dt, self._lead + self._margin, samples * stride, REACH + self._margin)
         history = self.excitation.draw(load_rng, timeline, number)

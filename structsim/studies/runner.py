@@ -24,7 +24,7 @@ from structsim.studies.plan import Plan
 from structsim.studies.resume import finished_rows, rows_in_plan
 from structsim.studies.study import Study
 
-_BATCH_BYTES = 1 << 21
+_BATCH_BYTES = 1 << 23
 _BATCH_RUNS = 32
 _IN_FLIGHT_BYTES = 100 << 20
 
