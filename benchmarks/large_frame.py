@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 
 import structsim as ss
-from benchmarks import opensees
 from benchmarks.timing import best, command
+from structsim.solvers.opensees.library import load_opensees
 from structsim.terminal import print_table
 
 COLUMN, BEAM = ss.Section(box=(0.6, 0.025)), ss.Section(h=(0.6, 0.25, 0.012, 0.02))
@@ -23,7 +23,7 @@ def build(across: int, deep: int, storeys: int) -> ss.Structure:
 
 
 def in_opensees(across: int, deep: int, storeys: int, system: str, numberer: str) -> np.ndarray:
-    ops = opensees.load()
+    ops = load_opensees()
     ops.wipe()
     ops.model("basic", "-ndm", 3, "-ndf", 6)
     ops.geomTransf("Linear", 1, 1.0, 0.0, 0.0)

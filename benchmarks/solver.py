@@ -7,9 +7,9 @@ from scipy import signal
 from threadpoolctl import threadpool_limits
 
 import structsim as ss
-from benchmarks import opensees
 from benchmarks.timing import best
 from structsim.arrays import Array
+from structsim.solvers.opensees.library import load_opensees
 from structsim.terminal import print_table
 
 DT, ROOF = 0.001, 9
@@ -29,7 +29,7 @@ def modal_lfilter(M: Array, C: Array, K: Array, force: Array, outputs: int) -> A
 
 def spring_chain(size: int, force: Array) -> None:
     """OpenSees at its quickest: a tridiagonal system factored once, in one call, with nothing recorded."""
-    ops = opensees.load()
+    ops = load_opensees()
     ops.wipe()
     ops.model("basic", "-ndm", 1, "-ndf", 1)
     ops.uniaxialMaterial("Elastic", 1, 1e8)

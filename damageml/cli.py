@@ -67,7 +67,7 @@ def evaluate(
     """Score a detector on a dataset. Runs that it was trained on are left out."""
     metrics = damageml.evaluate(damageml.load(folder), dataset, noise=noise, snr=snr, seed=seed)
     if seen := metrics["left_out"]["seen_in_training"]:
-        note(f"{seen} runs are left out: they have the excitation of a training run.")
+        note(f"{seen} runs are left out: they have the excitation, or the earthquake, of a training run.")
     if unusable := metrics["left_out"]["unusable"]:
         note(f"{unusable} runs are left out: they failed, or are shorter than a window.")
     if unknown := metrics["unknown_scenarios"]:

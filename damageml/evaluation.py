@@ -8,6 +8,7 @@ import numpy as np
 from damageml.channels import choose
 from damageml.detectors.base import Detector
 from damageml.examples import Examples
+from damageml.persistence import load
 from damageml.scores import scores
 from structsim.arrays import Array
 from structsim.dataset.format import OK
@@ -45,6 +46,13 @@ def score(detector: Detector, examples: Examples, rows: Array) -> dict[str, Any]
     return scores(names, truth, votes, place[judged.verdict], data.group[rows])
 
 
+def _loaded(detector: Any) -> Detector:
+    """A detector, or the folder of one."""
+    fitted = detector if isinstance(detector, Detector) else load(detector)
+    fitted.check_fitted()
+    return fitted
+
+
 def _examples(detector: Detector, data: Dataset, added: SensorNoise, seed: int) -> Examples:
     """The dataset as the detector expects it, or an error that says how it differs."""
     expected = detector.inputs_
@@ -64,15 +72,21 @@ def _examples(detector: Detector, data: Dataset, added: SensorNoise, seed: int) 
 
 @checked
 def evaluate(
-    detector: Detector, data: Any, *, noise: float = 0.0, snr: float | None = None, seed: Whole = 0
+    detector: Any, data: Any, *, noise: float = 0.0, snr: float | None = None, seed: Whole = 0
 ) -> dict[str, Any]:
-    """A detector's scores on a dataset. Runs that share an excitation with its training runs are left out."""
+    """A detector's scores on a dataset. Runs that share an excitation with its training runs are left out.
+
+    So are those of its training earthquakes, if it was trained with parents held out.
+    """
+    detector = _loaded(detector)
     with opened(data) as dataset:
         examples = _examples(detector, dataset, SensorNoise(noise=noise, snr=snr), seed)
         seen = np.isin(dataset.group[examples.usable], detector.groups_)
+        if detector.inputs_.parents and "parent" in dataset:
+            seen |= np.isin(dataset["parent"][examples.usable], detector.inputs_.parents)
         if seen.all():
             raise InputError(
-                f"{dataset.path}: every run has the excitation of a run that the detector was trained on; "
+                f"{dataset.path}: every run has the excitation or the earthquake of a training run; "
                 "generate the test set with another seed, or from other records"
             )
         unknown = sorted(set(dataset.scenario[examples.usable]) - set(map(str, detector.classes_)))
@@ -81,8 +95,9 @@ def evaluate(
 
 
 @checked
-def predict(detector: Detector, data: Any) -> list[dict[str, Any]]:
+def predict(detector: Any, data: Any) -> list[dict[str, Any]]:
     """A verdict on each run, with the share of its windows that agree. A run that cannot be judged says why."""
+    detector = _loaded(detector)
     with opened(data) as dataset:
         examples = _examples(detector, dataset, SensorNoise(), 0)
         results: list[dict[str, Any]] = [

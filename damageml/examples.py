@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from damageml.channels import Channels, choose, mix, mixing
 from structsim.arrays import Array
@@ -37,7 +37,7 @@ class Examples:
     seed: int
 
     def __post_init__(self) -> None:
-        _ = self._mixing
+        _ = self._mixing, self.usable
 
     @cached_property
     def usable(self) -> Array:
@@ -85,6 +85,10 @@ def _joined(parts: list[Batch]) -> Batch:
     return Batch(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def _rows(runs: Any) -> Any:
+    return np.flatnonzero(runs).tolist() if np.asarray(runs).dtype == bool else np.asarray(runs).tolist()
+
+
 @checked
 def windows(
     data: Any,
@@ -94,7 +98,7 @@ def windows(
     fuse: bool = False,
     noise: float = 0.0,
     snr: float | None = None,
-    runs: OneOrMore[Whole] | None = None,
+    runs: Annotated[OneOrMore[Whole], BeforeValidator(_rows)] | None = None,
     seed: Whole = 0,
 ) -> tuple[Array, Array, Array]:
     """Cut a dataset into windows that do not overlap: X (example, channel, time), the labels y, and the groups.
@@ -103,7 +107,7 @@ def windows(
     channels: sensor names, patterns such as "floor-4/*", or "floor-1/x" for the mean of that floor's x sensors.
     fuse: take that mean on every floor.
     noise, snr: add sensor noise, as a share of the run's largest channel RMS or in dB.
-    runs: the rows to use, such as one side of `damageml.split`.
+    runs: the rows to use, by number or as a mask, such as one side of `damageml.split`.
     """
     with opened(data) as dataset:
         examples = Examples(

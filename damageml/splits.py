@@ -41,7 +41,9 @@ def split_rows(data: Dataset, rows: Array, share: float, hold_out: HoldOut, seed
         if count < 2:
             recorded = (data["parent"][rows] != "").any()
             fix = (
-                "use at least two records" if recorded else "generate two runs or more, that differ in load or in noise"
+                "use at least two records"
+                if recorded
+                else "generate two runs or more, that differ in load or in noise of at least 1%"
             )
             raise InputError(f"{data.path}: scenario {label!r} has one {hold_out}, so none can be held out; {fix}")
 

@@ -73,7 +73,8 @@ def train(
                     advance(len(np.unique(runs)))
 
             fitted.set_params(rate=dataset.rate).fit_batches(batches())
-        named = {"channels": examples.channels, "units": dataset.units("acceleration")}
+        parents = tuple(sorted(set(dataset["parent"][sides.train]))) if hold_out == "parent" else ()
+        named = {"channels": examples.channels, "units": dataset.units("acceleration"), "parents": parents}
         fitted.inputs_ = fitted.inputs_.model_copy(update=named)
         metrics = {
             **score(fitted, examples, sides.test),

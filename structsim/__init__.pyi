@@ -32,6 +32,7 @@ from .reports.structure import plot_structure as plot_structure
 from .sensors.recording import Recording as Recording
 from .solvers.newmark import History as History
 from .solvers.newmark import newmark as newmark
+from .solvers.opensees.export import export_opensees as export_opensees
 from .solvers.simulation import Response as Response
 from .solvers.simulation import simulate as simulate
 from .studies.loading import load_study as load_study

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import structsim as ss
-from structsim.errors import within
+from structsim.errors import unknown, within
 from structsim.files import check_output, write_text
 from structsim.studies.loading import bundled_names, bundled_path
 from structsim.terminal import AsJson, Force, application, note, print_json, print_table, run
@@ -69,6 +69,7 @@ def members(study: Study, overrides: Overrides = None, as_json: AsJson = False) 
         "members": structure.members,
         "patterns": list(structure.patterns),
         "nodes": structure.assembly.nodes,
+        "dampers": [damper.name for damper in structure.frame.dampers] if structure.frame else [],
         "floors": list(structure.assembly.floors),
         "shakers": list(structure.shakers),
     }
@@ -83,6 +84,23 @@ def members(study: Study, overrides: Overrides = None, as_json: AsJson = False) 
     for title, names in lists.items():
         if names:
             print(f"\n{title}\n  " + ("\n  " if title == "members" else ", ").join(map(str, names)))
+
+
+@app.command()
+def export(
+    study: Study,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The Python script to write.")],
+    scenario: Annotated[str | None, typer.Option(help="Export it in this scenario, not undamaged.")] = None,
+    overrides: Overrides = None,
+    force: Force = False,
+) -> None:
+    """Write a study's structure as a stand-alone OpenSeesPy script."""
+    check_output(output, force=force, inputs=(study,))
+    loaded = ss.load_study(study, overrides or ())
+    with within(study):
+        if scenario and scenario not in loaded.states:
+            raise unknown("scenario", scenario, loaded.states)
+        ss.export_opensees(loaded.states[scenario] if scenario else loaded.healthy, output, force=force)
 
 
 @app.command()

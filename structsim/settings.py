@@ -20,7 +20,7 @@ S = TypeVar("S")
 
 
 def _no_flag(value: Any) -> Any:
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         raise ValueError("should be a number")
     return value
 

@@ -41,6 +41,7 @@ class Rows:
 
     cells: list[list[str]]
     lines: list[int]  # counted from 1
+    separator: str = ","
 
 
 def split_rows(text: str) -> Rows:
@@ -63,7 +64,7 @@ def split_rows(text: str) -> Rows:
             ]
         except csv.Error as error:
             raise InputError(f"it is not a table: {error}") from None
-    return Rows([[cell.strip(" \t\"'") for cell in row] for row in cells], numbers)
+    return Rows([[cell.strip(" \t\"'") for cell in row] for row in cells], numbers, separator)
 
 
 def _sample(items: Sequence) -> list:

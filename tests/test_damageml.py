@@ -163,7 +163,7 @@ def test_detector_format_version_1_loads():
         (["sensors={floors=1}"], "unknown channel 'floor-1/x-south'"),
         (["recording.duration=0.2"], "longer than any run"),
         (["recording.store=[]"], "stores no accelerations"),
-        (["runs=1", "scenarios={dp1='dp1'}", "recording.noise=0.1"], "every run has the excitation"),
+        (["runs=1", "scenarios={dp1='dp1'}", "recording.noise=0.1"], "every run has the excitation or"),
     ],
 )
 def test_data_that_does_not_suit_the_detector_is_refused(asce_file, tmp_path, overrides, message):
@@ -198,3 +198,17 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
     figures = [base64.b64decode(data).decode() for data in re.findall(r'base64,([^"]+)"', page)]
     assert len(figures) == 3
     assert all(r"$\frac{a$ &amp; 损伤" in figure and "<script" not in figure for figure in figures)
+
+
+def test_runs_can_be_chosen_by_a_mask(asce_file):
+    with ss.open_dataset(asce_file) as data:
+        assert damageml.windows(data, runs=data.scenario == "dp2")[1].tolist() == ["dp2"] * 20 * 78
+
+
+def test_a_detector_trained_on_held_out_parents_is_scored_on_new_ones_only(tmp_path):
+    first, second = (
+        ss.generate(ss.load_study("earthquakes", ["runs=3", f"seed={k}"]), tmp_path / f"{k}.h5").path for k in (1, 2)
+    )
+    damageml.train(first, tmp_path / "out", hold_out="parent")
+    scores = damageml.evaluate(tmp_path / "out", second)
+    assert (scores["runs"], scores["left_out"]["seen_in_training"]) == (3, 6)

@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib
 import pytest
 
-from benchmarks import opensees
+from structsim.solvers.opensees.library import load_opensees
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -26,7 +26,7 @@ def scratch(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_an_example_runs_and_prints_numbers(example, capsys):
-    opensees.load()
+    load_opensees()
     runpy.run_path(str(example))
     printed = capsys.readouterr().out
     assert re.search(r"\d\.\d", printed)

@@ -189,7 +189,9 @@ def test_a_flipped_bit_is_found_on_reading(tmp_path):
     path.write_bytes(content)
     with ss.open_dataset(path) as data, pytest.raises(ss.InputError, match=r"damaged: acceleration\[5\]"):
         data.signal(5)
-    assert ss.generate(small("runs=4"), path).computed == 5
+    assert ss.generate(small(), path).computed == 1
+    with ss.open_dataset(path) as data, pytest.raises(ss.InputError, match=r"no acceleration\[99\]"):
+        data.signal(99)
 
 
 def test_foreign_truncated_and_newer_files_are_refused(tmp_path):

@@ -158,3 +158,16 @@ def test_records_from_a_folder_in_pairs_and_in_groups(cli):
         assert np.abs(data["excitation"][0, 1, 1100:]).max() == 0
     ss.read_record("synthetic-long-period").save("study/records/b.AT2", force=True)
     assert "another study" in cli("structsim", "generate", "study/s.toml", "-o", "a.h5", status=2).err
+
+
+def test_one_stations_components_are_one_parent(tmp_path):
+    names = [
+        "Kobe, 1995, Akashi, 000",
+        "Kobe, 1995, Akashi, 090",
+        "Kobe, 1995, Akashi, UP",
+        "Kobe, 1995, Takatori, 000",
+    ]
+    for k, (name, file) in enumerate(zip(names, ["a000", "a090", "a-UP", "t000"], strict=True)):
+        ss.Record(np.random.default_rng(k).normal(size=99), 0.01, name).save(tmp_path / f"{file}.AT2")
+    quakes = ss.Recorded(records=tmp_path)
+    assert [quakes.source(k).parent for k in range(quakes.sources)] == ["a000.AT2", "a000.AT2", "t000.AT2"]

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import structsim as ss
-from benchmarks import opensees
+from structsim.solvers.opensees.library import load_opensees
 
 E, G = 206e9, 206e9 / 2.6
 
 
 @pytest.fixture
 def ops():
-    module = opensees.load()
+    module = load_opensees()
     module.wipe()
     return module
 

@@ -194,6 +194,7 @@ def test_bare_columns(read):
         ("just words\nand more", {}, "no column of numbers"),
         (table(header=""), {}, "give units"),
         ("\n".join(map(str, VALUES)), {"units": "g"}, "give dt"),
+        ("40\n0.02\n" + "\n".join(map(str, VALUES)), {"units": "gal", "dt": 0.02}, "a count of samples"),
         (table(), {"units": "m/s2"}, "says that it is in g"),
         (table(), {"dt": 0.01}, "own time step is 0.02"),
         (table(header=""), {"units": "furlongs"}, "unknown unit"),

@@ -59,7 +59,7 @@ def test_identical_repeats_cannot_be_split(tmp_path):
         return ss.generate(ss.load_study("asce", overrides), tmp_path / f"{noise}.h5").path
 
     with pytest.raises(ss.InputError, match="differ in load or in noise"):
-        damageml.split(data(0))
+        damageml.split(data(1e-9))
     assert len(damageml.split(data(0.05)).test) == 4
 
 

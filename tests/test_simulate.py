@@ -127,6 +127,7 @@ def test_drift_is_the_difference_of_floor_displacements():
         ({"sensors": [{"floors": 1}, {"floors": [1]}]}, "floor-1/x is listed twice"),
         ({"sensors": {"floors": 1, "directions": "up"}}, "unknown direction 'up'"),
         ({"sensors": {"floors": 1, "directions": "z", "point": (0.3, 0.3)}}, "not rigid in that direction"),
+        ({"sensors": {"floors": 1, "point": (1250, 0)}}, "far outside the structure"),
         ({"excitation": ss.WhiteNoise(at="attic")}, "unknown place 'attic'"),
         ({"excitation": ss.WhiteNoise(at="ground", directions="z")}, "ground/z would do nothing"),
         ({"excitation": ss.WhiteNoise(high_pass=200)}, "must be under low_pass"),

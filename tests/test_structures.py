@@ -124,6 +124,7 @@ def test_tables_from_data_frames(tmp_path):
     [
         ({"nodes": NODES.replace("mass", "mas")}, "n.csv: line 3: unknown column 'mas'"),
         ({"nodes": NODES.replace("C,4", "C,four")}, "n.csv: line 4: x holds 'four'"),
+        ({"nodes": NODES.replace(",", ";").replace("1000.5", "12.500")}, "decimals or thousands"),
         ({"nodes": NODES.replace("C,4,3", "C,4,")}, "n.csv: line 4: z has no value"),
         ({"nodes": NODES.replace("C,4", "B,4")}, "line 4: node 'B' is defined twice"),
         ({"nodes": NODES.replace("name,x", "name,x (yards)")}, "unknown unit of x"),
@@ -184,6 +185,7 @@ def test_matrix_format_version_1_opens():
         ({"K": TOP}, "mechanism"),
         ({"members": {"top": TOP[:2, :2]}}, "K_top and M disagree in size"),
         ({"members": {"top": 1000 * TOP}}, "add up to more than K"),
+        ({"members": {"top": -TOP}}, "check its sign"),
         ({"nodes": ["a", "a", "b"]}, "both node 'a' in x"),
         ({"directions": ["x", "y"]}, "directions has 2 items"),
         ({"K": None}, "give K"),
@@ -209,7 +211,7 @@ def test_matrices_never_guess_a_direction():
         ss.simulate(ss.structures.matrices(M, K=K, directions="x"), sensors={"nodes": 2, "directions": "y"})
 
 
-@pytest.mark.parametrize("name", sorted(set(bundled_names()) - {"opensees", "tower"}))
+@pytest.mark.parametrize("name", sorted(set(bundled_names()) - {"opensees", "tower", "tower-stress"}))
 def test_every_template_runs_and_reports(cli, name):
     cli("structsim", "init", name, "-o", "study.toml")
     names = json.loads(cli("structsim", "members", "study.toml", "--json").out)

@@ -26,6 +26,7 @@ class Inputs(Settings):
     rate: Positive | None = None  # Hz
     channels: dict[str, list[str]] | None = None  # each channel, and the sensors whose mean it is
     units: str | None = None
+    parents: tuple[str, ...] = ()  # its earthquakes, where it was trained to be tested on others
 
 
 class Detector(ClassifierMixin, BaseEstimator, ABC):

@@ -57,10 +57,12 @@ class Dataset:
     def _reading(self, what: str = "it") -> Iterator[None]:
         try:
             yield
+        except IndexError as error:
+            raise InputError(f"{self.path}: there is no {what} ({error})") from None
         except BlockingIOError:
             raise InputError(f"{self.path} is being written by another program; wait for it to end") from None
         except (OSError, KeyError, RuntimeError, TypeError, UnicodeError) as error:
-            raise InputError(f"{self.path} is damaged: {what} cannot be read ({error})") from None
+            raise InputError(f"{self.path} is damaged: {what} cannot be read ({error}); generate it again") from None
 
     def _array(self, name: str) -> h5py.Dataset:
         if not self._file:

@@ -1,6 +1,7 @@
 """Earthquakes as excitations: records as they are, or a fresh artificial motion for each run."""
 
 import hashlib
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -23,6 +24,8 @@ from structsim.settings import OneOrMore, PlainOr, Positive, listed
 _RECORDS_LIMIT = 10_000
 _TAPER = 0.5  # s; a part cut from a record fades in over this time
 _BESIDE_RECORDS = (".vt2", ".dt2", ".xml", ".md", ".pdf")  # files that come in a download, and are not records
+
+_VERTICAL = re.compile(r"(-UP|DWN|-V|UD)\.AT2$", re.IGNORECASE)  # PEER's names; a folder's records act horizontally
 
 Components = tuple[Record, ...]
 
@@ -100,7 +103,9 @@ class GroundMotion(Excitation):
 
     @cached_property
     def _sources(self) -> list[tuple[Source, str]]:
+        """Records that one station made of one earthquake are one parent, under the name of the first."""
         found = []
+        first_of_site: dict[str, str] = {}
         for components in self.parents:
             content = hashlib.sha256(repr([(record.name, record.dt) for record in components]).encode())
             for record in components:
@@ -108,6 +113,7 @@ class GroundMotion(Excitation):
             # Signs alone: a scaled or renamed copy of a record is the same excitation.
             shape = hashlib.sha256(np.signbit(components[0].acceleration).tobytes()).hexdigest()
             duration, name = max(record.duration for record in components), " + ".join(r.name for r in components)
+            name = first_of_site.setdefault(components[0].event or name, name)
             found.append((Source(duration, name, shape if self.shares_history else ""), content.hexdigest()))
         return found
 
@@ -186,7 +192,10 @@ class Artificial(GroundMotion):
 
 def _files_in(folder: RecordFile) -> list[RecordFile]:
     def wanted(path: Path) -> bool:
-        return path.is_file() and not path.name.startswith((".", "_")) and path.suffix.lower() not in _BESIDE_RECORDS
+        other = (
+            path.name.startswith((".", "_")) or path.suffix.lower() in _BESIDE_RECORDS or _VERTICAL.search(path.name)
+        )
+        return path.is_file() and not other
 
     with within(folder.path):
         paths = sorted(filter(wanted, folder.path.iterdir()), key=lambda path: path.name)

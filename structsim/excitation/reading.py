@@ -1,6 +1,7 @@
 """From a file of any known format to a checked record."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -44,9 +45,14 @@ class RecordFile(Settings):
                 raise InputError(f"it does not state everything; give {' and '.join(missing)}")
             chosen = self.channel or self.column
             name = self.path.name + (f":{chosen}" if chosen not in (None, text.ACROSS) else "")
-            record = Record(channel.values * acceleration_scale(unit), step, name)
+            record = Record(channel.values * acceleration_scale(unit), step, name, channel.site or self._site)
             _check_peak(record, channel, unit)
             return record
+
+    @property
+    def _site(self) -> str:
+        """PEER's record number, or else the file, whose channels are one site's."""
+        return "".join(re.findall(r"^RSN\d+(?=_)", self.path.name)) or self.path.name
 
     def _channel(self, *, has_units: bool) -> Channel:
         chosen = self.column if self.channel is None else self.channel

@@ -27,6 +27,7 @@ class Record:
     acceleration: Array  # m/s2
     dt: float  # s
     name: str = "record"
+    event: str = ""  # the same for the components that one station recorded of one earthquake, where that is known
 
     def __post_init__(self) -> None:
         values = finite_array("the acceleration", self.acceleration).copy()
@@ -111,7 +112,7 @@ class Record:
     @checked
     def resampled(self, dt: Positive) -> "Record":
         """The record at another step, band-limited so that nothing above the new Nyquist frequency folds back."""
-        return Record(resampled(self.acceleration, self.dt, dt), dt, self.name)
+        return Record(resampled(self.acceleration, self.dt, dt), dt, self.name, self.event)
 
     @checked
     def save(self, path: Path, *, force: bool = False) -> None:

@@ -26,7 +26,7 @@ def resampled(values: Array, dt: float, new_dt: float) -> Array:
         or len(values) * ratio > SAMPLES_LIMIT
     ):
         raise InputError(
-            f"a step of {new_dt:g} s is too short, or no simple fraction of {dt:g} s; choose a rounder one"
+            f"a step of {new_dt:g} s is too far from {dt:g} s, or in no simple ratio to it; choose another"
         )
     if up == down:
         return values

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from structsim.arrays import read_only
 from structsim.errors import InputError, unknown, within
@@ -16,6 +17,7 @@ from structsim.model.frame import (
     FIXED_ENDS,
     IN_PLANE,
     Component,
+    Damper,
     Floor,
     Frame,
     Member,
@@ -23,11 +25,12 @@ from structsim.model.frame import (
     Release,
     Releases,
     Rigid,
+    usable,
 )
 from structsim.model.places import NodeName, Places, Shaker, locate
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
-from structsim.settings import NonNegative, Number, OneOrMore, Whole, checked
+from structsim.settings import NonNegative, Number, OneOrMore, Positive, Whole, checked
 
 Vector = tuple[Number, Number, Number]
 Inertia = tuple[NonNegative, NonNegative, NonNegative]
@@ -51,6 +54,7 @@ class Builder:
         self._coordinates: list[Vector] = []
         self._supports: list[tuple[int, int]] = []
         self._members: dict[str, Member] = {}
+        self._dampers: dict[str, Damper] = {}
         self._masses: list[PointMass] = []
         self._rigid: list[Rigid] = []
         self._floors: dict[int, Floor] = {}
@@ -90,8 +94,6 @@ class Builder:
 
         The default web is z, or x for a vertical member. In 2D it lies in the frame's plane.
         """
-        if not (section.properties.strong or section.properties.weak):
-            raise InputError(f"member {name!r}: a beam's section needs strong and weak, or a shape; or make it a truss")
         self._member(name, start, end, section, material, web, release, truss=False)
 
     @checked
@@ -113,6 +115,37 @@ class Builder:
         self._rigid.append(Rigid(self._node(leader), numbers, in_plane))
 
     @checked
+    def diaphragm(self, name: NodeName, nodes: OneOrMore[NodeName], *, also: Sequence[str] = ()) -> str:
+        """Make nodes rigid in their horizontal plane. They follow a new node of this name, at the mean of `nodes`."""
+        points = np.array([self._coordinates[self._node(node)] for node in dict.fromkeys(nodes)])
+        if np.ptp(points[:, 2]) > 1e-6:
+            raise InputError("the nodes of a rigid floor must stand at one height")
+        self.node(name, *points.mean(axis=0))
+        self.support(name, ("z", "rx", "ry"))
+        self.rigid(name, [*nodes, *also], in_plane=True)
+        return name
+
+    @checked
+    def damper(
+        self,
+        name: NodeName,
+        start: NodeName,
+        end: NodeName,
+        coefficient: Positive,
+        *,
+        exponent: Annotated[Positive, Field(le=2)] = 1.0,
+        stiffness: Positive,
+    ) -> None:
+        """Add a viscous damper of force coefficient |velocity|^exponent, in series with a spring (N/m)."""
+        with within(f"damper {name!r}"):
+            if name in self._dampers:
+                raise InputError("it is defined twice")
+            first, second = self._node(start), self._node(end)
+            if math.dist(self._coordinates[first], self._coordinates[second]) < 1e-9:
+                raise InputError("it has zero length, and so no direction")
+        self._dampers[name] = Damper(name, first, second, coefficient, exponent, stiffness)
+
+    @checked
     def floor(self, number: Whole, nodes: OneOrMore[NodeName], *, rigid: bool = False, also: Sequence[str] = ()) -> str:
         """Name the nodes of a floor, counted from 1 above the ground.
 
@@ -126,12 +159,7 @@ class Builder:
         with within(f"floor {number}"):
             numbers = tuple(dict.fromkeys(self._node(node) for node in nodes))
             if rigid:
-                points = np.array([self._coordinates[node] for node in numbers])
-                if np.ptp(points[:, 2]) > 1e-6:
-                    raise InputError("the nodes of a rigid floor must stand at one height")
-                self.node(name, *points.mean(axis=0))
-                self.support(name, ("z", "rx", "ry"))
-                self.rigid(name, [*nodes, *also], in_plane=True)
+                self.diaphragm(name, nodes, also=also)
         self._floors[number] = Floor(numbers)
         return name
 
@@ -166,8 +194,11 @@ class Builder:
         self._shakers[name] = shaker
 
     @checked
-    def build(self, damping: Damping = 0.02) -> Structure:
-        """Check the frame, and return it with one damping ratio in every mode or with Rayleigh damping."""
+    def build(self, damping: Damping = 0.02, *, gravity: bool = False) -> Structure:
+        """Check the frame, and return it with one damping ratio in every mode or with Rayleigh damping.
+
+        With gravity, every mass has its weight, which softens the columns (P-delta).
+        """
         if not self._members:
             raise InputError("the structure has no members")
         fixed = np.zeros((len(self._nodes), 6), bool)
@@ -183,6 +214,8 @@ class Builder:
             masses=tuple(self._masses),
             rigid=tuple(self._rigid),
             floors={number: self._with_body(self._floors[number]) for number in sorted(self._floors)},
+            dampers=tuple(self._dampers.values()),
+            gravity=gravity,
         )
         assembly = assemble(frame)
         if self._sensors:
@@ -233,7 +266,9 @@ class Builder:
                 web = (1.0, 0.0, 0.0) if math.hypot(x, y) < 1e-3 * length else (0.0, 0.0, 1.0)
             elif abs(x * web[0] + y * web[1] + z * web[2]) >= (1 - 1e-9) * length * math.hypot(*web):
                 raise InputError(f"web {web} lies along the member; give a direction across it")
-        self._members[name] = Member(name, first, second, section, material or self._material, truss, web, release)
+        self._members[name] = usable(
+            Member(name, first, second, section, material or self._material, truss, web, release)
+        )
 
     def _with_body(self, floor: Floor) -> Floor:
         bodies = (body for body in self._rigid if {body.leader, *body.followers}.issuperset(floor.nodes))

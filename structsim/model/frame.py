@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from structsim.arrays import Array
-from structsim.errors import unknown
+from structsim.errors import InputError, unknown
 from structsim.model.sections import Material, Section
 from structsim.settings import Settings
 
@@ -50,6 +50,28 @@ class Member(NamedTuple):
     release: Release
 
 
+def usable(member: Member) -> Member:
+    """The member, if its section tells enough for what it is."""
+    if not member.truss and not (member.section.properties.strong or member.section.properties.weak):
+        raise InputError(
+            f"member {member.name!r}: a beam's section needs strong and weak, or a shape; or make it a truss"
+        )
+    if not member.truss and member.material.yield_stress and member.section.area:
+        raise InputError(f"member {member.name!r}: a beam that yields needs a section with a shape, such as box or h")
+    return member
+
+
+class Damper(NamedTuple):
+    """A spring in series with a dashpot whose force is coefficient |velocity|^exponent."""
+
+    name: str
+    start: int
+    end: int
+    coefficient: float
+    exponent: float
+    stiffness: float  # N/m
+
+
 class PointMass(NamedTuple):
     node: int
     mass: float  # kg
@@ -81,6 +103,8 @@ class Frame:
     masses: tuple[PointMass, ...]
     rigid: tuple[Rigid, ...]
     floors: Mapping[int, Floor]
+    dampers: tuple[Damper, ...] = ()
+    gravity: bool = False
 
 
 def rigid_outlines(frame: Frame) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from structsim.arrays import Array, Sparse, read_only
-from structsim.errors import within
+from structsim.errors import InputError, within
 from structsim.model.cholesky import Cholesky
 from structsim.model.lanczos import Lanczos
 
@@ -36,6 +36,8 @@ class Basis:
 
     def modes(self, count: int) -> Modes:
         masses = self.masses[self.masses > 0][:count]
+        if not len(masses):
+            raise InputError("the masses and stiffnesses are too far apart to give a frequency; check their units")
         shapes = self.shapes[:, : len(masses)] / np.sqrt(masses)
         largest = shapes[np.abs(shapes).argmax(axis=0), np.arange(len(masses))]
         return Modes(1 / (2 * np.pi * np.sqrt(masses)), shapes * np.sign(largest))

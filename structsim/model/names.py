@@ -12,7 +12,8 @@ from structsim.errors import InputError, unknown, within
 class Names:
     """Every path that leads a member's name is a group: "storey-1/braces/a" is in "storey-1/braces" and "storey-1"."""
 
-    def __init__(self, members: Sequence[str], groups: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, members: Sequence[str], groups: Mapping[str, Sequence[str]], what: str = "member") -> None:
+        self._what = what
         self.members = tuple(members)
         self.groups: dict[str, list[int]] = {}
         self._numbers = {name: number for number, name in enumerate(members)}
@@ -33,7 +34,7 @@ class Names:
             exact = name in self._numbers or name in self.groups
             matches = [name] if exact else fnmatch.filter([*self.groups, *self.members], name)
             if not matches:
-                raise unknown("member or group", name, [*self.groups, *self.members])
+                raise unknown(f"{self._what} or group", name, [*self.groups, *self.members])
             for match in matches:
                 numbers += self.groups[match] if match in self.groups else [self._numbers[match]]
         return np.unique(np.array(numbers, dtype=int))

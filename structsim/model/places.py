@@ -143,6 +143,9 @@ def _at_floor(
         distance = np.linalg.norm(assembly.coordinates[list(floor.nodes), :2] - point, axis=1)
         if distance.min() < 1e-6:
             return [floor.nodes[distance.argmin()]], vector[None]
+        low, high = assembly.coordinates[:, :2].min(axis=0), assembly.coordinates[:, :2].max(axis=0)
+        if (np.abs(point - (low + high) / 2) > (high - low).max()).any():
+            raise InputError("it lies far outside the structure; give it in metres")
         if floor.rigid is None or (floor.rigid.in_plane and np.delete(vector, IN_PLANE).any()):
             raise InputError("no node stands there, and the floor is not rigid in that direction; choose a node")
     offset = np.append(point - assembly.coordinates[floor.rigid.leader, :2], 0.0)

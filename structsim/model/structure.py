@@ -19,6 +19,7 @@ from structsim.model.cholesky import Cholesky, definite_factor, loosest_dof
 from structsim.model.damage import Damage, DamageOrPattern
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
+from structsim.model.gravity import geometric_stiffness
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
 from structsim.model.places import Places, Shaker, default_sensors
@@ -73,7 +74,7 @@ class Structure:
         structure = cls(name, assembly, frame, names, damping, patterns, {}, tuple(sensors), shakers, *state)
         for pattern, damages in patterns.items():
             with within(f"pattern {pattern!r}"):
-                names.select(member for damage in damages for member in damage.members)
+                names.select(member for damage in damages for member in damage.members or ())
         structure = structure.with_locations(locations or names.smallest_groups())
         _ = structure.factor
         return structure
@@ -130,9 +131,15 @@ class Structure:
         """
         intact, altered = self.intact.copy(), self.altered.copy()
         members = list(self.frame.members) if self.frame else []
-        changed = False
+        dampers, changed = list(self.frame.dampers) if self.frame else [], False
         for item in (*self.damages(damage), *([Damage(**one)] if one else [])):
-            chosen = self.names.select(item.members)
+            if item.dampers:
+                for number in Names([damper.name for damper in dampers], {}, "damper").select(item.dampers):
+                    dampers[number] = dampers[number]._replace(
+                        coefficient=dampers[number].coefficient * (1 - (item.loss or 0))
+                    )
+                continue
+            chosen = self.names.select(item.members or ())
             if item.loss is not None:
                 intact[chosen] *= 1 - item.loss
                 continue
@@ -142,10 +149,29 @@ class Structure:
                 members[number] = item.altered(members[number])
             altered[chosen] = changed = True
         structure = dataclasses.replace(self, intact=read_only(intact), altered=read_only(altered))
-        if self.frame and changed:
-            frame = dataclasses.replace(self.frame, members=tuple(members))
-            structure = dataclasses.replace(structure, frame=frame, assembly=assemble(frame))
+        if self.frame:
+            frame = dataclasses.replace(self.frame, members=tuple(members), dampers=tuple(dampers))
+            structure = dataclasses.replace(
+                structure, frame=frame, assembly=assemble(frame) if changed else self.assembly
+            )
         return structure
+
+    @property
+    def nonlinear(self) -> bool:
+        """Whether it has members that yield, or dampers."""
+        if self.frame is None:
+            return False
+        return bool(self.frame.dampers) or any(member.material.yield_stress for member in self.frame.members)
+
+    def elastic(self) -> "Structure":
+        """The linear structure that `matrices` describes: under any gravity, but without yielding or dampers."""
+        if self.frame is None:
+            return self
+        materials = {
+            m: m.model_copy(update={"yield_stress": None}) for m in {member.material for member in self.frame.members}
+        }
+        members = tuple(member._replace(material=materials[member.material]) for member in self.frame.members)
+        return dataclasses.replace(self, frame=dataclasses.replace(self.frame, members=members, dampers=()))
 
     @property
     def member_loss(self) -> Array:
@@ -162,7 +188,15 @@ class Structure:
         return self.assembly.mass.copy()
 
     def stiffness_matrix(self) -> Sparse:
-        return self.assembly.stiffness(self.intact)
+        stiffness = self.assembly.stiffness(self.intact)
+        return stiffness + self._geometric if self.frame and self.frame.gravity else stiffness
+
+    @cached_property
+    def _geometric(self) -> Sparse:
+        assert self.frame
+        return geometric_stiffness(
+            self.frame, self.assembly, self.intact, self._factored(self.assembly.stiffness(self.intact))
+        )
 
     def damping_matrix(self) -> Sparse:
         """C. One ratio in every mode couples all the masses, so that C is full although it is stored as sparse."""
@@ -170,7 +204,7 @@ class Structure:
             sparse.csr_array((self.size, self.size)) if self.assembly.damping is None else self.assembly.damping.copy()
         )
         if isinstance(self.damping, Rayleigh):
-            a, b = self._rayleigh
+            a, b = self.rayleigh
             return own + a * self.assembly.mass + b * self.stiffness_matrix()
         if not self.damping:
             return own
@@ -184,14 +218,17 @@ class Structure:
         return own + sparse.csr_array(roots @ roots.T)
 
     def matrices(self) -> tuple[Sparse, Sparse, Sparse]:
-        """M, C and K as SciPy sparse arrays, with rows as in `dofs`."""
+        """M, C and K as SciPy sparse arrays, with rows as in `dofs`.
+
+        They are elastic. K includes gravity's P-delta, where there is gravity, and C leaves out the dampers.
+        """
         _ = self.factor
         return self.mass_matrix(), self.damping_matrix(), self.stiffness_matrix()
 
     def modal_damping(self, masses: Array) -> Array:
         """The damping coefficient of modes that have unit stiffness and these masses, besides any C of its own."""
         if isinstance(self.damping, Rayleigh):
-            a, b = self._rayleigh
+            a, b = self.rayleigh
             return a * masses + b
         return 2 * self.damping * np.sqrt(masses)
 
@@ -213,7 +250,8 @@ class Structure:
         )
 
     @cached_property
-    def _rayleigh(self) -> tuple[float, float]:
+    def rayleigh(self) -> tuple[float, float]:
+        """a and b of its Rayleigh damping."""
         damping = self.damping
         assert isinstance(damping, Rayleigh)
         if damping.modes is None:
@@ -242,11 +280,14 @@ class Structure:
     @cached_property
     def factor(self) -> Cholesky:
         """The factors of K. A mechanism has none, and raises InputError."""
-        stiffness, nodes = self.stiffness_matrix(), self.assembly.dofs // 6
+        return self._factored(self.stiffness_matrix())
+
+    def _factored(self, stiffness: Sparse) -> Cholesky:
+        nodes = self.assembly.dofs // 6
         factor = definite_factor(stiffness, nodes)
         if factor is None:
             if (loose := loosest_dof(stiffness, nodes)) is None:
-                raise InputError("the structure is unstable: K has negative stiffness")
+                raise InputError("the structure buckles under its weight" if self.frame else "K has negative stiffness")
             node, direction = self.assembly.label(loose)
             raise InputError(
                 f"the structure is a mechanism: nothing holds node {node!r} in {direction}. "
@@ -260,6 +301,9 @@ class Structure:
         locations = {name: numbers.tolist() for name, numbers in self.locations.items()}
         named = assembly.nodes, assembly.dofs.tolist(), assembly.floors, self.members, self.names.groups, locations
         content = hashlib.sha256(json.dumps([named, self.damping], default=dict).encode())
+        if self.frame and self.nonlinear:
+            steel = [(m.material.yield_stress, m.material.hardening, m.section.properties) for m in self.frame.members]
+            content.update(json.dumps([steel, self.frame.dampers]).encode())
         uneven = assembly.stiffness(1 + np.arange(len(self.members)) / len(self.members))  # tells the members apart
         own = [] if assembly.damping is None else [assembly.damping]
         for matrix in (assembly.mass, self.stiffness_matrix(), uneven, assembly.motion, *own):

@@ -13,6 +13,7 @@ from structsim.dataset.reader import Dataset, opened
 from structsim.files import PathLike
 from structsim.page import Page
 from structsim.reports.drawing import Sketch, draw
+from structsim.reports.stresses import add_stresses
 
 _SCENARIOS, _RUNS = 12, 16  # drawn, and averaged in a spectrum
 _COLUMNS = 1200  # of a long trace, each drawn as its highest and lowest sample
@@ -34,6 +35,8 @@ def dataset_report(data: Dataset | PathLike) -> Page:
             page.figure(_structure(dataset, runs), "Damaged members and sensors in each scenario.")
         if runs and "frequencies" in dataset:
             _frequencies(page, dataset, runs)
+        if runs and "peak_stress" in dataset:
+            add_stresses(page, dataset, runs)
         if runs and (
             name := next((name for name in ("acceleration", "velocity", "displacement") if name in dataset), None)
         ):

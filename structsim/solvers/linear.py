@@ -18,7 +18,7 @@ from structsim.model.structure import Structure
 from structsim.solvers.direct import Direct
 from structsim.solvers.massless import Equations
 from structsim.solvers.reduction import reduced_basis
-from structsim.solvers.terms import Terms, terms_of
+from structsim.solvers.terms import Terms, slowest_decay, terms_of
 
 REACH = 2  # load samples on each side of a recorded one that act on it directly
 _COMPLETE = 1000  # DOFs up to which no mode is left out
@@ -78,7 +78,7 @@ class SteppedSolver:
 
 class ModalSolver:
     def __init__(self, terms: Terms, readouts: Mapping[str, Readout], grid: Grid) -> None:
-        self.decay = terms.decay
+        self.decay = slowest_decay(terms.masses, terms.damping)
         # A mode above the grid's Nyquist frequency only follows the load, so a few taps replace its recurrence.
         ringing = terms.masses > (0 if grid.substeps else (grid.dt / np.pi) ** 2)
         masses, damping = terms.masses[ringing], terms.damping[ringing]

@@ -55,7 +55,7 @@ def newmark(
     C: Any,
     K: Any,
     force: Any,
-    dt: Positive,
+    dt: Annotated[Positive, Field(le=1e9)],
     *,
     beta: NonNegative = 0.25,
     gamma: Annotated[Number, Field(ge=0.5)] = 0.5,
@@ -63,7 +63,7 @@ def newmark(
     v0: Any = None,
     inputs: Any = None,
     outputs: Any = None,
-    substeps: Count | None = None,
+    substeps: Annotated[Count, Field(le=2**40)] | None = None,
 ) -> History:
     """Integrate M a + C v + K u = force, which is (dof, time) and linear between samples.
 

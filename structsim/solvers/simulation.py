@@ -1,6 +1,7 @@
 """One run of a structure: draw the load, solve, and record."""
 
 import math
+import timeit
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from structsim.arrays import Array
+from structsim.dataset.format import OK
 from structsim.errors import InputError, within
 from structsim.excitation.base import Excitation, Timeline
 from structsim.excitation.kinds import AnyExcitation
@@ -21,8 +23,9 @@ from structsim.sensors.noise import add_noise
 from structsim.sensors.recording import Recording
 from structsim.settings import OneOrMore, Positive, Whole, Word, checked
 from structsim.solvers.linear import REACH, Grid, Readout, linear_solver
+from structsim.solvers.opensees.solver import OpenSeesSolver
 
-Solver = Word[Literal["auto", "newmark"]]
+Solver = Word[Literal["auto", "newmark", "opensees"]]
 Seed = Annotated[Whole, Field(lt=2**128)]
 
 RUN_LIMIT = 1 << 28  # values in one signal of one run: 1 GB as stored
@@ -48,7 +51,7 @@ class Response:
     excitation: Array | None = None  # N, or m/s2 for the ground; rows are `inputs`
     storeys: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
-    results: Mapping[str, Any] = field(default_factory=dict)  # such as "pga", for an earthquake
+    results: Mapping[str, Any] = field(default_factory=dict)  # "pga", and OpenSees's peaks, as in a dataset
 
     @property
     def time(self) -> Array:
@@ -65,6 +68,7 @@ class Simulation:
         sensors: tuple[Places, ...] | None,
         recording: Recording,
         step: float | None = None,
+        solver: str = "auto",
     ) -> None:
         self.structure, self.recording = structure, recording
         with within("excitation"):
@@ -74,7 +78,7 @@ class Simulation:
         self.storeys: tuple[str, ...] = ()
         self._grid = _grid(self.excitation.oversampling(recording.rate), recording.rate, step)
         self._check_size()
-        self._solver = linear_solver(structure, self.loading.pattern, self._readouts(), self._grid)
+        self._solver = self._choose(solver)
         taps = antialias_taps(self._grid.stride)
         self._filter = Fir(np.convolve(taps, _SHARPEN) if self.excitation.smooth else taps)
         self._margin = len(self._filter.taps) // 2
@@ -90,8 +94,36 @@ class Simulation:
         return max(map(self.samples, range(self.excitation.sources)))
 
     @property
+    def in_opensees(self) -> bool:
+        return isinstance(self._solver, OpenSeesSolver)
+
+    @property
     def result_names(self) -> tuple[str, ...]:
-        return tuple(self.excitation.results(np.zeros((1, 1))))
+        own = self._solver.results if isinstance(self._solver, OpenSeesSolver) else ()
+        return *self.excitation.results(np.zeros((1, 1))), *own
+
+    def _choose(self, solver: str) -> Any:
+        structure, readouts = self.structure, self._readouts()
+        if solver == "newmark" and structure.nonlinear:
+            raise InputError(
+                'solver "newmark" is linear, and this structure yields or has dampers; use "auto" or "opensees", '
+                "or in Python the structure's elastic()"
+            )
+        if solver != "opensees" and not structure.nonlinear:
+            return linear_solver(structure, self.loading.pattern, readouts, self._grid)
+        drift = self._drift() if any(number > 0 for number in structure.assembly.floors) else None
+        return OpenSeesSolver(structure, self.loading, readouts, drift, self._grid)
+
+    def _timeline(self, number: int) -> Timeline:
+        return Timeline(
+            self._grid.dt, self._lead + self._margin, self.samples(number) * self._grid.stride, REACH + self._margin
+        )
+
+    def seconds(self) -> float:
+        """About the least that a run takes, from a trial."""
+        if isinstance(self._solver, OpenSeesSolver):
+            return self._solver.seconds(self._timeline(0))
+        return min(timeit.repeat(lambda: self.run(0), number=1, repeat=2))
 
     def run(self, seed: int, number: int = 0) -> Response:
         """`number` picks the record, where the excitation has several."""
@@ -99,22 +131,30 @@ class Simulation:
         load_rng, noise_rng = (
             np.random.Generator(np.random.SFC64(np.random.SeedSequence(words, spawn_key=[k]))) for k in range(2)
         )
-        samples, stride = self.samples(number), self._grid.stride
-        timeline = Timeline(self._grid.dt, self._lead + self._margin, samples * stride, REACH + self._margin)
+        samples, timeline = self.samples(number), self._timeline(number)
         history = self.excitation.draw(load_rng, timeline, number)
         loads = self._filter(history)
-        signals = self._solver.respond(loads, self._lead, samples)
+        status, results = OK, self.excitation.results(history[:, timeline.recorded])
+        if isinstance(self._solver, OpenSeesSolver):
+            sharp = [np.convolve(row, _SHARPEN, "same") for row in history] if self.excitation.smooth else history
+            outcome = self._solver.respond(np.array(sharp), timeline)
+            status, signals, results = outcome.status, outcome.signals, results | outcome.results
+        else:
+            signals = self._solver.respond(loads, self._lead, samples)
         if "excitation" in self.recording.store:
-            nearby = (loads[:, self._lead + shift :: stride][:, :samples] for shift in (-1, 0, 1))
+            nearby = (loads[:, self._lead + shift :: self._grid.stride][:, :samples] for shift in (-1, 0, 1))
             signals["excitation"] = np.tensordot(_DULL, list(nearby), 1).astype(np.float32)
         if "acceleration" in signals:
+            signals["acceleration"] = np.ascontiguousarray(signals["acceleration"])
             add_noise(signals["acceleration"], noise_rng, share=self.recording.noise, snr=self.recording.snr)
-        # A linear system that overflows never comes back, so the last sample tells.
-        finite = all(np.isfinite(signal[:, -1]).all() for signal in signals.values())
-        status = "ok" if finite else "the response overflowed; check the units of the load and the structure"
-        results = self.excitation.results(history[:, timeline.recorded])
+        if not all(np.isfinite(signal).all() for signal in signals.values()):
+            status = "the response overflowed; check the units of the load and the structure"
         names = {"channels": self.channels.names, "storeys": self.storeys, "inputs": self.loading.names}
         return Response(status, self.recording.rate, samples, **names, results=results, **signals)  # type: ignore[arg-type]
+
+    def _drift(self) -> Readout:
+        self.storeys, rows = storey_drifts(self.structure.assembly)
+        return Readout("displacement", rows, np.zeros((len(self.storeys), len(self.loading.names))))
 
     def _readouts(self) -> dict[str, Readout]:
         rows, ground = self.channels.rows, self.channels.vectors @ self.loading.ground.T
@@ -131,8 +171,7 @@ class Simulation:
             "displacement": Readout("displacement", rows, 0 * ground),
         }
         if "drift" in self.recording.store:
-            self.storeys, rows = storey_drifts(self.structure.assembly)
-            readouts["drift"] = Readout("displacement", rows, np.zeros((len(self.storeys), ground.shape[1])))
+            readouts["drift"] = self._drift()
         return {name: readout for name, readout in readouts.items() if name in self.recording.store}
 
     def _check_size(self) -> None:
@@ -189,6 +228,7 @@ def simulate(
     """Shake a structure once, and record it. The same seed gives the same run.
 
     The defaults are white noise, the structure's own sensors, and 40 s at 250 Hz without sensor noise.
+    solver: "auto" is "newmark" for a linear structure, and "opensees" for one that yields or has dampers.
     step: the integration step in seconds. By default it is fine enough to make no difference.
     """
-    return Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step).run(seed)
+    return Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step, solver).run(seed)

@@ -21,12 +21,12 @@ class Terms(NamedTuple):
     shares: Array  # (term, input)
     rates: Array  # (term, input)
 
-    @property
-    def decay(self) -> float:
-        """The rate, in 1/s, at which the most lasting free motion dies away."""
-        m, c = self.masses[self.masses > 0], self.damping[self.masses > 0]
-        excess = c**2 - 4 * m
-        return float(np.where(excess > 0, 2 / (c + np.sqrt(np.abs(excess)) + 1e-300), c / (2 * m)).min(initial=np.inf))
+
+def slowest_decay(masses: Array, damping: Array) -> float:
+    """The rate, in 1/s, at which the most lasting free motion dies away."""
+    m, c = masses[masses > 0], damping[masses > 0]
+    excess = c**2 - 4 * m
+    return float(np.where(excess > 0, 2 / (c + np.sqrt(np.abs(excess)) + 1e-300), c / (2 * m)).min(initial=np.inf))
 
 
 def terms_of(structure: Structure, basis: Basis, pattern: Array) -> Terms:

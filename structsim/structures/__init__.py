@@ -9,11 +9,12 @@ from structsim.structures.from_tables import tables
 from structsim.structures.laboratory import lab
 from structsim.structures.live_opensees import from_opensees
 from structsim.structures.matrix_files import save_matrices
+from structsim.structures.mega_sub import tower
 from structsim.structures.regular import frame
 from structsim.structures.shear_building import shear
 
 KINDS: dict[str, Callable[..., Structure]] = {
-    kind.__name__: kind for kind in (asce, lab, shear, frame, tables, matrices)
+    kind.__name__: kind for kind in (asce, lab, tower, shear, frame, tables, matrices)
 }
 
-__all__ = ["asce", "frame", "from_opensees", "lab", "matrices", "save_matrices", "shear", "tables"]
+__all__ = ["asce", "frame", "from_opensees", "lab", "matrices", "save_matrices", "shear", "tables", "tower"]

@@ -67,6 +67,8 @@ def matrices(
         for name, value in found.items()
         if name.startswith(MEMBER)
     } or {_WHOLE: K.tocoo()}
+    for name in (name for name, part in parts.items() if (part.data[part.row == part.col] < 0).any()):
+        raise InputError(f"the matrix of member {name!r} has negative stiffness on its diagonal; check its sign")
 
     labels = _labels("nodes", found.get("nodes", range(1, size + 1)), size)
     names = {name: number for number, name in enumerate(dict.fromkeys(labels))}

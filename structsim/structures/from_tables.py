@@ -69,6 +69,7 @@ def tables(
     material: Material = STEEL,
     plane: Word[Literal["xz", "yz", "xy"]] | None = None,
     rigid_floors: bool = False,
+    gravity: bool = False,
     damping: Damping = 0.02,
 ) -> Structure:
     """Each table is a CSV file, a pandas DataFrame or a list of dicts. Values are SI, unless a heading has a unit.
@@ -100,7 +101,7 @@ def tables(
             _add(builder, member, sections or {}, material)
     for number, names in floors.items():
         builder.floor(number, names, rigid=rigid_floors and number > 0)
-    return builder.build(damping)
+    return builder.build(damping, gravity=gravity)
 
 
 def _add(builder: Builder, member: _Member, sections: dict[str, Section], material: Material) -> None:

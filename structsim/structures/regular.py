@@ -26,12 +26,25 @@ class Bays(Settings):
     y: OneOrMore[Positive] | None = None
 
 
-class Braces(Section):
-    """A section, and where its braces stand. The default is every bay and storey of every outer face."""
+class Panels(Settings):
+    """Some of the frame's panels. The default is every bay and storey of every outer face."""
 
     faces: OneOrMore[Face] | None = None  # north is +y, and east is +x
     bays: OneOrMore[Count] | None = None  # counted from 1, from the west or the south
     storeys: OneOrMore[Count] | None = None
+
+
+class Dampers(Panels):
+    """One viscous damper on the diagonal of each panel, as in Builder.damper."""
+
+    coefficient: Positive
+    exponent: Positive = 1.0
+    stiffness: Positive
+
+
+class Braces(Section, Panels):
+    """A section, and the panels that it braces."""
+
     layout: Word[Literal["x", "diagonal", "chevron"]] = "x"
 
 
@@ -55,6 +68,8 @@ def frame(
     material: Material = STEEL,
     base: Word[Literal["fixed", "pinned"]] = "fixed",
     rigid_floors: bool = True,
+    dampers: Dampers | None = None,
+    gravity: bool = False,
     damping: Damping = 0.02,
 ) -> Structure:
     """A frame with rigid joints. Sections and floor masses are given once, or for each storey from the ground up.
@@ -71,9 +86,13 @@ def frame(
         builder.node(grid.node((i, j), level), grid.x[i], grid.y[j], levels[level])
     feet = [grid.node(spot, 0) for spot in grid.spots]
     builder.support(feet, ("x", "y", "z", "rz", *(("rx", "ry") if base == "fixed" else ())))
-    braced = grid.braced(braces)
-    if braces and max(braces.storeys or [1]) > len(storeys):
-        raise SettingError(f"names a storey past the top one, {len(storeys)}", "braces.storeys")
+    braced = grid.panels(braces, "braces")
+    if dampers:
+        for level, ((low, high), name) in product(
+            dampers.storeys or range(1, len(levels)), grid.panels(dampers, "dampers").items()
+        ):
+            law = dampers.model_dump(include={"coefficient", "exponent", "stiffness"})
+            builder.damper(f"storey-{level}/{name}", grid.node(low, level - 1), grid.node(high, level), **law)
 
     given = {"columns": columns, "beams": beams, "floor_mass": floor_mass}
     rows = zip(*(by_storey(key, values, len(storeys)) for key, values in given.items()), strict=True)
@@ -101,12 +120,12 @@ def frame(
         builder.floor(level, nodes, rigid=rigid_floors, also=middles)
         for kind in ("columns", "beams", *(["braces"] if own else [])):
             builder.group(kind, f"{storey}/{kind}")
-    return builder.build(damping)
+    return builder.build(damping, gravity=gravity)
 
 
 class _Grid:
     def __init__(self, bays: Bays, storeys: int) -> None:
-        self.flat = bays.y is None
+        self.flat, self._storeys = bays.y is None, storeys
         self.x, self.y = (np.concatenate([[0], np.cumsum(widths or ())]).tolist() for widths in (bays.x, bays.y))
         if (nodes := len(self.x) * len(self.y) * (storeys + 1)) > _NODES_LIMIT:
             raise SettingError(f"{nodes:,} nodes are past the limit of {_NODES_LIMIT:,}", "bays")
@@ -127,12 +146,14 @@ class _Grid:
         for i, j in self.spots:
             yield from (((i, j), (k, m)) for k, m in ((i + 1, j), (i, j + 1)) if k < len(self.x) and m < len(self.y))
 
-    def braced(self, braces: Braces | None) -> dict[tuple[Spot, Spot], str]:
-        """Each braced span, with its name: "south/2" for the second bay of the south face, or "2" in 2D."""
-        if braces is None:
+    def panels(self, chosen: Panels | None, key: str) -> dict[tuple[Spot, Spot], str]:
+        """Each chosen span, with its name: "south/2" for the second bay of the south face, or "2" in 2D."""
+        if chosen is None:
             return {}
-        if self.flat and not set(braces.faces or ()) <= {"south", "north"}:
-            raise SettingError("a 2D frame has no east or west face; leave out faces", "braces.faces")
+        if max(chosen.storeys or [1]) > self._storeys:
+            raise SettingError(f"names a storey past the top one, {self._storeys}", f"{key}.storeys")
+        if self.flat and not set(chosen.faces or ()) <= {"south", "north"}:
+            raise SettingError("a 2D frame has no east or west face; leave out faces", f"{key}.faces")
         east, north = len(self.x) - 1, len(self.y) - 1
         edges = {
             "south": [(i, 0) for i in range(east + 1)],
@@ -141,10 +162,10 @@ class _Grid:
             "west": [(0, j) for j in range(north + 1)],
         }
         found = {}
-        for face in ["south"] if self.flat else braces.faces or edges:
+        for face in ["south"] if self.flat else chosen.faces or edges:
             spans = list(pairwise(edges[face]))
-            if max(braces.bays or [1]) > len(spans):
-                raise SettingError(f"the {face} face has only {len(spans)} bays", "braces.bays")
-            for bay in braces.bays or range(1, len(spans) + 1):
+            if max(chosen.bays or [1]) > len(spans):
+                raise SettingError(f"the {face} face has only {len(spans)} bays", f"{key}.bays")
+            for bay in chosen.bays or range(1, len(spans) + 1):
                 found[spans[bay - 1]] = str(bay) if self.flat else f"{face}/{bay}"
         return found

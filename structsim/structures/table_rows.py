@@ -61,6 +61,8 @@ def _values(row: dict[Any, Any], names: dict[str, str]) -> dict[str, Any]:
             raise unknown("column", heading, dict.fromkeys([*names.values(), "note"]))
         if (name := names[name]) in values:
             raise InputError(f"two columns give {name}")
+        if "\N{REPLACEMENT CHARACTER}" in str(heading):
+            raise InputError(f"the heading {heading!r} is not UTF-8 text; save the file as CSV UTF-8")
         if unit and unit not in _UNITS.get(name, {}):
             raise unknown(f"unit of {name}", unit, _UNITS.get(name, {}))
         values[name] = value * _UNITS[name][unit] if unit and isinstance(value, int | float) else value
@@ -86,6 +88,16 @@ def _read(path: Path, names: dict[str, str]) -> list[tuple[int, dict[str, Any]]]
     ]
     numeric = [k for k, cell in enumerate(header) if names.get(_heading(cell)[0]) in _UNITS]
     mark = decimal_mark([row[k] for _, row in body for k in numeric if k < len(row)])
+    dotted = [row[k] for _, row in body for k in numeric if k < len(row) and "." in row[k]]
+    if (
+        rows.separator == ";"
+        and mark == "."
+        and dotted
+        and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in dotted)
+    ):
+        raise InputError(
+            f"the point in {dotted[0]!r} may mark decimals or thousands; save the numbers without grouping"
+        )
     records = []
     for line, row in body:
         if any(cell for k, cell in enumerate(row) if k >= len(header) or not header[k]):

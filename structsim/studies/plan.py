@@ -12,6 +12,7 @@ import numpy as np
 from structsim.dataset.format import OK, VARIABLES
 from structsim.dataset.writer import Layout, Row
 from structsim.model.frame import rigid_outlines
+from structsim.solvers.opensees.solver import opensees_version
 from structsim.studies.study import Study
 
 _PACKAGES = ("structsim", "numpy", "scipy", "numba", "h5py")
@@ -41,6 +42,14 @@ class Plan:
         swept: dict[str, Any] = {}
         return _hash(self.study.seed, run.scenario, swept, run.number)
 
+    @property
+    def slow(self) -> bool:
+        """Whether a single run is worth the writer's attention."""
+        return self._first.in_opensees
+
+    def seconds_a_run(self) -> float:
+        return self._first.seconds()
+
     def prepare(self) -> None:
         self._first.excitation.prepare()
 
@@ -67,8 +76,8 @@ class Plan:
         study, first = self.study, self._first
         truth = next(iter(self._truths.values()))
         sources = [first.excitation.source(run.number) for run in self.runs]
-        # Repeats of a planned test are separate measurements, unless no sensor noise tells them apart.
-        noisy = study.recording.noise or study.recording.snr is not None
+        # Repeats of a planned test are separate measurements, unless too little sensor noise tells them apart.
+        noisy = study.recording.noise >= 0.01 or (study.recording.snr is not None and study.recording.snr <= 40)
         sources = [source._replace(shared="") if source.planned and noisy else source for source in sources]
         # 48 bits: a spreadsheet keeps all the digits, and the same excitation has the same group in any file.
         groups = [
@@ -87,6 +96,7 @@ class Plan:
             "direction": first.channels.directions,
             "input": first.loading.names if "excitation" in study.recording.store else (),
             "storey": first.storeys,
+            "damper": [damper.name for damper in study.healthy.frame.dampers] if study.healthy.frame else (),
             "location": list(study.healthy.locations),
             **self._drawing(),
         }
@@ -96,6 +106,7 @@ class Plan:
             "digests": json.dumps({"structure": study.healthy.digest(), "excitation": first.excitation.digest()}),
             "versions": json.dumps(
                 {"python": platform.python_version(), **{name: import_module(name).__version__ for name in _PACKAGES}}
+                | ({"openseespy": opensees_version()} if self.slow else {})
             ),
         }
         return Layout(

@@ -24,6 +24,17 @@ def rows_in_plan(old: Dataset, plan: Plan) -> list[int]:
     return [places[run] for run in runs]
 
 
+def is_sound(old: Dataset) -> bool:
+    """Whether every array passes its checksums."""
+    try:
+        for name in old.names:
+            for part in old.ok if len(old.axes(name)) == 3 else [slice(None)]:
+                old.read(name, part)
+    except InputError:
+        return False
+    return True
+
+
 def finished_rows(old: Dataset, plan: Plan, places: list[int]) -> Iterator[Row]:
     """The runs that succeeded and still pass their checksums. Any other is computed again."""
     signals = [name for name in plan.layout.results if plan.layout.variable(name).is_signal]

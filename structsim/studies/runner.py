@@ -21,11 +21,12 @@ from structsim.files import check_output, replacing
 from structsim.settings import Count, checked
 from structsim.studies.loading import load_study
 from structsim.studies.plan import Plan
-from structsim.studies.resume import finished_rows, rows_in_plan
+from structsim.studies.resume import finished_rows, is_sound, rows_in_plan
 from structsim.studies.study import Study
 
 _BATCH_BYTES = 1 << 23
 _BATCH_RUNS = 32
+_WORTH_A_TRIAL = 200  # runs, or DOFs in OpenSees
 _IN_FLIGHT_BYTES = 100 << 20
 
 
@@ -102,7 +103,7 @@ def _prepare(output: Path, plan: Plan, *, force: bool) -> list[int]:
                 places = rows_in_plan(old, plan)
             except InputError as error:
                 raise InputError(f"{error}. Choose another output, or replace it with --force") from None
-            if old.complete and places == list(missing):
+            if old.complete and places == list(missing) and is_sound(old):
                 return []
             kept = finished_rows(old, plan, places)
         plan.prepare()
@@ -119,19 +120,38 @@ def _prepare(output: Path, plan: Plan, *, force: bool) -> list[int]:
 
 
 def _fill(output: Path, plan: Plan, missing: Sequence[int], workers: int, *, progress: bool) -> None:
+    long = plan.slow and (progress or plan.study.healthy.size > _WORTH_A_TRIAL)
+    if long or (progress and len(missing) >= _WORTH_A_TRIAL):
+        _forecast(plan, len(missing), workers)
     with (
         Writer(output, plan.layout) as writer,
         terminal.progress("runs", len(missing), shown=progress) as advance,
         ThreadPoolExecutor(workers) as executor,
     ):
-        for rows in _results(executor, plan, missing, workers):
-            writer.write(rows)
-            advance(len(rows))
+        try:
+            for rows in _results(executor, plan, missing, workers):
+                writer.write(rows)
+                advance(len(rows))
+        finally:
+            executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _forecast(plan: Plan, runs: int, workers: int) -> None:
+    seconds = plan.seconds_a_run() * -(-runs // min(workers, _cores()))
+    if seconds > 20:
+        unit, size = next(
+            (u, s) for u, s in (("days", 86400), ("hours", 3600), ("minutes", 60), ("s", 1)) if seconds > 2 * s
+        )
+        megabytes = len(plan.runs) * plan.layout.run_bytes / 1e6
+        more = ", and longer if members yield" * plan.study.healthy.nonlinear
+        terminal.note(
+            f"The {runs:,} runs to compute will take about {seconds / size:.0f} {unit}{more}. The file will be {megabytes:,.1f} MB."
+        )
 
 
 def _results(executor: Executor, plan: Plan, missing: Sequence[int], workers: int) -> Iterator[list[Row]]:
     """Batches of finished runs, in order. Only a few are under way at a time, which bounds the memory."""
-    size = max(min(_BATCH_BYTES // plan.layout.run_bytes, _BATCH_RUNS, len(missing) // workers), 1)
+    size = 1 if plan.slow else max(min(_BATCH_BYTES // plan.layout.run_bytes, _BATCH_RUNS, len(missing) // workers), 1)
     depth = max(min(3 * workers, _IN_FLIGHT_BYTES // (size * plan.layout.run_bytes)), 1)
     under_way: deque[Future[list[Row]]] = deque()
     for first in range(0, len(missing), size):

@@ -96,7 +96,7 @@ class Study(Settings):
         return states
 
     def simulation(self, scenario: str) -> Simulation:
-        return Simulation(self.states[scenario], self.excitation, self.sensors, self.recording, self.step)
+        return Simulation(self.states[scenario], self.excitation, self.sensors, self.recording, self.step, self.solver)
 
     def resolved(self) -> dict[str, Any]:
         """The settings as JSON data, with defaults filled in and patterns spelled out."""

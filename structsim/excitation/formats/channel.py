@@ -18,6 +18,7 @@ class Channel(NamedTuple):
     name: str = ""
     peak: float | None = None  # as the header states it, in the same units
     rounding: float = 0.0  # of that peak
+    site: str = ""  # the earthquake and the station, without the component
 
 
 def not_acceleration(quantity: str) -> InputError:

@@ -23,4 +23,12 @@ def read(lines: list[str]) -> list[Channel] | None:
     peak = (
         re.search(rf"PGA\s*=\s*({NUMBER})\s*G\b", header, re.IGNORECASE) if units.spelled(unit or "") == "g" else None
     )
-    return [Channel(free_format(lines[end + 1 :], int(count)), float(dt), unit, "", *stated_peak(peak and peak[1]))]
+    # The second line is "earthquake, date, station, component". One that we wrote may instead name its parent.
+    second = " ".join(lines[1].split()) if end == 3 else ""
+    site = (
+        second.rpartition(",")[0]
+        if second.count(",") >= 2
+        else "".join(re.findall(r"^artificial motion \d+ from (.+)", second))
+    )
+    values = free_format(lines[end + 1 :], int(count))
+    return [Channel(values, float(dt), unit, "", *stated_peak(peak and peak[1]), site=site)]

@@ -29,8 +29,13 @@ def read(text: str, column: int | str | None) -> Channel:
     labelled = heading if heading_unit(heading) or "acc" in heading.lower() else f"{table.title}\n{heading}"
     if quantity := _other_quantity(labelled):
         raise not_acceleration(quantity)
+    values = table.column(index)
+    if len(table.numeric) == 1 and any(
+        values[k] >= 20 and 0 <= len(values) - values[k] <= 3 for k in range(min(2, len(values)))
+    ):
+        raise InputError("its first lines look like a count of samples, not like samples; remove them, and give dt")
     return Channel(
-        table.column(index),
+        values,
         dt,
         heading_unit(heading) or units.stated_in("\n".join([table.title, " ".join(table.headings)])),
         heading,

@@ -1,0 +1,43 @@
+"""A frame's weight, and the stiffness that carrying it takes from the columns (P-delta)."""
+
+import numpy as np
+from scipy import sparse
+
+from structsim.arrays import Array, Sparse
+from structsim.model import members
+from structsim.model.assembly import Assembly, node_masses
+from structsim.model.cholesky import Cholesky
+from structsim.model.frame import Frame
+from structsim.units import G
+
+
+def weights(frame: Frame) -> Array:
+    """(node, 6) forces. A rigid floor's own node cannot carry weight, so its nodes share it evenly."""
+    down = np.tile([0, 0, -G, 0, 0, 0], len(frame.nodes))
+    forces = (node_masses(frame, members.geometry(frame)) @ down).reshape(-1, 6)
+    for body in (body for body in frame.rigid if body.in_plane and frame.fixed[body.leader, 2]):
+        forces[list(body.followers), 2] += forces[body.leader, 2] / len(body.followers)
+        forces[body.leader] = 0.0
+    return forces
+
+
+def columns(frame: Frame, shape: members.Geometry) -> Array:
+    """The members that have P-delta: beam-columns within 45 degrees of the vertical."""
+    return (np.abs(shape.axes[:, 0, 2]) > np.sqrt(0.5)) & np.array([not member.truss for member in frame.members])
+
+
+def geometric_stiffness(frame: Frame, assembly: Assembly, intact: Array, elastic: Cholesky) -> Sparse:
+    """N / L against the sideways motion of each column's ends, for the axial force N of the first-order solution."""
+    shape = members.geometry(frame)
+    motion = (assembly.motion @ elastic.solve(assembly.motion.T @ weights(frame).ravel())).reshape(-1, 6)
+    stretch = np.einsum("mk,mk->m", shape.axes[:, 0], motion[shape.ends[:, 1], :3] - motion[shape.ends[:, 0], :3])
+    rigidity = intact * [member.material.modulus * member.section.properties.area for member in frame.members]
+    tension = rigidity * stretch / shape.length * columns(frame, shape)
+    across = np.concatenate([-shape.axes[:, 1:], shape.axes[:, 1:]], axis=2)
+    places = np.broadcast_to((6 * shape.ends[:, :, None] + np.arange(3)).reshape(-1, 1, 6), across.shape)
+    starts = np.arange(0, across.size + 1, 6)
+    sway = (
+        sparse.csr_array((across.ravel(), places.ravel(), starts), shape=(len(starts) - 1, motion.size))
+        @ assembly.motion
+    )
+    return sparse.csr_array(sway.T @ sparse.diags_array(np.repeat(tension / shape.length, 2)) @ sway)

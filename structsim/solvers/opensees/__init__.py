@@ -1,0 +1,1 @@
+"""The OpenSees solver: the same description as M, C and K, run in a child process."""

@@ -1,0 +1,34 @@
+"""A structure as a stand-alone OpenSeesPy script."""
+
+import inspect
+from pathlib import Path
+
+from structsim.files import check_output, write_text
+from structsim.model.structure import Structure
+from structsim.settings import checked
+from structsim.solvers.opensees.library import load_opensees
+from structsim.solvers.opensees.translation import commands
+
+_HEAD = '''"""A structure from structsim, in N, m, kg and s, with z up.
+
+Running or importing this builds the model, applies any gravity and the damping, and sets up a transient analysis.
+Add a load pattern (tags from 2 on are free), and call ops.analyze. NODES and MEMBERS give the tags of its names.
+"""
+
+from typing import Any
+
+
+'''
+
+
+@checked
+def export_opensees(structure: Structure, path: Path, *, force: bool = False) -> None:
+    """Write the commands that the OpenSees solver itself would give. The script needs only OpenSeesPy."""
+    check_output(path, force=force)
+    lines = [_HEAD + inspect.getsource(load_opensees), "", "ops = load_opensees()"]
+    for title, names in (("NODES", structure.assembly.nodes), ("MEMBERS", structure.members)):
+        lines.append(f"{title} = {dict(zip(names, range(1, len(names) + 1), strict=True))!r}")
+    for name, *arguments in commands(structure):
+        call = f"ops.{name}({', '.join(map(repr, arguments))})"
+        lines.append(f'assert {call} == 0, "no convergence under gravity"' if name == "analyze" else call)
+    write_text(path, "\n".join(lines) + "\n")
