@@ -1,5 +1,6 @@
 """The OpenSees solver: against Newmark, against published results, and when things go wrong."""
 
+import dataclasses
 import subprocess
 import sys
 from pathlib import Path
@@ -80,6 +81,29 @@ def test_a_2d_frame_with_rigid_floors_agrees_while_elastic():
     assert (
         error(ss.simulate(frame, **options).acceleration, ss.simulate(frame.elastic(), **options).acceleration) < 0.005
     )
+
+
+def with_a_far_yield_stress(name):
+    """A bundled structure that OpenSees must iterate on, although it stays elastic."""
+    study = ss.load_study(name)
+    frame = study.healthy.frame
+    members = tuple(m._replace(material=m.material.model_copy(update={"yield_stress": 1e12})) if m.truss else m for m in frame.members)
+    return dataclasses.replace(study.healthy, frame=dataclasses.replace(frame, members=members)), study.sensors
+
+
+@pytest.mark.parametrize("damping", [0.02, {"ratio": 0.02, "modes": (1, 3)}], ids=["modal", "rayleigh"])
+@pytest.mark.parametrize("name", ["asce", "tables", "shear", "chevron"])
+def test_other_kinds_of_structure_agree_while_elastic(name, damping):
+    if name == "chevron":
+        braces = {"area": 1e-3, "layout": "chevron"}
+        structure, sensors = building(braces=braces, base="pinned", material=STEEL, gravity=True), None
+    else:
+        structure, sensors = with_a_far_yield_stress(name)
+    structure = structure.with_damping(damping)
+    shake = ss.Recorded(records=ss.Record(BURST.acceleration[40:80], 0.02), directions=[(1, 1, 0.5)])
+    options = {"excitation": shake, "sensors": sensors, "recording": {"rate": 50}, "step": 0.005}
+    theirs, ours = ss.simulate(structure, solver="opensees", **options), ss.simulate(structure.elastic(), **options)
+    assert error(theirs.acceleration, ours.acceleration) < 0.005
 
 
 def test_gravity_softens_a_column_by_its_weight_over_its_height():

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 import structsim as ss
+from structsim.structures.matrix_files import read_variables
 from structsim.studies.loading import bundled_names
 
 COLUMN, BEAM = {"box": (0.4, 0.016)}, {"h": (0.5, 0.2, 0.01, 0.016)}
@@ -232,3 +233,8 @@ def test_pictures_go_on_the_axes_given(projection):
     assert ss.plot_modes(frame, [1, 3], axes=others) == others
     assert others[1].get_title() == "mode 3: 15.68 Hz"
     first.figure.draw_without_rendering()
+
+
+def test_a_matlab_v73_file_is_read():
+    sample = Path(scipy.io.matlab.__file__).parent / "tests/data/testhdf5_7.4_GLNX86.mat"
+    np.testing.assert_allclose(read_variables(sample)["testdouble"], np.arange(9) * np.pi / 4)

@@ -12,7 +12,7 @@ from structsim.tables import decimal_mark, read_text, split_rows, to_numbers
 
 Row = TypeVar("Row", bound=Settings)
 
-_NOTES = ("", "note", "notes", "comment", "comments", "description")
+_NOTES = ("", "note", "notes", "comment", "comments", "description", "remark", "remarks")
 _LENGTH_POWERS = {"x": 1, "y": 1, "z": 1, "area": 2, "strong": 4, "weak": 4, "torsion": 4}
 _UNITS: dict[str, dict[str, float]] = {
     **{

@@ -22,7 +22,7 @@ def run_child(job: Job) -> Outcome:
         (folder / PULSE).touch()
         # -P keeps the working folder off the path, and the parent's own path stands in for it.
         settings = {
-            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
         }
