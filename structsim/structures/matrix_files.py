@@ -58,7 +58,7 @@ def _mat(path: Path) -> dict[str, Any]:
     import scipy.io
 
     if scipy.io.matlab.matfile_version(path)[0] < 2:
-        return dict(scipy.io.loadmat(path, simplify_cells=True))
+        return dict(scipy.io.loadmat(path, simplify_cells=True, spmatrix=False))
     try:
         from pymatreader import read_mat
     except ImportError:
@@ -74,7 +74,7 @@ def _market(path: Path) -> dict[str, Any]:
     rows, columns, entries, *_ = scipy.io.mminfo(path)
     if max(rows, columns) > _ROWS_LIMIT or entries > 2 * path.stat().st_size:
         raise InputError(f"its header promises {rows:,} rows and {entries:,} entries, more than it can hold")
-    return {"": scipy.io.mmread(path)}
+    return {"": scipy.io.mmread(path, spmatrix=False)}
 
 
 @checked

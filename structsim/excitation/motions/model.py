@@ -41,7 +41,7 @@ class MotionModel:
 
         share = max(energy - self._pulse @ self._pulse, 0.5 * rest @ rest) / energy
         duration = parent.significant_duration(0.05, 0.75)
-        fit = SpectrumFit(oscillators, self._target, self._spectrum(self._pulse), duration, share)
+        fit = SpectrumFit(oscillators, self._target, self._spectrum(self._pulse), duration, float(share))
         rng = np.random.default_rng(0)
         trials = [self._sum.transforms([rng] * BLOCK) for _ in range(max(_TRIALS))]
         density = np.mean([(np.abs(block) ** 2).mean(axis=0) for block in trials], axis=0)
