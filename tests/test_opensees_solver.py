@@ -87,7 +87,10 @@ def with_a_far_yield_stress(name):
     """A bundled structure that OpenSees must iterate on, although it stays elastic."""
     study = ss.load_study(name)
     frame = study.healthy.frame
-    members = tuple(m._replace(material=m.material.model_copy(update={"yield_stress": 1e12})) if m.truss else m for m in frame.members)
+    members = tuple(
+        m._replace(material=m.material.model_copy(update={"yield_stress": 1e12})) if m.truss else m
+        for m in frame.members
+    )
     return dataclasses.replace(study.healthy, frame=dataclasses.replace(frame, members=members)), study.sensors
 
 

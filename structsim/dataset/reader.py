@@ -123,7 +123,7 @@ class Dataset:
     @property
     def description(self) -> str:
         span = " to ".join(f"{length / self.rate:g}" for length in sorted({self.length.min(), self.length.max()}))
-        return f"{len(self)} runs of {span} s at {self.rate:g} Hz"
+        return f"{len(self)} run{'s' * (len(self) != 1)} of {span} s at {self.rate:g} Hz"
 
     @property
     def failures(self) -> dict[str, int]:

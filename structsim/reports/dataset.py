@@ -96,7 +96,7 @@ def _frequencies(page: Page, data: Dataset, runs: Runs) -> None:
     page.heading("Natural frequencies")
     rows = ((name, *(f"{value:#.4g}" for value in mean[:8])) for name, mean in zip(runs, means, strict=True))
     page.table(rows, ("Hz", *(f"mode {mode}" for mode in modes[:8])))
-    if len(runs) > 1:
+    if np.ptp(means, axis=0).any():
         figure, (ax,) = panels(1, 1, height=3)
         for number, mean in enumerate(means):
             ax.plot(modes, 100 * (mean / means[0] - 1), marker="o", markersize=4, linewidth=1, color=colour(number))

@@ -37,7 +37,8 @@ class Canvas:
 
     def _compass(self, nodes: Array, names: str) -> None:
         seen = nodes @ self._view.T
-        origin = seen.min(axis=0) - self.size * np.array([0.22, 0.04])
+        slender = np.ptp(seen[:, 1]) > 2 * np.ptp(seen[:, 0])  # then there is no room beside it
+        origin = seen.min(axis=0) - self.size * np.array([0.0, 0.17] if slender else [0.22, 0.04])
         for name in names:
             tip = origin + 0.1 * self.size * self._view[:, "xyz".index(name)]
             self.ax.plot(*np.transpose([origin, tip]), color="black", linewidth=0.6)

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from structsim.arrays import Array
@@ -13,6 +13,7 @@ from structsim.page import Page
 from structsim.reports.drawing import Canvas
 
 _CASES, _PARENTS, _RUNS = 18, 3, 50
+_SHADES = ListedColormap(colormaps["YlGnBu"](np.linspace(0.2, 1, 256)))
 _YIELDED = "#e31a1c"
 
 Cases = dict[tuple[str, str], Array]
@@ -56,7 +57,7 @@ def _maps(data: Dataset, cases: Cases, name: str) -> Figure:
     nodes = nodes * [1, not tall, 1]
     paths = nodes[data["member_nodes"]]
     stresses = {case: data.read(name, rows).mean(axis=0) / 1e6 for case, rows in cases.items()}
-    shades = ScalarMappable(Normalize(0, max(stress.max() for stress in stresses.values())), colormaps["YlGnBu"])
+    shades = ScalarMappable(Normalize(0, max(stress.max() for stress in stresses.values())), _SHADES)
     figure, axes = panels(
         len(cases), 6 if tall else 3, height=5 if tall else 3.2, width=min(10, 2.5 + 2.5 * len(cases))
     )

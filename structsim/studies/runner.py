@@ -144,9 +144,7 @@ def _forecast(plan: Plan, runs: int, workers: int) -> None:
         )
         megabytes = len(plan.runs) * plan.layout.run_bytes / 1e6
         more = ", and longer if members yield" * plan.study.healthy.nonlinear
-        terminal.note(
-            f"The {runs:,} runs to compute will take about {seconds / size:.0f} {unit}{more}. The file will be {megabytes:,.1f} MB."
-        )
+        terminal.note(f"This will take about {seconds / size:.0f} {unit}{more}. The file will be {megabytes:,.1f} MB.")
 
 
 def _results(executor: Executor, plan: Plan, missing: Sequence[int], workers: int) -> Iterator[list[Row]]:

@@ -80,7 +80,9 @@ def commands(structure: Structure, top: float = np.inf) -> list[Command]:
 
 
 def algorithm(structure: Structure) -> Command:
-    """The quickest that converges."""
+    """The quickest that converges. Factoring a large model costs six iterations, so it is done once a step."""
+    if _iterates(structure) and structure.size > _SMALL:
+        return "algorithm", "KrylovNewton", "-iterate", "noTangent"
     return ("algorithm", "KrylovNewton") if _iterates(structure) else ("algorithm", "Linear", "-factorOnce")
 
 
