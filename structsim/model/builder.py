@@ -10,7 +10,7 @@ from pydantic import Field
 from structsim.arrays import read_only
 from structsim.errors import InputError, unknown, within
 from structsim.model.assembly import assemble
-from structsim.model.damage import Damage, DamageOrPattern
+from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping
 from structsim.model.frame import (
     COMPONENTS,
@@ -176,12 +176,7 @@ class Builder:
     @checked
     def pattern(self, name: str, *damage: DamageOrPattern) -> None:
         """Name some damage, which may include earlier patterns."""
-        spelled: list[Damage] = []
-        for item in damage:
-            if isinstance(item, str) and item not in self._patterns:
-                raise unknown("damage pattern", item, self._patterns)
-            spelled += self._patterns[item] if isinstance(item, str) else [item]
-        self._patterns[name] = tuple(spelled)
+        self._patterns[name] = spelled_out(damage, self._patterns)
 
     @checked
     def sensors(self, *places: Places) -> None:

@@ -1,10 +1,11 @@
 """What can happen to members."""
 
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from structsim.errors import InputError
+from structsim.errors import InputError, unknown
 from structsim.model.frame import Member, Release, Releases, usable
 from structsim.model.sections import Section
 from structsim.settings import Number, OneOrMore, PlainOr, Settings
@@ -40,3 +41,13 @@ class Damage(Settings):
 
 
 DamageOrPattern = PlainOr[str, Damage]
+
+
+def spelled_out(items: Iterable[str | Damage], patterns: Mapping[str, tuple[Damage, ...]]) -> tuple[Damage, ...]:
+    """The damages, with each pattern's name replaced by its own."""
+    spelled: list[Damage] = []
+    for item in items:
+        if isinstance(item, str) and item not in patterns:
+            raise unknown("damage pattern", item, patterns)
+        spelled += patterns[item] if isinstance(item, str) else [item]
+    return tuple(spelled)

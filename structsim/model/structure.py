@@ -13,10 +13,10 @@ from pydantic import BeforeValidator
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse, read_only
-from structsim.errors import InputError, unknown, within
+from structsim.errors import InputError, within
 from structsim.model.assembly import Assembly, assemble
 from structsim.model.cholesky import Cholesky, definite_factor, loosest_dof
-from structsim.model.damage import Damage, DamageOrPattern
+from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
 from structsim.model.gravity import geometric_stiffness
@@ -117,12 +117,7 @@ class Structure:
     @checked
     def damages(self, damage: Damages) -> tuple[Damage, ...]:
         """The damages, with patterns spelled out."""
-        spelled: list[Damage] = []
-        for item in damage:
-            if isinstance(item, str) and item not in self.patterns:
-                raise unknown("damage pattern", item, self.patterns)
-            spelled += self.patterns[item] if isinstance(item, str) else [item]
-        return tuple(spelled)
+        return spelled_out(damage, self.patterns)
 
     def damaged(self, damage: Any = (), /, **one: Any) -> "Structure":
         """The structure after a pattern, a Damage or a list of them. Keywords make one Damage.

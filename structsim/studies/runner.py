@@ -26,7 +26,8 @@ from structsim.studies.study import Study
 
 _BATCH_BYTES = 1 << 23
 _BATCH_RUNS = 32
-_WORTH_A_TRIAL = 200  # runs, or DOFs in OpenSees
+_MANY_RUNS = 200  # from here, a job may be long enough to be worth a timed trial
+_MANY_DOFS = 200  # the same, for a single run in OpenSees
 _IN_FLIGHT_BYTES = 100 << 20
 
 
@@ -120,8 +121,8 @@ def _prepare(output: Path, plan: Plan, *, force: bool) -> list[int]:
 
 
 def _fill(output: Path, plan: Plan, missing: Sequence[int], workers: int, *, progress: bool) -> None:
-    long = plan.slow and (progress or plan.study.healthy.size > _WORTH_A_TRIAL)
-    if long or (progress and len(missing) >= _WORTH_A_TRIAL):
+    long = plan.slow and (progress or plan.study.healthy.size > _MANY_DOFS)
+    if long or (progress and len(missing) >= _MANY_RUNS):
         _forecast(plan, len(missing), workers)
     with (
         Writer(output, plan.layout) as writer,
