@@ -35,6 +35,7 @@ from .solvers.newmark import newmark as newmark
 from .solvers.opensees.export import export_opensees as export_opensees
 from .solvers.simulation import Response as Response
 from .solvers.simulation import simulate as simulate
+from .solvers.simulation import simulate_batch as simulate_batch
 from .studies.loading import load_study as load_study
 from .studies.runner import generate as generate
 from .studies.study import Study as Study

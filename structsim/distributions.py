@@ -11,6 +11,12 @@ from structsim.errors import InputError
 from structsim.settings import NonNegative, Number, Positive, Settings
 
 
+def random_stream(seed: int, stream: int) -> np.random.Generator:
+    """One of a run's independent generators: 0 for the load, 1 for sensor noise."""
+    words = np.frombuffer(seed.to_bytes(16, "little"), "<u4")  # NumPy is slow to split a long integer itself
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words, spawn_key=[stream])))
+
+
 class Distribution(Settings):
     """uniform: (low, high).  normal: (mean, deviation).  lognormal: (median, deviation of the log).  choice: values."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from structsim.arrays import Array, read_only
 from structsim.kernels import kernel
 from structsim.kernels.product import ROWS, four_rows
-from structsim.kernels.simd import LANES, aligned_zeros, store
+from structsim.kernels.simd import LANES, aligned_zeros, fma, load, splat, store
 
 _BLOCK = ROWS * LANES
 
@@ -41,6 +41,21 @@ def _convolve(signal: Array, strip: Array, out: Array) -> None:
         store(out, start + LANES, b)
         store(out, start + 2 * LANES, c)
         store(out, start + 3 * LANES, d)
+
+
+@kernel
+def decimate(block: Array, first: int, taps: Array, stride: int, samples: Array) -> None:
+    """Add the part that a block (step, row) has in samples (sample, row). Its first step is `first` after sample 0.
+
+    The rows are a multiple of LANES.
+    """
+    half = len(taps) // 2
+    for k in range(len(block)):
+        step, values = first + k, block[k]
+        for sample in range(max(-((half - step) // stride), 0), min((step + half) // stride + 1, len(samples))):
+            tap, out = taps[step - sample * stride + half], samples[sample]
+            for start in range(0, len(values), LANES):
+                store(out, start, fma(splat(tap), load(values, start), load(out, start)))
 
 
 @functools.lru_cache(maxsize=16)

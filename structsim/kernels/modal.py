@@ -25,7 +25,6 @@ from structsim.kernels.simd import (
     lane,
     larger_size,
     load,
-    mul,
     prefetch,
     splat,
     store,
@@ -134,7 +133,7 @@ def _advance(table: Array, state: Array, history: Array, block: int) -> int:
     z1, z2 = _pair(state, 2 * block * LANES)
     tile = (width + block * LANES) * LANES
     for n in range(LANES):
-        store(history, tile + n * LANES, fma(r1, z1, mul(r2, z2)))
+        store(history, tile + n * LANES, fma(r1, z1, r2 * z2))
         p1 = p2 = splat(0.0)
         for j in range(width):
             u = splat(history[j, n])
@@ -189,7 +188,7 @@ def _peaks(table: Array, state: Array, loads: Array, direct: Array, peaks: Array
         for first in range(0, len(loads), 4 * LANES):
             for sample in loads[first : first + 4 * LANES]:
                 u = splat(sample)
-                peak = larger_size(peak, fma(r1, z[0], fma(r2, z[1], mul(through, u))))
-                z = _step(transition, z, mul(g1, u), mul(g2, u))
+                peak = larger_size(peak, fma(r1, z[0], fma(r2, z[1], through * u)))
+                z = _step(transition, z, g1 * u, g2 * u)
             z = flush_tiny(z[0]), flush_tiny(z[1])
         store(peaks, block * LANES, peak)

@@ -3,10 +3,11 @@
 LLVM maps it onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
 recurrence's state in vector registers, and run several times slower.
 
-Indices count elements from the start of a C-contiguous array, and are not checked.
+Vectors take +, - and *. Indices count elements from the start of a C-contiguous array, and are not checked.
 """
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,10 @@ class _VectorModel(models.PrimitiveModel):
 
 def aligned_empty(*shape: int, dtype: DTypeLike = np.float64) -> Array:
     """An array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    memory = np.empty(size + LANES, dtype)
+    count = math.prod(shape)
+    memory = np.empty(count + LANES, dtype)
     start = -memory.ctypes.data % 64 // memory.itemsize
-    return memory[start : start + size].reshape(shape)
+    return memory[start : start + count].reshape(shape)
 
 
 def aligned_zeros(*shape: int) -> Array:
@@ -65,10 +66,11 @@ def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """array.flat[index : index + LANES], of float64."""
+    """array.flat[index : index + LANES], of float64 or float32."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=8)
+        value = builder.load(_address(context, builder, array, *args), align=array.dtype.bitwidth // 8)
+        return builder.fpext(value, _VECTOR) if array.dtype == types.float32 else value
 
     return vector(array, types.intp), emit
 
@@ -121,14 +123,19 @@ def splat(_: Any, number: Any) -> Any:
     return vector(types.float64), emit
 
 
-@intrinsic
-def mul(_: Any, a: Any, b: Any) -> Any:
-    """a b"""
+def _arithmetic(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return vector(vector, vector), lambda context, builder, signature, args: getattr(builder, instruction)(*args)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fmul(*args)
+    @extending.overload(operation, strict=False)
+    def of_vectors(a: Any, b: Any) -> Any:
+        return (lambda a, b: apply(a, b)) if a == b == vector else None
 
-    return vector(vector, vector), emit
+
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")
 
 
 def _call(builder: Any, name: str, args: Any) -> Any:
@@ -151,10 +158,66 @@ def larger_size(_: Any, peak: Any, value: Any) -> Any:
     """max(peak, |value|)"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        size = _call(builder, "fabs", args[1:])
-        return builder.select(builder.fcmp_ordered(">", size, args[0]), size, args[0])
+        other = _call(builder, "fabs", args[1:])
+        return builder.select(builder.fcmp_ordered(">", other, args[0]), other, args[0])
 
     return vector(vector, vector), emit
+
+
+@intrinsic
+def size(_: Any, value: Any) -> Any:
+    """|value|"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "fabs", args)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def where_above(_: Any, a: Any, b: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes where a > b, and `other` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args[:2]), *args[2:])
+
+    return vector(vector, vector, vector, vector), emit
+
+
+@intrinsic
+def lanes_above(_: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane, set where a > b."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(vector, vector), emit
+
+
+def _fold(builder: Any, value: Any, combine: Any) -> Any:
+    for half in (LANES >> power for power in range(1, LANES.bit_length())):
+        value = combine(value, _shuffle(builder, value, value, [k ^ half for k in range(LANES)]))
+    return builder.extract_element(value, _INDEX(0))
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _fold(builder, args[0], builder.fadd)
+
+    return types.float64(vector), emit
+
+
+@intrinsic
+def largest(_: Any, value: Any) -> Any:
+    """The largest of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _fold(builder, args[0], lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+    return types.float64(vector), emit
 
 
 @intrinsic

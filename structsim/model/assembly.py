@@ -72,13 +72,8 @@ def rigid_arm(offsets: Array) -> Array:
 
 def assemble(frame: Frame) -> Assembly:
     shape = members.geometry(frame)
-    count = len(frame.members)
-    ends = (6 * shape.ends[:, :, None] + np.arange(6)).reshape(count, 12)
-    rows = np.arange(6 * count).reshape(count, 6)
-    roots = _scatter(members.stiffness_roots(frame, shape), rows, ends, (6 * count, frame.fixed.size))
-
     dofs, motion = _kinematics(frame)
-    roots = roots @ motion
+    roots = end_rows(members.stiffness_roots(frame, shape), shape.ends, motion)
     # A joint that only trusses or released ends reach has rotations that nothing feels.
     leaders = [body.leader for body in frame.rigid]
     needed = (dofs % 6 < 3) | np.isin(dofs // 6, leaders) | (abs(roots).sum(axis=0) > 0)
@@ -93,8 +88,15 @@ def assemble(frame: Frame) -> Assembly:
         dofs=dofs,
         motion=motion,
         mass=sparse.csr_array((mass + mass.T) / 2),
-        stiffness=_member_sum(roots, count),
+        stiffness=_member_sum(roots, len(frame.members)),
     )
+
+
+def end_rows(blocks: Array, ends: Array, motion: Sparse) -> Sparse:
+    """Rows that act on the DOFs, from blocks (element, row, 12) that act on the motions of each element's two ends."""
+    places = (6 * ends[:, :, None] + np.arange(6)).reshape(len(ends), 12)
+    rows = np.arange(blocks.shape[0] * blocks.shape[1]).reshape(blocks.shape[:2])
+    return _scatter(blocks, rows, places, (rows.size, motion.shape[0])) @ motion
 
 
 def node_masses(frame: Frame, shape: members.Geometry) -> Sparse:

@@ -8,7 +8,6 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from structsim.arrays import Array, Sparse
 
-_LEAF = 160  # rows; smaller parts are treated as dense
 _HUB = 60  # neighbours
 
 
@@ -17,9 +16,12 @@ class Part(NamedTuple):
     children: int  # how many earlier parts it separates
 
 
-def dissect(matrix: Sparse, groups: Array) -> list[Part]:
-    """The parts, each after those that it separates. Rows of one group, such as a node's, stay together."""
-    if matrix.shape[0] <= 4 * _LEAF:
+def dissect(matrix: Sparse, groups: Array, leaf: int = 160) -> list[Part]:
+    """The parts, each after those that it separates.
+
+    Rows of one group, such as a node's, stay together, and a part of `leaf` rows is not divided.
+    """
+    if matrix.shape[0] <= 4 * leaf:
         return [Part(np.arange(matrix.shape[0]), 0)]
     _, labels = np.unique(groups, return_inverse=True)
     rows_of = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
@@ -28,7 +30,7 @@ def dissect(matrix: Sparse, groups: Array) -> list[Part]:
     pending = [np.arange(len(sizes))]
     while pending:  # parents come out first, and the list is reversed at the end
         nodes = pending.pop()
-        side = _sides(graph[nodes][:, nodes], sizes[nodes]) if sizes[nodes].sum() > _LEAF else np.zeros(len(nodes))
+        side = _sides(graph[nodes][:, nodes], sizes[nodes]) if sizes[nodes].sum() > leaf else np.zeros(len(nodes))
         halves = [half for half in (nodes[side < 0], nodes[side > 0]) if len(half)]
         parts.append(Part(np.flatnonzero(np.isin(labels, nodes[side == 0], kind="table")), len(halves)))
         pending += halves

@@ -1,11 +1,13 @@
 """A frame's weight, and the stiffness that carrying it takes from the columns (P-delta)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse
 from structsim.model import members
-from structsim.model.assembly import Assembly, node_masses
+from structsim.model.assembly import Assembly, end_rows, node_masses
 from structsim.model.cholesky import Cholesky
 from structsim.model.frame import Frame
 from structsim.units import G
@@ -26,18 +28,24 @@ def columns(frame: Frame, shape: members.Geometry) -> Array:
     return (np.abs(shape.axes[:, 0, 2]) > np.sqrt(0.5)) & np.array([not member.truss for member in frame.members])
 
 
-def geometric_stiffness(frame: Frame, assembly: Assembly, intact: Array, elastic: Cholesky) -> Sparse:
-    """N / L against the sideways motion of each column's ends, for the axial force N of the first-order solution."""
+class Leaning(NamedTuple):
+    """P-delta: N / L acts against the sideways motion of each column's ends."""
+
+    members: Array
+    tension: Array  # N / L, for the axial force of the first-order solution
+    sway: Sparse  # (2 column + side, dof)
+
+    @property
+    def stiffness(self) -> Sparse:
+        return sparse.csr_array(self.sway.T @ sparse.diags_array(np.repeat(self.tension, 2)) @ self.sway)
+
+
+def leaning(frame: Frame, assembly: Assembly, intact: Array, elastic: Cholesky) -> Leaning:
     shape = members.geometry(frame)
     motion = (assembly.motion @ elastic.solve(assembly.motion.T @ weights(frame).ravel())).reshape(-1, 6)
     stretch = np.einsum("mk,mk->m", shape.axes[:, 0], motion[shape.ends[:, 1], :3] - motion[shape.ends[:, 0], :3])
     rigidity = intact * [member.material.modulus * member.section.properties.area for member in frame.members]
-    tension = rigidity * stretch / shape.length * columns(frame, shape)
-    across = np.concatenate([-shape.axes[:, 1:], shape.axes[:, 1:]], axis=2)
-    places = np.broadcast_to((6 * shape.ends[:, :, None] + np.arange(3)).reshape(-1, 1, 6), across.shape)
-    starts = np.arange(0, across.size + 1, 6)
-    sway = (
-        sparse.csr_array((across.ravel(), places.ravel(), starts), shape=(len(starts) - 1, motion.size))
-        @ assembly.motion
-    )
-    return sparse.csr_array(sway.T @ sparse.diags_array(np.repeat(tension / shape.length, 2)) @ sway)
+    tension, chosen = rigidity * stretch / shape.length, np.flatnonzero(columns(frame, shape))
+    across = np.pad(shape.axes[chosen, 1:], ((0, 0), (0, 0), (0, 3)))
+    sway = end_rows(np.concatenate([-across, across], axis=2), shape.ends[chosen], assembly.motion)
+    return Leaning(chosen, (tension / shape.length)[chosen], sway)

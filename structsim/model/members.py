@@ -40,6 +40,16 @@ def deformations(shape: Geometry) -> Array:
     return np.stack([np.hstack(row) for row in rows], axis=1)
 
 
+def held(frame: Frame, moment: str) -> Array:
+    """(member, 2): whether each end carries that moment."""
+    return np.array(
+        [
+            (not m.truss and moment not in m.release.start, not m.truss and moment not in m.release.end)
+            for m in frame.members
+        ]
+    )
+
+
 def stiffness_roots(frame: Frame, shape: Geometry) -> Array:
     """(member, 6, 12): R, where a member's stiffness matrix is R^T R.
 
@@ -48,19 +58,11 @@ def stiffness_roots(frame: Frame, shape: Geometry) -> Array:
     area, strong, weak, torsion = np.array([member.section.properties for member in frame.members]).T
     modulus, shear = np.array([(member.material.modulus, member.material.shear_modulus) for member in frame.members]).T
 
-    def held(moment: str) -> Array:
-        return np.array(
-            [
-                (not m.truss and moment not in m.release.start, not m.truss and moment not in m.release.end)
-                for m in frame.members
-            ]
-        )
-
     root = np.zeros((len(area), 6, 6))
     root[:, 0, 0] = np.sqrt(modulus * area / shape.length)
-    root[:, 1, 1] = np.sqrt(shear * torsion / shape.length) * held("torsion").all(axis=1)
+    root[:, 1, 1] = np.sqrt(shear * torsion / shape.length) * held(frame, "torsion").all(axis=1)
     for row, moment, inertia in ((2, "strong", strong), (4, "weak", weak)):
-        ends, scale = held(moment), np.sqrt(modulus * inertia / shape.length)[:, None]
+        ends, scale = held(frame, moment), np.sqrt(modulus * inertia / shape.length)[:, None]
         root[:, row, row : row + 2] = np.sqrt(3) * scale * ends
         root[:, row + 1, row : row + 2] = scale * ends.all(axis=1, keepdims=True) * [1, -1]
     return root @ deformations(shape)

@@ -19,7 +19,7 @@ from structsim.model.cholesky import Cholesky, definite_factor, loosest_dof
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
-from structsim.model.gravity import geometric_stiffness
+from structsim.model.gravity import Leaning, leaning
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
 from structsim.model.places import Places, Shaker, default_sensors
@@ -184,14 +184,14 @@ class Structure:
 
     def stiffness_matrix(self) -> Sparse:
         stiffness = self.assembly.stiffness(self.intact)
-        return stiffness + self._geometric if self.frame and self.frame.gravity else stiffness
+        return stiffness + self.leaning.stiffness if self.frame and self.frame.gravity else stiffness
 
     @cached_property
-    def _geometric(self) -> Sparse:
-        assert self.frame
-        return geometric_stiffness(
-            self.frame, self.assembly, self.intact, self._factored(self.assembly.stiffness(self.intact))
-        )
+    def leaning(self) -> Leaning:
+        """The columns that gravity softens."""
+        if not (self.frame and self.frame.gravity):
+            return Leaning(np.zeros(0, int), np.zeros(0), sparse.csr_array((0, self.size)))
+        return leaning(self.frame, self.assembly, self.intact, self._factored(self.assembly.stiffness(self.intact)))
 
     def damping_matrix(self) -> Sparse:
         """C. One ratio in every mode couples all the masses, so that C is full although it is stored as sparse."""

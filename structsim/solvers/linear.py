@@ -4,18 +4,20 @@ Filtering commutes with a linear system. So the anti-alias filter runs on the fe
 and the steps between two recorded samples fold into one.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
 
-from structsim.arrays import Array, Sparse
+from structsim.arrays import Array
+from structsim.dataset.format import OK
 from structsim.kernels.modal import ModalFilter
-from structsim.kernels.oscillators import Oscillators, Quantity
+from structsim.kernels.oscillators import Oscillators
 from structsim.model.modes import Basis
 from structsim.model.structure import Structure
 from structsim.solvers.direct import Direct
+from structsim.solvers.interface import Grid, Load, Outcome, Readout, Solver
 from structsim.solvers.massless import Equations
 from structsim.solvers.reduction import reduced_basis
 from structsim.solvers.terms import Terms, slowest_decay, terms_of
@@ -25,25 +27,16 @@ _COMPLETE = 1000  # DOFs up to which no mode is left out
 _DERIVATIVE = {"displacement": 0, "velocity": 1, "acceleration": 2}
 
 
-class Readout(NamedTuple):
-    """A signal: rows times a quantity of the DOFs, plus `through` (output, input) times the load."""
+class LinearSolver(Solver):
+    def solve(self, loads: Sequence[Load]) -> list[Outcome]:
+        return [Outcome(OK, self.respond(load.filtered, load.zero, load.samples), {}) for load in loads]
 
-    quantity: Quantity
-    rows: Sparse
-    through: Array
-
-
-class Grid(NamedTuple):
-    """The load is linear between samples `dt` apart, and every `stride`-th is recorded."""
-
-    dt: float
-    stride: int
-    substeps: int | None  # Newmark steps a sample; None for as many as make no difference
+    @abstractmethod
+    def respond(self, loads: Array, zero: int, samples: int) -> dict[str, Array]:
+        """Each signal as (output, samples), from rest. Time starts at loads[:, zero]."""
 
 
-def linear_solver(
-    structure: Structure, pattern: Array, readouts: Mapping[str, Readout], grid: Grid
-) -> "ModalSolver | SteppedSolver":
+def linear_solver(structure: Structure, pattern: Array, readouts: Mapping[str, Readout], grid: Grid) -> LinearSolver:
     if structure.size <= _COMPLETE or not readouts:
         basis = structure.basis if readouts else Basis(np.zeros((structure.size, 0)), np.zeros(0))
     elif structure.proportional is None:
@@ -57,7 +50,7 @@ def linear_solver(
     return ModalSolver(terms_of(structure, basis, pattern), readouts, grid)
 
 
-class SteppedSolver:
+class SteppedSolver(LinearSolver):
     """For a large structure whose own C is not a M + b K: every step of every DOF."""
 
     def __init__(self, structure: Structure, pattern: Array, readouts: Mapping[str, Readout], grid: Grid) -> None:
@@ -76,7 +69,7 @@ class SteppedSolver:
         return signals
 
 
-class ModalSolver:
+class ModalSolver(LinearSolver):
     def __init__(self, terms: Terms, readouts: Mapping[str, Readout], grid: Grid) -> None:
         self.decay = slowest_decay(terms.masses, terms.damping)
         # A mode above the grid's Nyquist frequency only follows the load, so a few taps replace its recurrence.
@@ -112,7 +105,6 @@ class ModalSolver:
             )
 
     def respond(self, loads: Array, zero: int, samples: int) -> dict[str, Array]:
-        """Each signal as (output, samples), from rest. Time starts at loads[:, zero]."""
         return {
             name: recurrence.superpose(loads, shapes, direct, samples, origin=zero - REACH, dtype=np.float32)
             for name, (recurrence, shapes, direct) in self._signals.items()

@@ -2,7 +2,7 @@
 
 import math
 import timeit
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from structsim.arrays import Array
-from structsim.dataset.format import OK
+from structsim.distributions import random_stream
 from structsim.errors import InputError, within
 from structsim.excitation.base import Excitation, Timeline
 from structsim.excitation.kinds import AnyExcitation
@@ -22,18 +22,15 @@ from structsim.sensors.antialias import antialias_taps
 from structsim.sensors.noise import add_noise
 from structsim.sensors.recording import Recording
 from structsim.settings import OneOrMore, Positive, Whole, Word, checked
-from structsim.solvers.linear import REACH, Grid, Readout, linear_solver
-from structsim.solvers.opensees.solver import OpenSeesSolver
+from structsim.solvers.interface import DULL, SHARPEN, Grid, Load, Outcome, Readout, Solver
+from structsim.solvers.linear import REACH, LinearSolver, linear_solver
 
-Solver = Word[Literal["auto", "newmark", "opensees"]]
+SolverName = Word[Literal["auto", "newmark", "opensees"]]
 Seed = Annotated[Whole, Field(lt=2**128)]
 
 RUN_LIMIT = 1 << 28  # values in one signal of one run: 1 GB as stored
 _SETTLING_LIMIT = 1 << 25  # load samples before a stationary recording starts
 _SETTLED = 1e-3  # the share of the stationary variance that the first sample may lack
-
-# Joining samples by lines dulls high frequencies by sinc^2, which is DULL to fourth order. SHARPEN undoes it.
-_DULL, _SHARPEN = np.array([1, 10, 1]) / 12, np.array([-1, 14, -1]) / 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +48,7 @@ class Response:
     excitation: Array | None = None  # N, or m/s2 for the ground; rows are `inputs`
     storeys: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
-    results: Mapping[str, Any] = field(default_factory=dict)  # "pga", and OpenSees's peaks, as in a dataset
+    results: Mapping[str, Any] = field(default_factory=dict)  # "pga", and a nonlinear run's peaks, as in a dataset
 
     @property
     def time(self) -> Array:
@@ -78,9 +75,9 @@ class Simulation:
         self.storeys: tuple[str, ...] = ()
         self._grid = _grid(self.excitation.oversampling(recording.rate), recording.rate, step)
         self._check_size()
-        self._solver = self._choose(solver)
+        self.solver = self._choose(solver)
         taps = antialias_taps(self._grid.stride)
-        self._filter = Fir(np.convolve(taps, _SHARPEN) if self.excitation.smooth else taps)
+        self._filter = Fir(np.convolve(taps, SHARPEN) if self.excitation.smooth else taps)
         self._margin = len(self._filter.taps) // 2
         self._lead = self._margin + REACH + (self._settling() if self.excitation.settles else 0)
 
@@ -94,63 +91,61 @@ class Simulation:
         return max(map(self.samples, range(self.excitation.sources)))
 
     @property
-    def in_opensees(self) -> bool:
-        return isinstance(self._solver, OpenSeesSolver)
-
-    @property
     def result_names(self) -> tuple[str, ...]:
-        own = self._solver.results if isinstance(self._solver, OpenSeesSolver) else ()
-        return *self.excitation.results(np.zeros((1, 1))), *own
+        return *self.excitation.results(np.zeros((1, 1))), *self.solver.results
 
-    def _choose(self, solver: str) -> Any:
+    def _choose(self, name: str) -> Solver:
         structure, readouts = self.structure, self._readouts()
-        if solver == "newmark" and structure.nonlinear:
-            raise InputError(
-                'solver "newmark" is linear, and this structure yields or has dampers; use "auto" or "opensees", '
-                "or in Python the structure's elastic()"
-            )
-        if solver != "opensees" and not structure.nonlinear:
+        if name != "opensees" and not structure.nonlinear:
             return linear_solver(structure, self.loading.pattern, readouts, self._grid)
-        drift = self._drift() if any(number > 0 for number in structure.assembly.floors) else None
-        return OpenSeesSolver(structure, self.loading, readouts, drift, self._grid)
+        from structsim.solvers.nonlinear.solver import NonlinearSolver
+        from structsim.solvers.opensees.solver import OpenSeesSolver
 
-    def _timeline(self, number: int) -> Timeline:
-        return Timeline(
-            self._grid.dt, self._lead + self._margin, self.samples(number) * self._grid.stride, REACH + self._margin
-        )
+        drift = self._drift() if any(number > 0 for number in structure.assembly.floors) else None
+        kind = OpenSeesSolver if name == "opensees" else NonlinearSolver
+        return kind(structure, self.loading, readouts, drift, self._grid)
 
     def seconds(self) -> float:
-        """About the least that a run takes, from a trial."""
-        if isinstance(self._solver, OpenSeesSolver):
-            return self._solver.seconds(self._timeline(0))
-        return min(timeit.repeat(lambda: self.run(0), number=1, repeat=2))
+        """About the least that a run of a study takes, from a trial."""
+        if isinstance(self.solver, LinearSolver):  # drawing the load and the noise is much of its cost
+            return min(timeit.repeat(lambda: self.run(0), number=1, repeat=2))
+        return self.solver.seconds(self.load(0, 0))
 
     def run(self, seed: int, number: int = 0) -> Response:
         """`number` picks the record, where the excitation has several."""
-        words = np.frombuffer(seed.to_bytes(16, "little"), "<u4")  # NumPy is slow to split a long integer itself
-        load_rng, noise_rng = (
-            np.random.Generator(np.random.SFC64(np.random.SeedSequence(words, spawn_key=[k]))) for k in range(2)
-        )
-        samples, timeline = self.samples(number), self._timeline(number)
-        history = self.excitation.draw(load_rng, timeline, number)
-        loads = self._filter(history)
-        status, results = OK, self.excitation.results(history[:, timeline.recorded])
-        if isinstance(self._solver, OpenSeesSolver):
-            sharp = [np.convolve(row, _SHARPEN, "same") for row in history] if self.excitation.smooth else history
-            outcome = self._solver.respond(np.array(sharp), timeline)
-            status, signals, results = outcome.status, outcome.signals, results | outcome.results
-        else:
-            signals = self._solver.respond(loads, self._lead, samples)
+        return next(self.runs([(seed, number)]))
+
+    def runs(self, runs: Sequence[tuple[int, int]]) -> Iterator[Response]:
+        """The response to each seed and number. None depends on the others."""
+        for first in range(0, len(runs), self.solver.batch):
+            batch = runs[first : first + self.solver.batch]
+            loads = [self.load(*run) for run in batch]
+            for (seed, _), load, outcome in zip(batch, loads, self.solver.solve(loads), strict=True):
+                yield self._recorded(seed, load, outcome)
+
+    def load(self, seed: int, number: int) -> Load:
+        samples = self.samples(number)
+        timeline = Timeline(self._grid.dt, self._lead + self._margin, samples * self._grid.stride, REACH + self._margin)
+        history = self.excitation.draw(random_stream(seed, 0), timeline, number)
+        return Load(history, timeline, self.excitation.smooth, self._filter(history), self._lead, samples)
+
+    def _recorded(self, seed: int, load: Load, outcome: Outcome) -> Response:
+        status, signals, results = outcome
+        results = self.excitation.results(load.history[:, load.timeline.recorded]) | results
         if "excitation" in self.recording.store:
-            nearby = (loads[:, self._lead + shift :: self._grid.stride][:, :samples] for shift in (-1, 0, 1))
-            signals["excitation"] = np.tensordot(_DULL, list(nearby), 1).astype(np.float32)
+            nearby = (
+                load.filtered[:, load.zero + shift :: self._grid.stride][:, : load.samples] for shift in (-1, 0, 1)
+            )
+            signals["excitation"] = np.tensordot(DULL, list(nearby), 1).astype(np.float32)
         if "acceleration" in signals:
             signals["acceleration"] = np.ascontiguousarray(signals["acceleration"])
-            add_noise(signals["acceleration"], noise_rng, share=self.recording.noise, snr=self.recording.snr)
+            add_noise(
+                signals["acceleration"], random_stream(seed, 1), share=self.recording.noise, snr=self.recording.snr
+            )
         if not all(np.isfinite(signal).all() for signal in signals.values()):
             status = "the response overflowed; check the units of the load and the structure"
         names = {"channels": self.channels.names, "storeys": self.storeys, "inputs": self.loading.names}
-        return Response(status, self.recording.rate, samples, **names, results=results, **signals)  # type: ignore[arg-type]
+        return Response(status, self.recording.rate, load.samples, **names, results=results, **signals)  # type: ignore[arg-type]
 
     def _drift(self) -> Readout:
         self.storeys, rows = storey_drifts(self.structure.assembly)
@@ -186,7 +181,7 @@ class Simulation:
 
     def _settling(self) -> int:
         """Load samples after which a start from rest is forgotten."""
-        decay = min(self._solver.decay, self.excitation.decay) * self._grid.dt
+        decay = min(self.solver.decay, self.excitation.decay) * self._grid.dt
         if decay * _SETTLING_LIMIT < -math.log(_SETTLED) / 2 * len(self.loading.names):
             raise InputError(
                 "a mode has too little damping to reach a stationary response; add damping, "
@@ -221,14 +216,30 @@ def simulate(
     sensors: OneOrMore[Places] | None = None,
     recording: Recording | None = None,
     *,
-    solver: Solver = "auto",
+    solver: SolverName = "auto",
     step: Positive | None = None,
     seed: Seed = 0,
 ) -> Response:
     """Shake a structure once, and record it. The same seed gives the same run.
 
     The defaults are white noise, the structure's own sensors, and 40 s at 250 Hz without sensor noise.
-    solver: "auto" is "newmark" for a linear structure, and "opensees" for one that yields or has dampers.
+    solver: "auto" and "newmark" are ours, linear or nonlinear as the structure is; "opensees" is the slow reference.
     step: the integration step in seconds. By default it is fine enough to make no difference.
     """
     return Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step, solver).run(seed)
+
+
+@checked
+def simulate_batch(
+    structure: Structure,
+    excitation: AnyExcitation | None = None,
+    sensors: OneOrMore[Places] | None = None,
+    recording: Recording | None = None,
+    *,
+    seeds: Sequence[Seed],
+    solver: SolverName = "auto",
+    step: Positive | None = None,
+) -> list[Response]:
+    """As `simulate`, once for each seed, with the excitation's records in turn. Sixteen nonlinear runs go at once."""
+    simulation = Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step, solver)
+    return list(simulation.runs([(seed, number) for number, seed in enumerate(seeds)]))

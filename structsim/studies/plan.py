@@ -5,6 +5,7 @@ import json
 import platform
 from collections.abc import Iterable
 from importlib import import_module
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Plan:
     @property
     def slow(self) -> bool:
         """Whether a single run is worth the writer's attention."""
-        return self._first.in_opensees
+        return self._first.solver.name == "opensees"
 
     def seconds_a_run(self) -> float:
         return self._first.seconds()
@@ -54,10 +55,11 @@ class Plan:
         self._first.excitation.prepare()
 
     def compute(self, indices: Iterable[int]) -> list[Row]:
-        rows = []
-        for index in indices:
+        rows, indices = [], list(indices)
+        groups = groupby((self.runs[index] for index in indices), lambda run: run.scenario)
+        batches = (self._simulations[name].runs([(self.seed(r), r.number) for r in runs]) for name, runs in groups)
+        for index, response in zip(indices, chain.from_iterable(batches), strict=True):
             run = self.runs[index]
-            response = self._simulations[run.scenario].run(self.seed(run), run.number)
             stored = self.study.recording.store if response.status == OK else ()
             signals: dict[str, Any] = {name: getattr(response, name) for name in stored}
             rows.append(

@@ -16,7 +16,7 @@ from structsim.model.places import Places
 from structsim.model.structure import Damages, Structure
 from structsim.sensors.recording import Recording
 from structsim.settings import Count, OneOrMore, PlainOr, Positive, SettingError, Settings
-from structsim.solvers.simulation import Seed, Simulation, Solver
+from structsim.solvers.simulation import Seed, Simulation, SolverName
 
 RUNS_LIMIT = 1_000_000
 Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
@@ -43,7 +43,7 @@ class Study(Settings):
 
     seed: Seed = 0
     runs: PlainOr[Count, dict[str, Count]] = 20  # for each scenario
-    solver: Solver = "auto"
+    solver: SolverName = "auto"
     step: Positive | None = None  # s
     modes: Annotated[Count, Field(le=1000)] = 12  # how many frequencies are stored
     structure: Annotated[Any, BeforeValidator(_structure_or_table)]

@@ -27,7 +27,7 @@ class Job:
     dt: float  # a step; every step gives a sample
     samples: int
     start: float  # the run's own time at the first sample, for messages
-    gauged: range  # the samples at which members and dampers are read
+    gauged: range  # the samples at which dampers count; members are also read as often before them
     late: int  # the sample from which residuals are averaged
     outputs: dict[str, tuple[str, list[tuple[int, int]], Sparse]]  # a quantity, its nodes and DOFs, and their weights
     members: Members
@@ -35,18 +35,18 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Report:
     status: str
     signals: dict[str, Array]  # (output, sample), from the state under gravity
     results: dict[str, Any]
     seconds: float = 0.0  # spent in stepping
 
 
-def analyse(job: Job, beat: Any) -> Outcome:
+def analyse(job: Job, beat: Any) -> Report:
     ops = load_opensees()
     for name, *arguments in job.commands:
         if getattr(ops, name)(*arguments) and name == "analyze":
-            return Outcome("it did not converge under gravity", {}, {})
+            return Report("it did not converge under gravity", {}, {})
     members, dampers = MemberGauges(ops, job.members), DamperGauges(ops, job.dampers)
     members.read(late=False)
     signals = {name: np.zeros((job.samples, weights.shape[0])) for name, (*_, weights) in job.outputs.items()}
@@ -55,17 +55,17 @@ def analyse(job: Job, beat: Any) -> Outcome:
         if sample and ops.analyze(1, job.dt):
             retried += 1
             if not _retry(ops, sample * job.dt, job.dt, beat):
-                return Outcome(f"it did not converge at {job.start + sample * job.dt:.2f} s", {}, {})
+                return Report(f"it did not converge at {job.start + sample * job.dt:.2f} s", {}, {})
             ops.algorithm(*job.algorithm[1:])
         for name, (quantity, places, weights) in job.outputs.items():
             read = getattr(ops, _READERS[quantity])
             signals[name][sample] = weights @ np.array([read(*place) for place in places])
-        if sample in job.gauged:
+        if sample < job.gauged.stop and (sample - job.gauged.start) % job.gauged.step == 0:
             members.read(late=sample >= job.late)
-            dampers.read()
+            dampers.read(counted=sample in job.gauged)
         beat()
     results = {**members.results(), **dampers.results(), "retried_steps": retried}
-    return Outcome("ok", {name: (x - x[0]).T for name, x in signals.items()}, results, time.perf_counter() - began)
+    return Report("ok", {name: (x - x[0]).T for name, x in signals.items()}, results, time.perf_counter() - began)
 
 
 def _retry(ops: Any, until: float, step: float, beat: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from structsim.arrays import Array
+from structsim.solvers.results import damper_results, member_results
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,9 @@ class MemberGauges:
             self._late_count += 1
 
     def results(self) -> dict[str, Array]:
-        ductility = self._peak_strain * self._members.modulus / self._members.yield_stress
-        return {
-            "peak_stress": self._peak_stress,
-            "residual_stress": np.abs(self._late).max(axis=(1, 2)) / max(self._late_count, 1),
-            "ductility": np.where(np.isfinite(self._members.yield_stress), ductility, np.nan),
-            "yielded": ductility > 1,
-        }
+        residual = np.abs(self._late).max(axis=(1, 2)) / max(self._late_count, 1)
+        members = self._members
+        return member_results(self._peak_stress, residual, self._peak_strain * members.modulus, members.yield_stress)
 
 
 class DamperGauges:
@@ -77,13 +74,13 @@ class DamperGauges:
     def _values(self, name: str) -> Array:
         return np.array([self._response(tag, name)[0] if tag else 0.0 for tag in self._tags])
 
-    def read(self) -> None:
+    def read(self, *, counted: bool) -> None:
         force, stroke = self._values("basicForce"), self._values("basicDeformation") - self._start
-        self._energy += (force + self._force) / 2 * (stroke - self._stroke)
+        if counted:
+            self._energy += (force + self._force) / 2 * (stroke - self._stroke)
+            np.maximum(self._peak_force, np.abs(force), out=self._peak_force)
+            np.maximum(self._peak_stroke, np.abs(stroke), out=self._peak_stroke)
         self._force, self._stroke = force, stroke
-        np.maximum(self._peak_force, np.abs(force), out=self._peak_force)
-        np.maximum(self._peak_stroke, np.abs(stroke), out=self._peak_stroke)
 
     def results(self) -> dict[str, Array]:
-        values = {"damper_force": self._peak_force, "damper_stroke": self._peak_stroke, "damper_energy": self._energy}
-        return values if self._tags else {}
+        return damper_results(self._peak_force, self._peak_stroke, self._energy)

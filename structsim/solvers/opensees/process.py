@@ -8,13 +8,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from structsim.solvers.opensees.child import JOB, OUTCOME, PULSE, Job, Outcome
+from structsim.solvers.opensees.child import JOB, OUTCOME, PULSE, Job, Report
 
 CHILD = "from structsim.solvers.opensees.child import main; main()"
 PATIENCE = 600.0  # s without a finished step
 
 
-def run_child(job: Job) -> Outcome:
+def run_child(job: Job) -> Report:
     """Only this process and its child see the folder, so its pickles are our own."""
     with tempfile.TemporaryDirectory(prefix="structsim-") as name:
         folder = Path(name)
@@ -35,10 +35,10 @@ def run_child(job: Job) -> Outcome:
             child.kill()
             child.wait()
         if hung:
-            return Outcome(f"OpenSees hung: no step ended in {PATIENCE:g} s", {}, {})
+            return Report(f"OpenSees hung: no step ended in {PATIENCE:g} s", {}, {})
         if child.returncode or not (folder / OUTCOME).exists():
-            return Outcome(f"OpenSees crashed with status {child.returncode}: {_last_words(folder / 'log')}", {}, {})
-        outcome: Outcome = pickle.loads((folder / OUTCOME).read_bytes())
+            return Report(f"OpenSees crashed with status {child.returncode}: {_last_words(folder / 'log')}", {}, {})
+        outcome: Report = pickle.loads((folder / OUTCOME).read_bytes())
         return outcome
 
 

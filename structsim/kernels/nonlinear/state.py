@@ -1,0 +1,138 @@
+"""The arrays that the kernels share. An axis called lane holds the runs of a batch side by side.
+
+A member's five basic deformations e and forces s = e - p are scaled to stresses, so that its elastic stiffness is
+the identity; p is their plastic part. Strains are multiplied by the modulus, and so are in Pa too.
+A damper is an element with one deformation, its stroke, and p = -force.
+"""
+
+from typing import NamedTuple
+
+from structsim.arrays import Array
+from structsim.kernels.panels import Panels
+
+BASIC = 5  # stretch; then, for the strong and the weak plane, a linear and a uniform moment
+SECTIONS = 3
+WEIGHTS = (1 / 6, 2 / 3, 1 / 6)  # Lobatto's
+TOLERANCE = 1e-5  # of a yield stress, or of the largest damper force
+
+
+class Elements(NamedTuple):
+    """The members, then the dampers."""
+
+    width: Array  # how many basic deformations it has: 1 or BASIC
+    reach: Array  # how many DOFs it touches
+    dofs: Array  # (element, touched)
+    rows: Array  # (element, touched, BASIC): e = rows^T u
+    volume: Array  # A L / E, so that the nodal forces are volume rows s; 1 for a damper
+
+
+class Members(NamedTuple):
+    strength: Array  # the yield stress, or infinity
+    hardening: Array
+    moments: Array  # (member, section, 4): what the four bending forces add to a section's two bending stresses
+    shape: Array  # which fibres it has
+    fibres: Array  # (shape, 3, fibre): share of the area, and distances from the strong and weak axes in radii
+    corners: Array  # (shape, corner, 2): the outermost fibres of one quadrant, then zeros
+
+
+class Dampers(NamedTuple):
+    stiffness: Array
+    coefficient: Array
+    exponent: Array
+
+
+class Parts(NamedTuple):
+    """Where each part of a batch's stacked vector x starts. The first five are a value for each DOF."""
+
+    u: int
+    w: int  # 2 u / dt + v
+    z: int  # 4 u / dt^2 + 4 v / dt + a
+    y: int  # the forward solution
+    held: int  # the pseudo-forces, volume rows p
+    loads: int  # each input, then a 1 for gravity
+    shears: int  # for each column, the two P-delta shears expected in the next step
+    columns: int  # for each column, its stretch and two sways
+    outputs: int
+    end: int
+
+
+class Scheme(NamedTuple):
+    """One step's linear algebra, on the stacked vector."""
+
+    forward: Panels  # y = L^-1 (loads + pseudo-forces + inertia and damping)
+    backward: Panels  # u = L^-T y
+    gauges: Panels  # the columns' deformations, and the outputs
+    rate: float  # 2 / dt, or zero for a static analysis
+    carry: float  # the share of w that stiffness-proportional damping adds to u
+
+
+class Columns(NamedTuple):
+    member: Array
+    stiffness: Array  # A / L: from an axial stress to N / L
+    standing: Array  # the axial stress that the factored matrix already allows for
+    shears: Array  # (column, 2, lane): in the last step
+
+
+class Steel(NamedTuple):
+    """What yielding has left in the members."""
+
+    touched: Array  # whether it has been active in any lane
+    limit: Array  # (member, lane): the stress of s under which no fibre can yield
+    stress: Array  # (member, lane): the largest stress of s, in this step
+    peak: Array  # (member, lane): the same, so far
+    fibres: Array  # (lane, member, section, fibre): plastic strains, as of the last finished step
+    sections: Array  # (lane, member, section, 3): plastic section deformations
+    strains: Array  # (lane, member, section, 3): whole section deformations, while it is active
+    late_fibres: Array  # as fibres: the mean over the run's late steps
+    extremes: Array  # (lane, member, 2): the largest stress and strain of a member that has yielded
+
+
+class Active(NamedTuple):
+    """The elements that each lane iterates on in this step."""
+
+    length: Array
+    elements: Array  # (lane, place)
+    stamp: Array  # (lane, element): the last step in which it was listed
+    waiting: Array  # whether the lane has elements that have not been solved yet
+    start: Array  # (place, BASIC): e when a lane's sweeps began
+    change: Array  # (chunk, lane, LANES): what the sweeps have added to y
+    changed: Array  # by chunk
+
+
+class Influences(NamedTuple):
+    """The columns of Y = L^-1 rows for the elements seen so far, each as a list of chunks of LANES DOFs."""
+
+    known: Array
+    own: Array  # (element, BASIC, BASIC): H = volume Y^T Y, what a unit of p adds to the element's own e
+    spans: Array  # (element, BASIC, 2): a column's range in the two pools
+    chunks: Array
+    values: Array
+    used: Array
+    scratch: Array  # a second stacked vector
+
+
+class Clock(NamedTuple):
+    """By lane, in steps."""
+
+    begin: Array  # of the recording
+    late: Array  # from here to the end, means are taken for the residuals
+    end: Array  # of the recording
+    stop: Array  # of the analysis; a lane that fails stops early
+    failed: Array  # whether it stopped because it did not converge
+
+
+class Batch(NamedTuple):
+    x: Array  # (row, lane): the stacked vector
+    parts: Parts
+    elements: Elements
+    members: Members
+    dampers: Dampers
+    columns: Columns
+    plastic: Array  # (element, BASIC, lane): p
+    steel: Steel
+    dashpots: Array  # (lane, damper, field)
+    active: Active
+    influences: Influences
+    clock: Clock
+    late_u: Array  # (dof, lane): the mean over the run's late steps
+    work: Array  # (row, BASIC): scratch

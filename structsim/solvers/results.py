@@ -1,0 +1,18 @@
+"""What a nonlinear run reports about its members and dampers, whichever solver made it."""
+
+import numpy as np
+
+from structsim.arrays import Array
+
+MEMBER_RESULTS = "peak_stress", "residual_stress", "ductility", "yielded"
+DAMPER_RESULTS = "damper_force", "damper_stroke", "damper_energy"
+
+
+def member_results(peak: Array, residual: Array, strain: Array, strength: Array) -> dict[str, Array]:
+    """`strain` is the peak strain times the modulus, and `strength` is infinite where a member cannot yield."""
+    ductility = np.where(np.isfinite(strength), strain / strength, np.nan)
+    return dict(zip(MEMBER_RESULTS, (peak, residual, ductility, ductility > 1), strict=True))
+
+
+def damper_results(force: Array, stroke: Array, energy: Array) -> dict[str, Array]:
+    return dict(zip(DAMPER_RESULTS, (force, stroke, energy), strict=True)) if len(force) else {}
