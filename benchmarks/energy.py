@@ -8,14 +8,14 @@ from structsim.kernels.simd import LANES
 from structsim.model import gravity, members
 from structsim.model.damping import Rayleigh
 from structsim.solvers.nonlinear.batch import fibre_stresses, settle, take_steps
-from structsim.solvers.simulation import Simulation
+from structsim.solvers.simulation import Draw, Simulation
 
 
 def energies(simulation: Simulation) -> dict[str, float]:
     """In joules, from rest to the end of the recording. The others should add up to "input"."""
     solver, structure = simulation.solver, simulation.structure
     model, frame, assembly, leaning = solver.model, structure.frame, structure.assembly, structure.leaning
-    run = solver.schedule(simulation.load(0, 0))
+    run = solver.schedule(simulation.load(Draw(0)))
     batch = solver.start([run])
     settle(model, batch, solver.static, solver.dynamic)
     steel, rate, place = batch.members, solver.dynamic.rate, np.argsort(model.order)
@@ -24,7 +24,7 @@ def energies(simulation: Simulation) -> dict[str, float]:
     if isinstance(structure.damping, Rayleigh):
         damping = damping - structure.rayleigh[1] * leaning.stiffness
     shape, count = members.geometry(frame), len(frame.members)
-    twist = members.stiffness_roots(frame, shape)[:, 1] * np.sqrt(structure.intact)[:, None]
+    twist = members.stiffness_roots(frame, shape)[:, 1] * np.sqrt(structure.moduli)[:, None]
     volume = batch.elements.volume[:count, None, None] * np.array(WEIGHTS)[:, None] * steel.fibres[steel.shape, :1]
     hardening = (steel.hardening / (1 - steel.hardening))[:, None, None]
     axial = model.tables.rows[BASIC * leaning.members]

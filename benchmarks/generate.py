@@ -9,14 +9,15 @@ import numpy as np
 
 import structsim as ss
 from benchmarks.timing import BIN, Cost, command
+from structsim.solvers.simulation import Simulation
 from structsim.terminal import print_table
 
 
 def save_modes(path: Path) -> None:
     study = ss.load_study("asce")
     omega, gains = [], []
-    for name, state in study.states.items():
-        simulation, modes = study.simulation(name), state.modes(12)
+    for state in study.states.values():
+        simulation, modes = Simulation(state, study.excitation, None, study.recording), state.modes(12)
         omega.append(2 * np.pi * modes.frequencies)
         gains.append(simulation.channels.rows @ modes.shapes * (simulation.loading.pattern.T @ modes.shapes))
     np.savez(path, omega=omega, gains=gains)

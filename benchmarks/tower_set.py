@@ -25,7 +25,7 @@ def study() -> ss.Study:
     folder = Path(os.environ["STRUCTSIM_REFERENCE_DATA"], "records")
     bundled = ss.load_study("tower", ["runs=500"])
     quakes = ss.Artificial(records=[{**one, "path": folder / one["path"]} for one in _RECORDS], pga=3.0, directions="x")
-    return ss.Study(**dict(bundled) | {"excitation": quakes})
+    return bundled.changed("excitation", quakes)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError
-from structsim.sensors.recording import SensorNoise
+from structsim.sensors.noise import SensorNoise
 from structsim.settings import Whole, checked
 
 

@@ -13,7 +13,7 @@ from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError, within
-from structsim.sensors.recording import SensorNoise
+from structsim.sensors.noise import SensorNoise
 from structsim.settings import Count, OneOrMore, Whole, checked
 
 WINDOW = 128  # samples

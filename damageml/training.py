@@ -20,7 +20,7 @@ from structsim import terminal
 from structsim.dataset.reader import opened
 from structsim.errors import InputError
 from structsim.files import check_output, write_text
-from structsim.sensors.recording import SensorNoise
+from structsim.sensors.noise import SensorNoise
 from structsim.settings import OneOrMore, Whole, checked
 
 METRICS, REPORT = "metrics.json", "report.html"

@@ -29,13 +29,14 @@ from .reports.dataset import dataset_report as dataset_report
 from .reports.motions import MotionsReport as MotionsReport
 from .reports.structure import plot_modes as plot_modes
 from .reports.structure import plot_structure as plot_structure
+from .sensors.faults import Fault as Fault
 from .sensors.recording import Recording as Recording
 from .solvers.newmark import History as History
 from .solvers.newmark import newmark as newmark
 from .solvers.opensees.export import export_opensees as export_opensees
+from .solvers.simulate import simulate as simulate
+from .solvers.simulate import simulate_batch as simulate_batch
 from .solvers.simulation import Response as Response
-from .solvers.simulation import simulate as simulate
-from .solvers.simulation import simulate_batch as simulate_batch
 from .studies.loading import load_study as load_study
 from .studies.runner import generate as generate
 from .studies.study import Study as Study

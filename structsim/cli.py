@@ -16,6 +16,7 @@ from structsim.units import G
 
 app = application("Simulate damaged buildings, and write labelled datasets.")
 
+_REASONS = 5
 _NAMES = ", ".join(bundled_names())
 Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"A study file, or a bundled study: {_NAMES}.")]
 Overrides = Annotated[
@@ -109,18 +110,30 @@ def generate(
     output: Annotated[Path, typer.Option("--output", "-o", help="The dataset to write, resume or extend.")],
     overrides: Overrides = None,
     workers: Annotated[int | None, typer.Option(help="How many runs at a time. The default is one a core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    verify: Annotated[int, typer.Option(metavar="N", help="Repeat N runs in OpenSees, and store the differences.")] = 0,
     force: Force = False,
 ) -> None:
     """Run a study, and write its dataset."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the runner uses no others, and they would spin as it starts
+    from structsim.dataset.summary import verification_table
+
     check_output(output, force=True, inputs=(study,))
     loaded = ss.load_study(study, overrides or ())
     with within(study):
-        outcome = ss.generate(loaded, output, workers=workers, force=force, progress=True)
+        outcome = ss.generate(
+            loaded, output, workers=workers, client=scheduler, verify=verify, force=force, progress=True
+        )
     kept = outcome.runs - outcome.computed
     print(f"{output}: {outcome.runs} runs" + (f", of which {kept} were already there" if kept else ""))
-    for reason, count in outcome.failures.items():
+    if verify:
+        print_table(verification_table(outcome.verification))
+    for reason, count in Counter(outcome.failures).most_common(_REASONS):
         note(f"{count} of {outcome.runs} runs failed: {reason}")
+    if len(outcome.failures) > _REASONS:
+        note(f"{sum(outcome.failures.values())} failed in all; `structsim info` lists every reason")
     if sum(outcome.failures.values()) == outcome.runs:
         raise typer.Exit(1)
 
@@ -128,6 +141,8 @@ def generate(
 @app.command()
 def info(dataset: Data, as_json: AsJson = False) -> None:
     """Say what a dataset holds."""
+    from structsim.dataset.summary import verification_table
+
     with ss.open_dataset(dataset, partial=True) as data:
         scenarios, good = Counter(data.scenario), Counter(data.scenario[data.ok])
         pending = len(data) - len(data.ok) - sum(data.failures.values())
@@ -146,6 +161,7 @@ def info(dataset: Data, as_json: AsJson = False) -> None:
                     "channels": data.channels,
                     "signals": {name: data.units(name) for name in signals},
                     "study": data.study,
+                    "verification": data.verification,
                 }
             )
             return
@@ -156,6 +172,29 @@ def info(dataset: Data, as_json: AsJson = False) -> None:
         print_table([("scenario", "runs", "ok"), *((name, count, good[name]) for name, count in scenarios.items())])
         for reason, count in data.failures.items():
             print(f"{count} failed: {reason}")
+        for title, names in (("swept", data.swept), ("varied", data.varied)):
+            if names:
+                print(f"{title}: {', '.join(names)}")
+        if data.verification:
+            print()
+            print_table(verification_table(data.verification))
+
+
+@app.command()
+def table(
+    dataset: Data,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The CSV file; by default it is printed.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Export a row a run: its parameters, frequencies, losses and responses."""
+    from structsim.dataset.summary import write_table
+
+    if output:
+        check_output(output, force=force, inputs=(dataset,))
+    with ss.open_dataset(dataset) as data:
+        print(write_table(data, output) or f"{output}: {len(data)} rows\n", end="")
 
 
 @app.command()
@@ -164,7 +203,7 @@ def report(
     output: Annotated[Path, typer.Option("--output", "-o", help="The HTML page to write.")],
     force: Force = False,
 ) -> None:
-    """Show a dataset on one page: the structure, frequency shifts, traces and spectra."""
+    """Show a dataset on one page: the structure, results against parameters, traces and spectra."""
     check_output(output, force=force, inputs=(dataset,))
     ss.dataset_report(dataset).save(output, force=force)
     print(f"Report: {output}")

@@ -2,7 +2,7 @@
 
 import math
 from statistics import NormalDist
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,9 +10,11 @@ from pydantic import Field, model_validator
 from structsim.errors import InputError
 from structsim.settings import NonNegative, Number, Positive, Settings
 
+LOAD, NOISE, CONDITIONS, DAMAGE, FAULTS = range(5)
+
 
 def random_stream(seed: int, stream: int) -> np.random.Generator:
-    """One of a run's independent generators: 0 for the load, 1 for sensor noise."""
+    """One of a run's independent generators: LOAD, NOISE, CONDITIONS, DAMAGE or FAULTS."""
     words = np.frombuffer(seed.to_bytes(16, "little"), "<u4")  # NumPy is slow to split a long integer itself
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words, spawn_key=[stream])))
 
@@ -46,3 +48,13 @@ class Distribution(Settings):
 
     def draw(self, rng: np.random.Generator) -> float:
         return self.quantile(rng.random())
+
+    @property
+    def bulk(self) -> tuple[float, float]:
+        """The ends of a bounded distribution, or twice the middle of one with tails."""
+        return (self.quantile(0), self.quantile(1)) if self.uniform or self.choice else (self.quantile(0.5),) * 2
+
+
+def value_of(setting: Any, rng: np.random.Generator) -> Any:
+    """A draw, if the setting is a Distribution."""
+    return setting.draw(rng) if isinstance(setting, Distribution) else setting

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 import pydantic
@@ -115,6 +115,15 @@ class Settings(pydantic.BaseModel):
             super().__init__(**values)
         except pydantic.ValidationError as error:
             raise explain(error, list(type(self).model_fields)) from None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The keys that were set."""
+        return {key: getattr(self, key) for key in self.model_fields_set}
+
+    def changed(self, key: str, value: Any) -> Self:
+        """A checked copy with one key set."""
+        return type(self)(**self.given | {key: value})
 
     def one_of(self, *keys: str, required: bool = True) -> str | None:
         """The key that is set among some that exclude each other."""

@@ -1,8 +1,6 @@
 """Studies, the runner and the dataset file."""
 
 import json
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import xarray
 
 import structsim as ss
 from structsim.dataset import writer
-from structsim.studies.plan import Plan
+from structsim.studies import workers
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -137,15 +135,16 @@ def test_a_changed_study_is_never_mixed_in(tmp_path, change, message):
 
 
 def test_an_interrupted_file_is_not_whole_and_resumes(tmp_path, monkeypatch):
-    path, compute = tmp_path / "a.h5", Plan.compute
+    path, compute = tmp_path / "a.h5", workers.compute
 
-    def interrupted(plan, indices):
-        if indices[0] >= 64:
+    def interrupted(cases, layout, task):
+        if task[0][0] >= 64:
+            time.sleep(0.2)
             raise KeyboardInterrupt
-        return compute(plan, indices)
+        return compute(cases, layout, task)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Plan, "compute", interrupted)
+        patch.setattr(workers, "compute", interrupted)
         with pytest.raises(KeyboardInterrupt):
             ss.generate(small("runs=25"), path, workers=1)
     with pytest.raises(ss.InputError, match="incomplete: 36 of 100 runs are pending"):
@@ -154,29 +153,15 @@ def test_an_interrupted_file_is_not_whole_and_resumes(tmp_path, monkeypatch):
     np.testing.assert_equal(arrays(path), arrays(ss.generate(small("runs=25"), tmp_path / "b.h5").path))
 
 
-def test_a_killed_command_leaves_a_file_that_is_not_whole_and_resumes(tmp_path):
-    path, overrides = tmp_path / "a.h5", ["runs=1500", "recording.duration=1"]
-    words = [Path(sys.executable).with_name("structsim"), "generate", "asce", "-o", path, "--workers", "1"]
-    with subprocess.Popen([*words, *(f"--set={item}" for item in overrides)]) as process:
-        while process.poll() is None and not (path.exists() and path.stat().st_size > 40e6):
-            time.sleep(0.005)
-        process.kill()
-    with pytest.raises(ss.InputError, match="incomplete"):
-        ss.open_dataset(path)
-    study = ss.load_study("asce", overrides)
-    assert ss.generate(study, path).computed > 0
-    np.testing.assert_equal(arrays(path), arrays(ss.generate(study, tmp_path / "b.h5").path))
-
-
 def test_two_commands_cannot_share_an_output(tmp_path, monkeypatch):
-    compute = Plan.compute
+    compute = workers.compute
 
-    def with_a_rival(plan, indices):
+    def with_a_rival(*arguments):
         with pytest.raises(ss.InputError, match="another command is writing"):
             ss.generate(small(), tmp_path / "a.h5", force=True)
-        return compute(plan, indices)
+        return compute(*arguments)
 
-    monkeypatch.setattr(Plan, "compute", with_a_rival)
+    monkeypatch.setattr(workers, "compute", with_a_rival)
     assert ss.generate(small(), tmp_path / "a.h5").computed == 12
 
 

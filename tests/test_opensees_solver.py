@@ -13,11 +13,12 @@ from scipy import integrate, signal
 import structsim as ss
 from structsim.model.fibres import fibres
 from structsim.solvers.opensees import child, process
-from structsim.studies.plan import Plan
+from structsim.solvers.simulation import Simulation
 from structsim.units import G
 
 MOTION = ["acceleration", "velocity", "displacement"]
 STEEL = {"yield_stress": 345e6}
+BOTH = pytest.mark.parametrize("solver", ["newmark", "opensees"])
 BURST = ss.Record(np.random.default_rng(0).normal(size=150) * np.hanning(150), 0.02)
 
 
@@ -79,7 +80,11 @@ def test_a_2d_frame_with_rigid_floors_agrees_while_elastic():
     frame = frame.with_damping({"ratio": 0.02, "modes": (1, 2)})
     options = {"excitation": ss.Recorded(records=BURST), "recording": {"rate": 50}, "step": 0.005}
     assert (
-        error(ss.simulate(frame, **options).acceleration, ss.simulate(frame.elastic(), **options).acceleration) < 0.005
+        error(
+            ss.simulate(frame, solver="opensees", **options).acceleration,
+            ss.simulate(frame.elastic(), **options).acceleration,
+        )
+        < 0.005
     )
 
 
@@ -134,11 +139,12 @@ def test_free_decay_shows_the_damping_asked_for(damping):
 
 
 @pytest.mark.parametrize(("strength", "inches"), [(1, 2.25), (0.5, 1.62), (0.25, 1.75), (0.125, 2.07)])
-def test_chopras_elastoplastic_oscillator_under_el_centro(reference, strength, inches):
+@BOTH
+def test_chopras_elastoplastic_oscillator_under_el_centro(reference, strength, inches, solver):
     """Dynamics of Structures, section 7.4: a period of 0.5 s and 5% damping, at shares of the elastic peak force."""
     stiffness, quake = (4 * np.pi) ** 2, ss.Recorded(records=reference / "records/elcentro_chopra.csv")
     system = spring(1, stiffness, 0.05, strength * stiffness * 2.25 * 0.0254)
-    run = ss.simulate(system, quake, recording={"rate": 50, "store": "displacement"}, step=0.005)
+    run = ss.simulate(system, quake, recording={"rate": 50, "store": "displacement"}, step=0.005, solver=solver)
     assert np.abs(run.displacement).max() / 0.0254 == pytest.approx(inches, rel=0.015)
     assert run.results["ductility"][0] == pytest.approx(inches / (strength * 2.25), rel=0.015)
     assert run.results["peak_stress"][0] == pytest.approx(
@@ -146,9 +152,12 @@ def test_chopras_elastoplastic_oscillator_under_el_centro(reference, strength, i
     )
 
 
-def test_a_nonlinear_damper_matches_an_ode_solver():
+@BOTH
+def test_a_nonlinear_damper_matches_an_ode_solver(solver):
     system = spring(1000, 4e4, 0, damper={"coefficient": 300, "exponent": 0.3, "stiffness": 2e5})
-    run = ss.simulate(system, ss.Recorded(records=BURST), recording={"rate": 50, "store": "displacement"})
+    run = ss.simulate(
+        system, ss.Recorded(records=BURST), recording={"rate": 50, "store": "displacement"}, solver=solver
+    )
 
     def rates(t, state):
         u, v, force, _ = state
@@ -179,7 +188,8 @@ def test_fibres_have_the_sections_stiffness_and_nearly_its_plastic_moment(shape,
     assert area @ np.abs(z) == pytest.approx(plastic, rel=0.04)
 
 
-def test_a_study_of_a_yielding_frame_with_dampers(cli):
+@BOTH
+def test_a_study_of_a_yielding_frame_with_dampers(cli, solver):
     Path("study.toml").write_text(cli("structsim", "init", "frame").out)
     settings = [
         "structure.bays={x=[5]}",
@@ -195,13 +205,14 @@ def test_a_study_of_a_yielding_frame_with_dampers(cli):
         "excitation={kind='record', records='synthetic-near-fault', pga=7}",
         "recording={rate=50, duration=8}",
         "scenarios={damped=[], bare=[{dampers='*', loss=1}]}",
+        f"solver={solver}",
         "runs=1",
         "step=0.005",
     ]
     cli("structsim", "generate", "study.toml", "-o", "data.h5", *(f"--set={item}" for item in settings))
     with xarray.open_dataset("data.h5") as data:
         assert data.status.values.tolist() == ["ok", "ok"]
-        assert "openseespy" in data.attrs["versions"]
+        assert ("openseespy" in data.attrs["versions"]) == (solver == "opensees")
         assert data.yielded.sel(member="storey-1/braces/1a").all()
         assert ((data.ductility > 1) == data.yielded).all()
         assert ((data.peak_stress > 235e6) == data.yielded).all()
@@ -211,7 +222,6 @@ def test_a_study_of_a_yielding_frame_with_dampers(cli):
         assert (abs(data.residual_drift) < data.peak_drift).all()
     cli("structsim", "report", "data.h5", "-o", "report.html")
     assert "Stress and yielding" in Path("report.html").read_text(encoding="utf-8")
-    assert "is linear" in cli("structsim", "generate", "tower", "-o", "t.h5", "--set", "solver=newmark", status=2).err
 
 
 @pytest.mark.parametrize(
@@ -227,7 +237,11 @@ def test_a_crash_or_a_hang_costs_one_run(tmp_path, monkeypatch, code, status):
     monkeypatch.setattr(process, "CHILD", once + process.CHILD)
     monkeypatch.setattr(process, "PATIENCE", 1.0 if "hung" in status else 60)
     study = ss.Study(
-        structure=spring(1, 100, 0.05, 1.0), excitation=ss.Recorded(records=BURST), recording={"rate": 20}, runs=2
+        structure=spring(1, 100, 0.05, 1.0),
+        excitation=ss.Recorded(records=BURST),
+        recording={"rate": 20},
+        runs=2,
+        solver="opensees",
     )
     with ss.open_dataset(ss.generate(study, tmp_path / "a.h5", workers=1).path) as data:
         assert data.status[0] == status
@@ -235,10 +249,15 @@ def test_a_crash_or_a_hang_costs_one_run(tmp_path, monkeypatch, code, status):
         assert data.status[1] == "ok" or "hung" in status  # a busy machine may need over a second to start it
 
 
-def test_a_collapse_is_reported():
+@BOTH
+def test_a_collapse_is_reported(solver):
     frame = building(material=STEEL | {"hardening": 1e-3}, gravity=True, braces=None)
     run = ss.simulate(
-        frame, ss.Recorded(records="synthetic-near-fault", pga=60), recording={"rate": 50, "duration": 6}, step=0.01
+        frame,
+        ss.Recorded(records="synthetic-near-fault", pga=60),
+        recording={"rate": 50, "duration": 6},
+        step=0.01,
+        solver=solver,
     )
     assert run.status.startswith(("it collapsed", "it did not converge at"))
     assert run.acceleration is None
@@ -298,8 +317,9 @@ def test_the_towers_layout(tower):
 def test_the_tower_without_dampers_agrees_with_newmark_for_a_few_steps():
     bare, shake = ss.structures.tower(dampers=False), ss.Recorded(records=ss.Record(np.sin(np.arange(20) / 3), 0.02))
     options = {"sensors": {"floors": [2, 9, 18]}, "recording": {"rate": 50, "duration": 0.5}, "step": 0.01}
-    theirs, ours = ss.simulate(bare, shake, **options), ss.simulate(bare.elastic(), shake, **options)
+    theirs, ours = ss.simulate(bare, shake, solver="opensees", **options), ss.simulate(bare.elastic(), shake, **options)
     assert error(theirs.acceleration, ours.acceleration) < 0.02
+    assert error(ss.simulate(bare, shake, **options).acceleration, theirs.acceleration) < 0.001
     assert 0.6 < theirs.results["peak_stress"].max() / 345e6 < 0.85
 
 
@@ -312,7 +332,7 @@ def test_the_tower_study_announces_its_cost_and_runs(cli, monkeypatch):
         40,
     )
     assert not any(d.coefficient for d in ss.load_study("tower-stress").states["without dampers"].frame.dampers)
-    monkeypatch.setattr(Plan, "seconds_a_run", lambda _: 7201.0)
+    monkeypatch.setattr(Simulation, "seconds", lambda _: 7201.0 / 16)
     short = (
         "runs=1",
         "scenarios={F5='F5'}",

@@ -6,6 +6,7 @@ from scipy import signal
 
 import structsim as ss
 from structsim.model.places import locate
+from structsim.solvers.simulation import Simulation
 
 ALL = ("acceleration", "velocity", "displacement", "drift", "excitation")
 
@@ -66,7 +67,7 @@ def test_the_noise_has_the_spectrum_asked_for():
 
 def test_recordings_are_stationary_from_the_first_sample():
     study = ss.Study(structure=oscillator(2, 0.01), recording={"rate": 50, "duration": 20})
-    simulation = study.simulation("healthy")
+    simulation = Simulation(study.healthy, study.excitation, None, study.recording)
     power = np.mean([simulation.run(seed).acceleration[0] ** 2 for seed in range(1500)], axis=0)
     np.testing.assert_allclose(power[[0, 1, 10, -1]], power.mean(), rtol=0.12)
     from_rest = ss.simulate(oscillator(2, 0.01), ss.WhiteNoise(stationary=False), recording=study.recording)

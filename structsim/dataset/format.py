@@ -1,5 +1,7 @@
 """The arrays of a dataset file. docs/dataset.md describes them for users."""
 
+import zlib
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import h5py
@@ -9,6 +11,11 @@ FORMAT = "structsim dataset"
 VERSION = 1
 OK, PENDING = "ok", "pending"
 TEXT = h5py.string_dtype()
+
+
+def text_checksum(texts: Iterable[str]) -> int:
+    """HDF5 has no checksum for text, so each text array carries this one as its attribute "crc32"."""
+    return zlib.crc32("\0".join(texts).encode())
 
 
 class Variable(NamedTuple):
@@ -37,6 +44,7 @@ VARIABLES = {
     "location": _text("location", "set of members"),
     "member": _text("member", "member"),
     "damper": _text("damper", "damper"),
+    "level": Variable(("level",), np.int64, "1", "floor number"),
     "node": _text("node", "node"),
     "state": _text("state", "scenario"),
     "edge": Variable(("edge",), np.int64, "1", "edge of a rigid body"),
@@ -61,6 +69,10 @@ VARIABLES = {
     # The truth behind it
     "loss": Variable(("run", "location"), np.float64, "1", "stiffness loss; NaN for a swap or a release"),
     "frequencies": Variable(("run", "mode"), np.float64, "Hz", "natural frequency"),
+    "mac": Variable(("run", "mode"), np.float64, "1", "mass-weighted MAC with the nearest undamaged mode"),
+    "damage": Variable(("run", "member"), np.float32, "1", "each member's loss; NaN as in loss"),
+    "damaged": _text("run", "the damage that was drawn"),
+    "severity": Variable(("run",), np.float64, "1", "largest loss of any member or damper"),
     "pga": Variable(("run",), np.float64, "m/s2", "peak ground acceleration"),
     "peak_drift": Variable(("run", "storey"), np.float64, "1", "largest drift ratio"),
     "residual_drift": Variable(("run", "storey"), np.float64, "1", "mean drift ratio over the last first period"),
@@ -81,6 +93,23 @@ VARIABLES = {
     "edge_nodes": Variable(("edge", "end"), np.int64, "1", "rows of node that the edge joins"),
     "member_loss": Variable(("state", "member"), np.float64, "1", "loss in a scenario's first run; NaN as in loss"),
 }
+
+for _name in ("acceleration", "velocity", "displacement", "drift"):
+    _signal = VARIABLES[_name]._replace(axes=VARIABLES[_name].axes[:2], dtype=np.float64)
+    VARIABLES[f"rms_{_name}"] = _signal._replace(meaning=f"RMS {_name}, free of sensor noise and faults")
+    VARIABLES.setdefault(f"peak_{_name}", _signal._replace(meaning=f"largest {_name}, free of sensor noise and faults"))
+for _name, _units in {
+    "gain": "1",
+    "bias": "m/s2",
+    "drift": "m/s3",
+    "clip": "m/s2",
+    "resolution": "m/s2",
+    "dropout": "1",
+    "dead": "1",
+}.items():
+    VARIABLES[f"sensor_{_name}"] = Variable(
+        ("run", "channel"), np.float64, _units, f"the sensor's {_name}; 0 for no fault"
+    )
 
 # Shown by xarray as coordinates of any array that has their axis.
 LABELS = ("scenario", "point", "number", "floor", "direction")

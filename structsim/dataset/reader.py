@@ -12,12 +12,14 @@ import h5py
 import numpy as np
 
 from structsim.arrays import Array, read_only
-from structsim.dataset.format import FORMAT, OK, PENDING, VERSION
+from structsim.dataset.format import FORMAT, OK, PENDING, VERSION, text_checksum
 from structsim.errors import InputError, unknown
 from structsim.files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROWS = 1024
 
 
 class Dataset:
@@ -78,7 +80,10 @@ class Dataset:
         with self._reading(f"{name}[{index}]" if isinstance(index, int | np.integer) else name):
             array = self._array(name)
             if array.dtype.kind == "O":
-                return np.asarray(array.asstr()[index], object)
+                texts = np.asarray(array.asstr()[:], object)
+                if "crc32" in array.attrs and array.attrs["crc32"] != text_checksum(texts):
+                    raise OSError("wrong checksum")
+                return np.asarray(texts[index], object)
             return array[index].astype(bool) if array.dtype == np.int8 and "dtype" in array.attrs else array[index]
 
     def __getitem__(self, name: str) -> Array:
@@ -95,7 +100,10 @@ class Dataset:
 
     def signal(self, run: int, name: str = "acceleration") -> Array:
         """One run's valid samples, as (channel, time)."""
-        return self.read(name, run)[:, : self.length[run]]
+        signal = self.read(name, run)[:, : self.length[run]]
+        if self.status[run] == OK and np.isnan(signal[0, 0]):  # a chunk that the file's index has lost reads as NaN
+            raise InputError(f"{self.path} is damaged: {name}[{run}] is missing; generate it again")
+        return signal
 
     def units(self, name: str) -> str:
         with self._reading(name):
@@ -133,24 +141,51 @@ class Dataset:
     @cached_property
     def study(self) -> dict[str, Any]:
         """The study that made the file, with its defaults filled in."""
+        return dict(self._parsed("study", {}))
+
+    @property
+    def verification(self) -> list[dict[str, Any]]:
+        """For each run that `generate --verify` repeated in OpenSees, who it is and the differences."""
+        return list(self._parsed("verification", []))
+
+    @property
+    def swept(self) -> list[str]:
+        """The arrays that hold the swept values."""
+        return list(self._parsed("swept", []))
+
+    @property
+    def varied(self) -> list[str]:
+        """The arrays that hold the values drawn for each run."""
+        return list(self._parsed("varied", []))
+
+    def _parsed(self, name: str, default: Any) -> Any:
         try:
-            return dict(json.loads(self.attributes.get("study", "{}")))
+            return type(default)(json.loads(self.attributes.get(name, json.dumps(default))))
         except (ValueError, TypeError) as error:
-            raise InputError(f"{self.path} is damaged: its study cannot be read ({error})") from None
+            raise InputError(f"{self.path} is damaged: its {name} cannot be read ({error})") from None
 
     def table(self) -> "pd.DataFrame":
-        """A row a run: who it is, and each of its values that is not a signal, such as "frequencies[1]"."""
+        """A row a run: who it is, and each of its values that is not a signal, such as "frequencies[1]".
+
+        What is stored by storey, member or damper also gives its extreme, such as "peak_drift[max]".
+        """
         import pandas as pd
 
-        first = ["scenario", "point", "number", "status"]
+        first = ["scenario", "point", "number", "status", *self.swept, *self.varied]
         columns = {}
         for name in [*first, *(name for name in self.names if name not in ("run", *first))]:
             match self.axes(name):
                 case ("run",):
                     columns[name] = self[name]
                 case ("run", axis) if axis != "member":
-                    labels = (f"{name}[{label}]" for label in self[axis])
-                    columns.update(zip(labels, self[name].T, strict=True))
+                    values = self[name]
+                    if axis in ("storey", "damper"):
+                        columns[f"{name}[max]"] = np.fmax.reduce(np.abs(values), axis=1)
+                    columns.update(zip((f"{name}[{label}]" for label in self[axis]), values.T, strict=True))
+                case ("run", _):  # too wide to hold whole
+                    parts = (self.read(name, slice(row, row + _ROWS)) for row in range(0, len(self), _ROWS))
+                    label, combine = ("count", np.add) if name == "yielded" else ("max", np.fmax)
+                    columns[f"{name}[{label}]"] = np.concatenate([combine.reduce(part * 1, axis=1) for part in parts])
         return pd.DataFrame(columns).rename_axis("run")
 
     def close(self) -> None:

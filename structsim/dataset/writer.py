@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import Any, NamedTuple, Self
@@ -12,10 +13,11 @@ import h5py
 import numpy as np
 
 from structsim.arrays import Array
-from structsim.dataset.format import FORMAT, LABELS, PENDING, TEXT, VARIABLES, VERSION, Variable
+from structsim.dataset.format import FORMAT, LABELS, PENDING, TEXT, VARIABLES, VERSION, Variable, text_checksum
+from structsim.dataset.journal import Journaled
 from structsim.kernels.checksum import fletcher32
 
-_COMMIT_EVERY = 0.5  # s
+COMMIT_EVERY = 0.5  # s
 _CHUNK = 1 << 13  # values in a chunk of an array that is not a signal
 
 
@@ -42,17 +44,31 @@ class Layout:
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(len(self.known[axis]) for axis in self.variable(name).axes)
 
-    @property
+    @cached_property
     def run_bytes(self) -> int:
         return sum(math.prod(self.shape(n)[1:]) * np.dtype(self.variable(n).dtype).itemsize for n in self.results)
 
     def row(self, index: int, status: str, values: Mapping[str, Any]) -> Row:
-        """Get a run ready for the writer. Workers call this, so that they share the checksums' cost."""
-        stored = {
-            name: _chunk(value, self.shape(name)[1:]) if self.variable(name).is_signal else value
-            for name, value in values.items()
-        }
+        """Get a run ready for the writer. Workers call this, so that they share the checksums' cost.
+
+        Values that the file has no array for are left out, and a list that is too short is filled with NaN.
+        """
+        stored = {}
+        for name, (shape, is_signal) in self._shapes.items():
+            if (value := values.get(name)) is not None:
+                if not is_signal and shape and len(value) != shape[0]:
+                    value = np.append(value, np.full(shape, np.nan))[: shape[0]]
+                stored[name] = _chunk(value, shape) if is_signal else value
         return Row(index, status, stored)
+
+    @cached_property
+    def _shapes(self) -> dict[str, tuple[tuple[int, ...], bool]]:
+        return {name: (self.shape(name)[1:], self.variable(name).is_signal) for name in self.results}
+
+    def for_rows(self) -> "Layout":
+        """All that `row` needs, without the arrays by run."""
+        axes = {axis for name in self.results for axis in self.variable(name).axes}
+        return Layout({axis: range(len(self.known[axis])) for axis in axes}, self.results, {}, self.custom)
 
 
 def _chunk(signal: Array, shape: tuple[int, ...]) -> Array:
@@ -68,7 +84,8 @@ def _chunk(signal: Array, shape: tuple[int, ...]) -> Array:
 def create(path: Path, layout: Layout) -> None:
     """Make a file in which every run is pending."""
     known = {**layout.known, "status": [PENDING] * len(layout.known["run"])}
-    with h5py.File(path, "x") as file:
+    path.touch(exist_ok=False)
+    with Journaled(path) as disk, h5py.File(disk, "w") as file:
         file.attrs.update(format=FORMAT, format_version=VERSION, complete=np.int8(0), **layout.attributes)
         for name in (*known, *layout.results):
             _create_array(file, name, layout.variable(name), layout.shape(name), known.get(name))
@@ -88,7 +105,7 @@ def create(path: Path, layout: Layout) -> None:
 
 
 def _create_array(file: h5py.File, name: str, variable: Variable, shape: tuple[int, ...], values: Any) -> None:
-    flag, text = variable.dtype is np.bool_, variable.dtype is TEXT
+    flag, text = variable.dtype is np.bool_, variable.dtype == TEXT
     rows = 1 if variable.is_signal else min(max(_CHUNK // math.prod(shape[1:]), 1), shape[0])
     array = file.create_dataset(
         name,
@@ -101,33 +118,43 @@ def _create_array(file: h5py.File, name: str, variable: Variable, shape: tuple[i
         fillvalue=np.nan if np.dtype(variable.dtype).kind == "f" else None,
     )
     array.attrs.update(units=variable.units, long_name=variable.meaning, **({"dtype": "bool"} if flag else {}))
+    if text and values is not None and name != "status":
+        array.attrs["crc32"] = text_checksum(values)
 
 
 class Writer:
-    """Fills a created file. A run's status reaches the disk after its data, and `complete` after every status."""
+    """Fills a created file. Whatever stops it, the file stays as it was at a commit."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
-        self._file = h5py.File(path, "r+")
+        self._disk = Journaled(path)
+        self._file = h5py.File(self._disk, "r+")
         self._signals = {name: self._file[name].id for name in layout.results if layout.variable(name).is_signal}
+        self._texts = ["status", *(name for name in layout.results if layout.variable(name).dtype == TEXT)]
         self._waiting: list[Row] = []
         self._committed = time.monotonic()
+        self._file.attrs.modify("complete", np.int8(0))
+        for name in self._texts:
+            self._file[name].attrs.pop("crc32", None)
 
     def write(self, rows: Iterable[Row]) -> None:
+        """Call it now and then even without rows, so that the last ones are committed."""
         for index, status, values in rows:
             for name in self._signals.keys() & values.keys():
                 self._signals[name].write_direct_chunk((index, 0, 0), values[name])
+            self._disk.check()
             self._waiting.append(Row(index, status, {k: v for k, v in values.items() if k not in self._signals}))
-            if time.monotonic() - self._committed > _COMMIT_EVERY:
-                self._commit()
+        if self._waiting and time.monotonic() - self._committed > COMMIT_EVERY:
+            self._store()
+            self._file.flush()
+            self._disk.commit()
+            self._committed = time.monotonic()
 
-    def _commit(self) -> None:
-        rows, self._waiting = sorted(self._waiting, key=lambda row: row.index), []
+    def _store(self) -> None:
+        rows = sorted(self._waiting, key=lambda row: row.index)
         for name in {name for row in rows for name in row.values}:
             self._put(name, {row.index: row.values[name] for row in rows if name in row.values})
-        self._file.flush()
         self._put("status", {row.index: row.status for row in rows})
-        self._file.flush()
-        self._committed = time.monotonic()
+        self._waiting = []
 
     def _put(self, name: str, values: dict[int, Any]) -> None:
         """Write rows in unbroken stretches: HDF5 is slow at scattered ones."""
@@ -142,7 +169,8 @@ class Writer:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        with self._file:
-            if not isinstance(error, OSError):
-                self._commit()
-                self._file.attrs.modify("complete", np.int8(PENDING not in self._file["status"].asstr()[:]))
+        with self._disk, self._file:
+            self._store()
+            self._file.attrs.modify("complete", np.int8(PENDING not in self._file["status"].asstr()[:]))
+            for name in self._texts:
+                self._file[name].attrs["crc32"] = text_checksum(self._file[name].asstr()[:])

@@ -69,6 +69,14 @@ class GroundMotion(Excitation):
             raise InputError(f"directions needs {min(sizes)} items, one for each component; a slant is [[1, 1]]")
         return self
 
+    def changed(self, key: str, value: Any) -> Self:
+        if key != "pga":
+            return super().changed(key, value)
+        settings: dict[str, Any] = self.given | {"records": self.parents, key: value}  # nothing is read or fitted again
+        scaled = type(self)(**settings)
+        scaled._cache = self._cache
+        return scaled
+
     @field_serializer("records")
     def _names(self, _: object) -> list[str]:
         """Names, not paths: a study is the same wherever its records lie."""

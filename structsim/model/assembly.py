@@ -15,7 +15,7 @@ from structsim.model.frame import COMPONENTS, IN_PLANE, Floor, Frame
 class MemberSum:
     """K as a weighted sum of member matrices. One product gives the entries of any variant.
 
-    Entries whose member is numbered `count` belong to none, and are never scaled.
+    Entries whose member is numbered `count` belong to none, and are scaled by `rest`.
     """
 
     def __init__(self, size: int, count: int, member: Array, row: Array, column: Array, value: Array) -> None:
@@ -25,8 +25,8 @@ class MemberSum:
         self._columns = (keys % size).astype(np.int32)
         self._starts = np.searchsorted(keys, np.arange(size + 1) * size).astype(np.int32)
 
-    def __call__(self, factors: Array) -> Sparse:
-        entries = (self._weights @ np.append(factors, 1.0), self._columns.copy(), self._starts.copy())
+    def __call__(self, factors: Array, rest: float = 1.0) -> Sparse:
+        entries = (self._weights @ np.append(factors, rest), self._columns.copy(), self._starts.copy())
         return sparse.csr_array(entries, shape=(self.size, self.size))
 
     def parts(self, factors: Array) -> Iterator[Sparse]:
@@ -56,6 +56,10 @@ class Assembly:
     @cached_property
     def node_numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.nodes)}
+
+    @property
+    def has_storeys(self) -> bool:
+        return self.coordinates is not None and any(number > 0 for number in self.floors)
 
     def label(self, dof: int) -> tuple[str, str]:
         node, component = divmod(int(self.dofs[dof]), 6)
@@ -99,10 +103,11 @@ def end_rows(blocks: Array, ends: Array, motion: Sparse) -> Sparse:
     return _scatter(blocks, rows, places, (rows.size, motion.shape[0])) @ motion
 
 
-def node_masses(frame: Frame, shape: members.Geometry) -> Sparse:
-    """The mass matrix of the unconstrained nodes."""
+def node_masses(frame: Frame, shape: members.Geometry | None) -> Sparse:
+    """The mass matrix of the unconstrained nodes. Without the members' shape, it leaves out their own mass."""
     blocks = np.zeros((len(frame.nodes), 6, 6))
-    np.add.at(blocks, shape.ends, members.end_masses(frame, shape)[:, None])
+    if shape:
+        np.add.at(blocks, shape.ends, members.end_masses(frame, shape)[:, None])
     if frame.masses:
         nodes, mass, inertia, offsets = (np.array(column) for column in zip(*frame.masses, strict=True))
         arm = rigid_arm(offsets)

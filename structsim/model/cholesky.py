@@ -68,6 +68,12 @@ def definite_factor(matrix: Sparse, groups: Array | None = None) -> Cholesky | N
     return Cholesky(order, fronts)
 
 
+def clearly_definite(matrix: Array) -> bool:
+    """A quick test of a small dense matrix, which passes only what `definite_factor` surely would."""
+    lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+    return not failed and bool((np.diagonal(lower) ** 2 > 1e3 * _SMALLEST_PIVOT * np.diagonal(matrix)).all())
+
+
 def _assemble(matrix: Sparse, start: int, end: int, children: list[tuple[Array, Array]]) -> tuple[Array, ...]:
     """A front's later rows and its three blocks: the matrix's own entries, and what its children left over."""
     entries = slice(matrix.indptr[start], matrix.indptr[end])

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from structsim.distributions import Distribution, value_of
 from structsim.errors import InputError, unknown
 from structsim.model.frame import Member, Release, Releases, usable
+from structsim.model.names import Names
 from structsim.model.sections import Section
-from structsim.settings import Number, OneOrMore, PlainOr, Settings
+from structsim.settings import Number, OneOrMore, PlainOr, SettingError, Settings, Whole
 
 
 class Damage(Settings):
@@ -18,11 +21,14 @@ class Damage(Settings):
     section: a new cross-section, with its own mass.
     release: "start", "end" or "both" frees all three moments there; a Release picks them.
     With `dampers` in place of `members`, the loss is of their coefficient, and 1 takes them out.
+    In a study, each run can draw its own: `pick` takes that many of the members, and both it and `loss` may be a
+    Distribution. Each member draws its own loss.
     """
 
     members: OneOrMore[str] | None = None
     dampers: OneOrMore[str] | None = None
-    loss: Annotated[Number, Field(ge=0, le=1)] | None = None
+    loss: PlainOr[Annotated[Number, Field(ge=0, le=1)], Distribution] | None = None
+    pick: PlainOr[Whole, Distribution] | None = None
     section: Section | None = None
     release: Releases | None = None
 
@@ -31,7 +37,33 @@ class Damage(Settings):
         change = self.one_of("loss", "section", "release")
         if self.one_of("members", "dampers") == "dampers" and change != "loss":
             raise InputError("dampers take only a loss")
+        if isinstance(self.loss, Distribution) and not all(0 <= value <= 1 for value in self.loss.bulk):
+            raise SettingError("should be drawn between 0 and 1", "loss")
+        if isinstance(self.pick, Distribution) and not all(v >= 0 and v == int(v) for v in self.pick.choice or [-1]):
+            raise SettingError("takes a number, or a choice of whole numbers such as { choice = [1, 2] }", "pick")
         return self
+
+    @property
+    def random(self) -> bool:
+        return self.pick is not None or isinstance(self.loss, Distribution)
+
+    @property
+    def lost(self) -> float:
+        assert not isinstance(self.loss, Distribution)
+        return self.loss or 0.0
+
+    def drawn(self, names: Names, rng: np.random.Generator) -> list["Damage"]:
+        """One run's damages, each to one of these members or dampers."""
+        chosen = names.select(self.members or self.dampers or ())
+        if self.pick is not None:
+            if (most := max(self.pick.bulk) if isinstance(self.pick, Distribution) else self.pick) > len(chosen):
+                raise InputError(f"pick asks for {most:g} of only {len(chosen)}")
+            chosen = np.sort(rng.permutation(chosen)[: int(value_of(self.pick, rng))])
+        key, losses = "members" if self.members else "dampers", [value_of(self.loss, rng) for _ in chosen]
+        return [
+            self.model_copy(update={key: (names.members[k],), "pick": None, "loss": loss and min(max(loss, 0.0), 1.0)})
+            for k, loss in zip(chosen, losses, strict=True)
+        ]
 
     def altered(self, member: Member) -> Member:
         """The member after a swap or a release."""

@@ -40,11 +40,11 @@ class Leaning(NamedTuple):
         return sparse.csr_array(self.sway.T @ sparse.diags_array(np.repeat(self.tension, 2)) @ self.sway)
 
 
-def leaning(frame: Frame, assembly: Assembly, intact: Array, elastic: Cholesky) -> Leaning:
+def leaning(frame: Frame, assembly: Assembly, moduli: Array, elastic: Cholesky) -> Leaning:
     shape = members.geometry(frame)
     motion = (assembly.motion @ elastic.solve(assembly.motion.T @ weights(frame).ravel())).reshape(-1, 6)
     stretch = np.einsum("mk,mk->m", shape.axes[:, 0], motion[shape.ends[:, 1], :3] - motion[shape.ends[:, 0], :3])
-    rigidity = intact * [member.material.modulus * member.section.properties.area for member in frame.members]
+    rigidity = moduli * [member.material.modulus * member.section.properties.area for member in frame.members]
     tension, chosen = rigidity * stretch / shape.length, np.flatnonzero(columns(frame, shape))
     across = np.pad(shape.axes[chosen, 1:], ((0, 0), (0, 0), (0, 3)))
     sway = end_rows(np.concatenate([-across, across], axis=2), shape.ends[chosen], assembly.motion)

@@ -15,7 +15,7 @@ from scipy import sparse
 from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError, within
 from structsim.model.assembly import Assembly, assemble
-from structsim.model.cholesky import Cholesky, definite_factor, loosest_dof
+from structsim.model.cholesky import Cholesky, clearly_definite, definite_factor, loosest_dof
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
@@ -48,6 +48,8 @@ class Structure:
     shakers: Mapping[str, Shaker]  # the first is used where an excitation names no place
     intact: Array  # the share of each member's modulus that is left
     altered: Array  # members that were swapped or released
+    scale: float = 1.0  # of the whole stiffness, from conditions such as temperature, which are not damage
+    scatter: Array | float = 1.0  # the same, for each member
 
     @classmethod
     def healthy(
@@ -128,15 +130,17 @@ class Structure:
         members = list(self.frame.members) if self.frame else []
         dampers, changed = list(self.frame.dampers) if self.frame else [], False
         for item in (*self.damages(damage), *([Damage(**one)] if one else [])):
+            if item.random:
+                raise InputError("damage that is drawn at random belongs in a study's scenarios")
             if item.dampers:
-                for number in Names([damper.name for damper in dampers], {}, "damper").select(item.dampers):
+                for number in self.damper_names.select(item.dampers):
                     dampers[number] = dampers[number]._replace(
-                        coefficient=dampers[number].coefficient * (1 - (item.loss or 0))
+                        coefficient=dampers[number].coefficient * (1 - item.lost)
                     )
                 continue
             chosen = self.names.select(item.members or ())
             if item.loss is not None:
-                intact[chosen] *= 1 - item.loss
+                intact[chosen] *= 1 - item.lost
                 continue
             if not self.frame:
                 raise InputError("a structure given as matrices takes a loss, but no swap or release")
@@ -152,6 +156,10 @@ class Structure:
         return structure
 
     @property
+    def damper_names(self) -> Names:
+        return Names([damper.name for damper in self.frame.dampers] if self.frame else [], {}, "damper")
+
+    @cached_property
     def nonlinear(self) -> bool:
         """Whether it has members that yield, or dampers."""
         if self.frame is None:
@@ -176,22 +184,33 @@ class Structure:
     @property
     def loss(self) -> Array:
         """Each location's largest member loss; NaN where a member was swapped or released."""
-        members = self.member_loss
-        return np.array([members[numbers].max() for numbers in self.locations.values()])
+        sets = list(self.locations.values())
+        starts = np.cumsum([0, *map(len, sets)])[:-1]
+        return np.maximum.reduceat(self.member_loss[np.concatenate(sets)], starts) if sets else np.zeros(0)
 
     def mass_matrix(self) -> Sparse:
         return self.assembly.mass.copy()
 
     def stiffness_matrix(self) -> Sparse:
-        stiffness = self.assembly.stiffness(self.intact)
+        stiffness = self.elastic_stiffness
         return stiffness + self.leaning.stiffness if self.frame and self.frame.gravity else stiffness
+
+    @property
+    def moduli(self) -> Array:
+        """Each member's modulus, as a share of its material's."""
+        return self.intact * self.scale * self.scatter
+
+    @property
+    def elastic_stiffness(self) -> Sparse:
+        """K without gravity's P-delta."""
+        return self.assembly.stiffness(self.moduli, self.scale)
 
     @cached_property
     def leaning(self) -> Leaning:
         """The columns that gravity softens."""
         if not (self.frame and self.frame.gravity):
             return Leaning(np.zeros(0, int), np.zeros(0), sparse.csr_array((0, self.size)))
-        return leaning(self.frame, self.assembly, self.intact, self._factored(self.assembly.stiffness(self.intact)))
+        return leaning(self.frame, self.assembly, self.moduli, self._factored(self.elastic_stiffness))
 
     def damping_matrix(self) -> Sparse:
         """C. One ratio in every mode couples all the masses, so that C is full although it is stored as sparse."""
@@ -269,8 +288,10 @@ class Structure:
     @cached_property
     def basis(self) -> Basis:
         """Every mode."""
-        _ = self.factor
-        return complete_basis(self.assembly.mass.toarray(), self.stiffness_matrix().toarray())
+        stiffness = self.stiffness_matrix().toarray()
+        if not clearly_definite(stiffness):
+            _ = self.factor  # for its message
+        return complete_basis(self.assembly.mass.toarray(), stiffness)
 
     @cached_property
     def factor(self) -> Cholesky:

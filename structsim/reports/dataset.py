@@ -10,9 +10,11 @@ from matplotlib.ticker import MaxNLocator
 from structsim.arrays import Array
 from structsim.charts import colour, legend, literal, panels, spectra_figure
 from structsim.dataset.reader import Dataset, opened
+from structsim.dataset.summary import verification_table
 from structsim.files import PathLike
 from structsim.page import Page
 from structsim.reports.drawing import Sketch, draw
+from structsim.reports.parameters import add_parameters
 from structsim.reports.stresses import add_stresses
 
 _SCENARIOS, _RUNS = 12, 16  # drawn, and averaged in a spectrum
@@ -32,9 +34,15 @@ def dataset_report(data: Dataset | PathLike) -> Page:
         runs = {name: dataset.ok[dataset.scenario[dataset.ok] == name] for name in names[:_SCENARIOS]}
         if runs and "member_nodes" in dataset:
             page.heading("Structure")
-            page.figure(_structure(dataset, runs), "Damaged members and sensors in each scenario.")
+            page.figure(_structure(dataset, runs), "Sensors, and the damaged members in each scenario's first run.")
         if runs and "frequencies" in dataset:
             _frequencies(page, dataset, runs)
+        if runs:
+            add_parameters(page, dataset)
+        if dataset.verification:
+            page.heading("Verification")
+            header, *rows = verification_table(dataset.verification)
+            page.table(rows, header)
         if runs and "peak_stress" in dataset:
             add_stresses(page, dataset, runs)
         if runs and (

@@ -1,4 +1,4 @@
-"""What members and dampers went through, for datasets from OpenSees."""
+"""What members and dampers went through, in nonlinear runs."""
 
 import numpy as np
 from matplotlib import colormaps

@@ -1,19 +1,37 @@
 """Sensor noise."""
 
+from typing import Annotated, Self
+
 import numpy as np
+from pydantic import Field, model_validator
 
 from structsim.arrays import Array
+from structsim.errors import InputError
 from structsim.kernels.gaussian import add_gaussian
 from structsim.kernels.statistics import row_rms
+from structsim.settings import NonNegative, Number, Settings
 
 
-def add_noise(signals: Array, rng: np.random.Generator, *, share: float = 0.0, snr: float | None = None) -> None:
+class SensorNoise(Settings):
+    noise: Annotated[NonNegative, Field(le=4)] = 0.0  # a share of the largest channel's RMS: 20% is 0.2
+    snr: Annotated[Number, Field(ge=-40, le=200)] | None = None  # dB, of each channel
+
+    @model_validator(mode="after")
+    def _one_measure(self) -> Self:
+        if self.noise and self.snr is not None:
+            raise InputError("give only one of noise and snr")
+        return self
+
+
+def add_noise(
+    signals: Array, rng: np.random.Generator, *, share: float = 0.0, snr: float | None = None, rms: Array | None = None
+) -> None:
     """Add independent Gaussian noise to (channel, time), in place.
 
     share: its RMS on every channel, as a share of the largest channel's RMS.
     snr: instead, each channel's own signal-to-noise ratio in dB.
+    rms: each channel's, if it is already known.
     """
-    if snr is not None:
-        add_gaussian(rng, signals, row_rms(signals) * 10 ** (-snr / 20))
-    elif share:
-        add_gaussian(rng, signals, np.full(len(signals), share * row_rms(signals).max()))
+    if share or snr is not None:
+        rms = row_rms(signals) if rms is None else rms
+        add_gaussian(rng, signals, np.full(len(rms), share * rms.max()) if snr is None else rms * 10 ** (-snr / 20))

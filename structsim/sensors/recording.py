@@ -1,24 +1,15 @@
 """What is recorded, how fast, for how long and how cleanly."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
-from structsim.errors import InputError
-from structsim.settings import NonNegative, Number, Positive, Settings, Word, listed
+from structsim.sensors.faults import Fault
+from structsim.sensors.noise import SensorNoise
+from structsim.settings import Number, OneOrMore, Positive, Word, listed
 
-Signal = Literal["acceleration", "velocity", "displacement", "drift", "excitation"]
-
-
-class SensorNoise(Settings):
-    noise: Annotated[NonNegative, Field(le=4)] = 0.0  # a share of the largest channel's RMS: 20% is 0.2
-    snr: Annotated[Number, Field(ge=-40, le=200)] | None = None  # dB, of each channel
-
-    @model_validator(mode="after")
-    def _one_measure(self) -> Self:
-        if self.noise and self.snr is not None:
-            raise InputError("give only one of noise and snr")
-        return self
+Motion = Literal["acceleration", "velocity", "displacement", "drift"]
+Signal = Literal[Motion, "excitation"]
 
 
 class Recording(SensorNoise):
@@ -27,3 +18,14 @@ class Recording(SensorNoise):
     rate: Annotated[Number, Field(ge=0.01, le=1e7)] = 250.0  # Hz
     duration: Annotated[Positive, Field(le=1e9)] | None = None  # s
     store: Annotated[tuple[Word[Signal], ...], BeforeValidator(listed)] = ("acceleration",)
+    measure: Annotated[tuple[Word[Motion], ...], BeforeValidator(listed)] | None = None  # RMS and peak, if not stored
+    faults: OneOrMore[Fault] | None = None
+
+    def samples(self, natural: float) -> int:
+        """In a run whose excitation lasts `natural` seconds."""
+        return max(round((self.duration or natural) * self.rate), 1)
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """The signals whose RMS and peak are kept."""
+        return tuple(name for name in get_args(Motion) if name in (*self.store, *(self.measure or ())))

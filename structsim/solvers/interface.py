@@ -50,9 +50,7 @@ class Outcome(NamedTuple):
 class Solver(ABC):
     """It holds no state of a run, so threads can share it."""
 
-    name = "newmark"
     batch = 1  # how many runs it solves at once
-    results: tuple[str, ...] = ()  # the keys of an outcome's results
     decay: float  # of the most lasting mode, 1/s
 
     @abstractmethod

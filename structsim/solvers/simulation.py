@@ -2,28 +2,31 @@
 
 import math
 import timeit
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from functools import cached_property, lru_cache
+from itertools import groupby, islice
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from structsim.arrays import Array
-from structsim.distributions import random_stream
+from structsim.arrays import Array, Sparse
+from structsim.distributions import FAULTS, LOAD, NOISE, random_stream
 from structsim.errors import InputError, within
-from structsim.excitation.base import Excitation, Timeline
-from structsim.excitation.kinds import AnyExcitation
-from structsim.excitation.white_noise import WhiteNoise
+from structsim.excitation.base import Excitation, Loading, Timeline
 from structsim.kernels.filters import Fir
+from structsim.kernels.statistics import row_peaks, row_rms
 from structsim.model.places import Located, Places, locate, storey_drifts
 from structsim.model.structure import Structure
 from structsim.sensors.antialias import antialias_taps
+from structsim.sensors.faults import Faults
 from structsim.sensors.noise import add_noise
 from structsim.sensors.recording import Recording
-from structsim.settings import OneOrMore, Positive, Whole, Word, checked
+from structsim.settings import Whole, Word
 from structsim.solvers.interface import DULL, SHARPEN, Grid, Load, Outcome, Readout, Solver
-from structsim.solvers.linear import REACH, LinearSolver, linear_solver
+from structsim.solvers.linear import REACH, linear_solver
+from structsim.solvers.results import step_results
 
 SolverName = Word[Literal["auto", "newmark", "opensees"]]
 Seed = Annotated[Whole, Field(lt=2**128)]
@@ -48,15 +51,27 @@ class Response:
     excitation: Array | None = None  # N, or m/s2 for the ground; rows are `inputs`
     storeys: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
-    results: Mapping[str, Any] = field(default_factory=dict)  # "pga", and a nonlinear run's peaks, as in a dataset
+    results: Mapping[str, Any] = field(default_factory=dict)  # RMS, peaks and the like, as in a dataset
 
     @property
     def time(self) -> Array:
         return np.arange(self.samples) / self.rate
 
 
+class Draw(NamedTuple):
+    """What sets one run of a simulation apart."""
+
+    seed: int  # of the load
+    number: int = 0  # picks the record, where the excitation has several
+    scale: float = 1.0  # of the load
+    sensor_seed: int | None = None  # where runs share the load's
+
+
 class Simulation:
-    """All that the runs of one structure share. It holds no state, so threads can share it."""
+    """All that the runs of one structure share. It holds no state, so threads can share it.
+
+    It takes what it can from a simulation that it is `like`, which has the same sensors and the same choice of solver.
+    """
 
     def __init__(
         self,
@@ -66,25 +81,62 @@ class Simulation:
         recording: Recording,
         step: float | None = None,
         solver: str = "auto",
+        like: "Simulation | None" = None,
     ) -> None:
-        self.structure, self.recording = structure, recording
+        self.structure, self.recording, self._given, self._solver_name = structure, recording, excitation, solver
+        if like and like.structure.assembly.motion is not structure.assembly.motion:
+            like = None
+        self.excitation: Excitation
+        self.loading: Loading
         with within("excitation"):
-            self.excitation = excitation.resolved(structure)
-            self.loading = self.excitation.loading(structure)
-        self.channels = _channels(structure, sensors)
-        self.storeys: tuple[str, ...] = ()
+            same = like if like and like._given is excitation else None
+            self.excitation = same.excitation if same else excitation.resolved(structure)
+            if same and (same.structure.assembly is structure.assembly or not same.loading.ground.any()):
+                self.loading = same.loading
+            else:
+                self.loading = self.excitation.loading(structure)
+        self.channels: Located = like.channels if like else _channels(structure, sensors)
+        self._drifts: tuple[tuple[str, ...], Sparse] | None = like._drifts if like else None
         self._grid = _grid(self.excitation.oversampling(recording.rate), recording.rate, step)
         self._check_size()
-        self.solver = self._choose(solver)
-        taps = antialias_taps(self._grid.stride)
-        self._filter = Fir(np.convolve(taps, SHARPEN) if self.excitation.smooth else taps)
+        self._faults = Faults(recording.faults or (), self.channels.names, recording.rate)
+        wanted = recording.measured, self.loading.names
+        self._readouts: dict[str, Readout] = like._readouts if like and like._wanted == wanted else self._read()
+        self._wanted: object = wanted
+        if like and like.structure is structure and (like._grid, like._wanted) == (self._grid, wanted):
+            self.solver = like.solver
+        self._filter = _antialias(self._grid.stride, self.excitation.smooth)
         self._margin = len(self._filter.taps) // 2
-        self._lead = self._margin + REACH + (self._settling() if self.excitation.settles else 0)
+
+    @cached_property
+    def solver(self) -> Solver:
+        structure = self.structure
+        if not self.stepwise:
+            return linear_solver(structure, self.loading.pattern, self._readouts, self._grid)
+        from structsim.solvers.nonlinear.solver import NonlinearSolver
+        from structsim.solvers.opensees.solver import OpenSeesSolver
+
+        kind = OpenSeesSolver if self._solver_name == "opensees" else NonlinearSolver
+        return kind(structure, self.loading, self._readouts, self._drift() if self.storeys else None, self._grid)
+
+    @property
+    def stepwise(self) -> bool:
+        """Whether its solver takes every step, and reports on members."""
+        return self._solver_name == "opensees" or self.structure.nonlinear
+
+    @property
+    def storeys(self) -> tuple[str, ...]:
+        if "drift" in self._readouts or (self.stepwise and self.structure.assembly.has_storeys):
+            self._drift()
+        return self._drifts[0] if self._drifts else ()
+
+    @cached_property
+    def _lead(self) -> int:
+        return self._margin + REACH + (self._settling() if self.excitation.settles else 0)
 
     def samples(self, number: int) -> int:
         """How many samples a run records."""
-        duration = self.recording.duration or self.excitation.source(number).duration
-        return max(round(duration * self.recording.rate), 1)
+        return self.recording.samples(self.excitation.source(number).duration)
 
     @property
     def longest(self) -> int:
@@ -92,66 +144,62 @@ class Simulation:
 
     @property
     def result_names(self) -> tuple[str, ...]:
-        return *self.excitation.results(np.zeros((1, 1))), *self.solver.results
+        measures = (f"{kind}_{name}" for name in self.recording.measured for kind in ("rms", "peak"))
+        own = step_results(self.structure) if self.stepwise else ()
+        return tuple(
+            dict.fromkeys([*self.excitation.results(np.zeros((1, 1))), *measures, *own, *self._faults.results])
+        )
 
-    def _choose(self, name: str) -> Solver:
-        structure, readouts = self.structure, self._readouts()
-        if name != "opensees" and not structure.nonlinear:
-            return linear_solver(structure, self.loading.pattern, readouts, self._grid)
-        from structsim.solvers.nonlinear.solver import NonlinearSolver
-        from structsim.solvers.opensees.solver import OpenSeesSolver
-
-        drift = self._drift() if any(number > 0 for number in structure.assembly.floors) else None
-        kind = OpenSeesSolver if name == "opensees" else NonlinearSolver
-        return kind(structure, self.loading, readouts, drift, self._grid)
+    def check(self) -> None:
+        """Raise now what the first run would."""
+        _ = self.solver, self._lead
 
     def seconds(self) -> float:
         """About the least that a run of a study takes, from a trial."""
-        if isinstance(self.solver, LinearSolver):  # drawing the load and the noise is much of its cost
-            return min(timeit.repeat(lambda: self.run(0), number=1, repeat=2))
-        return self.solver.seconds(self.load(0, 0))
+        if self.stepwise:
+            return self.solver.seconds(self.load(Draw(0)))
+        return min(timeit.repeat(lambda: self.run(0), number=1, repeat=2))
 
     def run(self, seed: int, number: int = 0) -> Response:
-        """`number` picks the record, where the excitation has several."""
-        return next(self.runs([(seed, number)]))
+        return run_together([(self, Draw(seed, number))])[0]
 
-    def runs(self, runs: Sequence[tuple[int, int]]) -> Iterator[Response]:
-        """The response to each seed and number. None depends on the others."""
-        for first in range(0, len(runs), self.solver.batch):
-            batch = runs[first : first + self.solver.batch]
-            loads = [self.load(*run) for run in batch]
-            for (seed, _), load, outcome in zip(batch, loads, self.solver.solve(loads), strict=True):
-                yield self._recorded(seed, load, outcome)
-
-    def load(self, seed: int, number: int) -> Load:
-        samples = self.samples(number)
+    def load(self, draw: Draw) -> Load:
+        samples = self.samples(draw.number)
         timeline = Timeline(self._grid.dt, self._lead + self._margin, samples * self._grid.stride, REACH + self._margin)
-        history = self.excitation.draw(random_stream(seed, 0), timeline, number)
+        history = self.excitation.draw(random_stream(draw.seed, LOAD), timeline, draw.number)
+        history = history if draw.scale == 1 else history * draw.scale
         return Load(history, timeline, self.excitation.smooth, self._filter(history), self._lead, samples)
 
-    def _recorded(self, seed: int, load: Load, outcome: Outcome) -> Response:
-        status, signals, results = outcome
-        results = self.excitation.results(load.history[:, load.timeline.recorded]) | results
-        if "excitation" in self.recording.store:
+    def recorded(self, draw: Draw, load: Load, outcome: Outcome) -> Response:
+        """Pass a solver's outcome through the sensors."""
+        (status, signals, solved), recording = outcome, self.recording
+        results: dict[str, Any] = self.excitation.results(load.history[:, load.timeline.recorded])
+        for name, signal in signals.items():
+            results[f"rms_{name}"], results[f"peak_{name}"] = row_rms(signal), row_peaks(signal)
+            if not np.isfinite(results[f"rms_{name}"]).all():
+                status = "the response overflowed; check the units of the load and the structure"
+        signals = {name: signal for name, signal in signals.items() if name in recording.store}
+        if "excitation" in recording.store:
             nearby = (
                 load.filtered[:, load.zero + shift :: self._grid.stride][:, : load.samples] for shift in (-1, 0, 1)
             )
             signals["excitation"] = np.tensordot(DULL, list(nearby), 1).astype(np.float32)
         if "acceleration" in signals:
-            signals["acceleration"] = np.ascontiguousarray(signals["acceleration"])
-            add_noise(
-                signals["acceleration"], random_stream(seed, 1), share=self.recording.noise, snr=self.recording.snr
-            )
-        if not all(np.isfinite(signal).all() for signal in signals.values()):
-            status = "the response overflowed; check the units of the load and the structure"
+            seed = draw.seed if draw.sensor_seed is None else draw.sensor_seed
+            signals["acceleration"] = read = np.ascontiguousarray(signals["acceleration"])
+            if recording.noise or recording.snr is not None:
+                noise = {"share": recording.noise, "snr": recording.snr, "rms": results["rms_acceleration"]}
+                add_noise(read, random_stream(seed, NOISE), **noise)
+            if recording.faults:
+                results |= self._faults.apply(read, random_stream(seed, FAULTS))
         names = {"channels": self.channels.names, "storeys": self.storeys, "inputs": self.loading.names}
-        return Response(status, self.recording.rate, load.samples, **names, results=results, **signals)  # type: ignore[arg-type]
+        return Response(status, recording.rate, load.samples, **names, results=results | solved, **signals)  # type: ignore[arg-type]
 
     def _drift(self) -> Readout:
-        self.storeys, rows = storey_drifts(self.structure.assembly)
-        return Readout("displacement", rows, np.zeros((len(self.storeys), len(self.loading.names))))
+        self._drifts = names, rows = self._drifts or storey_drifts(self.structure.assembly)
+        return Readout("displacement", rows, np.zeros((len(names), len(self.loading.names))))
 
-    def _readouts(self) -> dict[str, Readout]:
+    def _read(self) -> dict[str, Readout]:
         rows, ground = self.channels.rows, self.channels.vectors @ self.loading.ground.T
         for name, moves, shakes in zip(
             self.channels.names, abs(rows).sum(axis=1), abs(ground).sum(axis=1), strict=True
@@ -165,9 +213,7 @@ class Simulation:
             "velocity": Readout("velocity", rows, 0 * ground),
             "displacement": Readout("displacement", rows, 0 * ground),
         }
-        if "drift" in self.recording.store:
-            readouts["drift"] = self._drift()
-        return {name: readout for name, readout in readouts.items() if name in self.recording.store}
+        return {name: readouts.get(name) or self._drift() for name in self.recording.measured}
 
     def _check_size(self) -> None:
         if self.excitation.begins * self.recording.rate >= self.longest:
@@ -190,6 +236,22 @@ class Simulation:
         return math.ceil(-math.log(_SETTLED) / 2 / decay)
 
 
+def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
+    """Neighbours that have one solver go in its batches. No response depends on the others."""
+    responses = []
+    for solver, group in groupby(runs, lambda run: run[0].solver):
+        while batch := list(islice(group, solver.batch)):
+            loads = [simulation.load(draw) for simulation, draw in batch]
+            solved = zip(batch, loads, solver.solve(loads), strict=True)
+            responses += [simulation.recorded(draw, load, outcome) for (simulation, draw), load, outcome in solved]
+    return responses
+
+
+@lru_cache(maxsize=16)
+def _antialias(stride: int, smooth: bool) -> Fir:
+    return Fir(np.convolve(antialias_taps(stride), SHARPEN) if smooth else antialias_taps(stride))
+
+
 def _channels(structure: Structure, sensors: tuple[Places, ...] | None) -> Located:
     with within("sensors"):
         if not (sensors or structure.sensors):
@@ -207,39 +269,3 @@ def _grid(stride: int, rate: float, step: float | None) -> Grid:
     stride = min(stride, math.ceil(1 / (rate * step) - 1e-9))
     dt = 1 / (rate * stride)
     return Grid(dt, stride, min(math.ceil(dt / step - 1e-9), 1 << 30))
-
-
-@checked
-def simulate(
-    structure: Structure,
-    excitation: AnyExcitation | None = None,
-    sensors: OneOrMore[Places] | None = None,
-    recording: Recording | None = None,
-    *,
-    solver: SolverName = "auto",
-    step: Positive | None = None,
-    seed: Seed = 0,
-) -> Response:
-    """Shake a structure once, and record it. The same seed gives the same run.
-
-    The defaults are white noise, the structure's own sensors, and 40 s at 250 Hz without sensor noise.
-    solver: "auto" and "newmark" are ours, linear or nonlinear as the structure is; "opensees" is the slow reference.
-    step: the integration step in seconds. By default it is fine enough to make no difference.
-    """
-    return Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step, solver).run(seed)
-
-
-@checked
-def simulate_batch(
-    structure: Structure,
-    excitation: AnyExcitation | None = None,
-    sensors: OneOrMore[Places] | None = None,
-    recording: Recording | None = None,
-    *,
-    seeds: Sequence[Seed],
-    solver: SolverName = "auto",
-    step: Positive | None = None,
-) -> list[Response]:
-    """As `simulate`, once for each seed, with the excitation's records in turn. Sixteen nonlinear runs go at once."""
-    simulation = Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step, solver)
-    return list(simulation.runs([(seed, number) for number, seed in enumerate(seeds)]))

@@ -15,7 +15,6 @@ from structsim.kernels.simd import LANES, aligned_zeros
 from structsim.model.structure import Structure
 from structsim.sensors.antialias import antialias_taps
 from structsim.solvers.interface import SHARPEN, Grid, Load, Outcome, Readout, Solver
-from structsim.solvers.results import DAMPER_RESULTS, MEMBER_RESULTS
 from structsim.solvers.terms import slowest_decay
 
 _STEPS = 48  # for each recorded sample, by default: a period error of 0.02% at the top of the band
@@ -28,7 +27,6 @@ class StepSolver(Solver):
     def __init__(
         self, structure: Structure, loading: Loading, readouts: Mapping[str, Readout], drift: Readout | None, grid: Grid
     ) -> None:
-        assert structure.frame
         self.structure, self.loading = structure, loading
         self.substeps = grid.substeps or math.ceil(_STEPS / grid.stride)
         self.dt, self.stride = grid.dt / self.substeps, grid.stride * self.substeps
@@ -37,12 +35,6 @@ class StepSolver(Solver):
         self.decay = slowest_decay(masses, structure.modal_damping(masses))
         # A mean over the last first-mode period leaves out the vibration that goes on.
         self.late = max(round(2 * np.pi * np.sqrt(masses[0]) / self.dt), 1)
-        self.results = (
-            *("peak_drift", "residual_drift") * bool(drift),
-            *MEMBER_RESULTS,
-            "retried_steps",
-            *DAMPER_RESULTS * bool(structure.frame.dampers),
-        )
 
     def schedule(self, load: Load) -> "Run":
         return Run(self, load)

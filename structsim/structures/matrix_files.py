@@ -88,7 +88,7 @@ def save_matrices(structure: Structure, path: Path, *, force: bool = False) -> N
     check_output(path, force=force)
     assembly = structure.assembly
     matrices = {"M": assembly.mass, "K": structure.stiffness_matrix(), "C": assembly.damping}
-    members = assembly.stiffness.parts(structure.intact)
+    members = assembly.stiffness.parts(structure.moduli)
     matrices |= {MEMBER + name: matrix for name, matrix in zip(structure.members, members, strict=False)}
     entries = {name: sparse.coo_array(matrix) for name, matrix in matrices.items() if matrix is not None}
     arrays: dict[str, Any] = {f"{name}.entries": np.column_stack([*m.coords, m.data]) for name, m in entries.items()}

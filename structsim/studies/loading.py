@@ -47,32 +47,22 @@ def load_study(study: PathLike, overrides: Iterable[str] = ()) -> "Study":
             raise InputError(f"it is not valid TOML: {error}") from None
         for override in overrides:
             with within(f"--set {override}"):
-                _override(settings, override)
+                settings = _overridden(settings, override)
         with relative_to(folder):
             return Study(**settings)
 
 
-def _override(settings: dict[str, Any], override: str) -> None:
+def _overridden(settings: dict[str, Any], override: str) -> Any:
+    from structsim.studies.keys import replaced, split_key
+
     key, equals, text = override.partition("=")
-    try:
-        nested = tomllib.loads(f"{key} = 0")
-    except tomllib.TOMLDecodeError:
-        nested = {}
-    if not (equals and nested):
+    if not equals:
         raise InputError("write it as key=value, such as recording.noise=0.1")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = text.strip()  # a shell has usually taken the quotes off a word
-    table: Any = settings
-    while True:
-        part, nested = next(iter(nested.items()))
-        place: Any = part
-        if isinstance(table, list) and part.isdecimal() and int(part) < len(table):
-            place = int(part)
-        elif not isinstance(table, dict):
-            raise InputError(f"there is no table or list item to hold {part!r}; set the whole value instead")
-        if not nested:
-            table[place] = value
-            return
-        table = table[place] if isinstance(table, list) else table.setdefault(place, {})
+    first, *rest = split_key(key)
+    if first in ("vary", "sweep") and rest and (dotted := ".".join(rest)) in settings.get(first, ()):
+        rest = [dotted]
+    return replaced(settings, (first, *rest), value)

@@ -3,20 +3,25 @@
 import json
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 from pydantic_core import to_jsonable_python
 
 from structsim import structures
+from structsim.distributions import DAMAGE, random_stream
 from structsim.errors import InputError, unknown, within
 from structsim.excitation.kinds import AnyExcitation
 from structsim.excitation.white_noise import WhiteNoise
+from structsim.model.damage import Damage, spelled_out
 from structsim.model.places import Places
 from structsim.model.structure import Damages, Structure
 from structsim.sensors.recording import Recording
-from structsim.settings import Count, OneOrMore, PlainOr, Positive, SettingError, Settings
-from structsim.solvers.simulation import Seed, Simulation, SolverName
+from structsim.settings import Count, OneOrMore, PlainOr, Positive, SettingError, Settings, in_folder, relative_to
+from structsim.solvers.simulation import Seed, SolverName
+from structsim.studies.sweep import SweepTable
+from structsim.studies.vary import Vary
 
 RUNS_LIMIT = 1_000_000
 Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
@@ -38,6 +43,14 @@ def _described(table: dict[str, Any]) -> Any:
     return {key: value if len(str(value)) < 100_000 else "(too long to store)" for key, value in plain.items()}
 
 
+def drawn(structure: Structure, damage: Damages, seed: int) -> list[Damage]:
+    """A scenario's damages in the run with this seed."""
+    found, rng = [], random_stream(seed, DAMAGE)
+    for item in spelled_out(damage, structure.patterns):
+        found += item.drawn(structure.names if item.members else structure.damper_names, rng) if item.random else [item]
+    return found
+
+
 class Study(Settings):
     """The keys are those of a study file, and each takes a dict as in the file or the object that it stands for."""
 
@@ -52,6 +65,10 @@ class Study(Settings):
     recording: Recording = Field(default_factory=Recording)
     scenarios: Annotated[dict[Label, Damages], Field(min_length=1)] = {"healthy": ()}  # noqa: RUF012
     locations: dict[Label, OneOrMore[str]] | None = None
+    history: bool = True  # False gives only frequencies, mode shapes and losses
+    vary: Vary | None = None
+    sweep: SweepTable | None = None
+    _folder: Path = PrivateAttr(default_factory=lambda: in_folder(Path()).absolute())
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -60,24 +77,30 @@ class Study(Settings):
                 raise SettingError(str(unknown("scenario", min(extra), self.scenarios)), "runs")
             if missing := self.scenarios.keys() - self.runs.keys():
                 raise SettingError(f"gives no number for scenario {min(missing)!r}", "runs")
-        if (total := sum(self.counts.values())) > RUNS_LIMIT:
+        if (total := sum(self.counts.values()) * (self.sweep.size if self.sweep else 1)) > RUNS_LIMIT:
             raise SettingError(f"{total:,} runs in all are past the limit of {RUNS_LIMIT:,}", "runs")
+        if self.vary and self.sweep and (both := self.vary.values.keys() & self.sweep.values.keys()):
+            raise SettingError(f"{min(both)} is also swept; choose one", "vary")
         _ = self.states
         return self
 
     @property
     def counts(self) -> Mapping[str, int]:
-        """The number of runs of each scenario."""
+        """The number of runs of each scenario, at each point of a sweep."""
         return {name: self.runs[name] if isinstance(self.runs, dict) else self.runs for name in self.scenarios}
 
     @cached_property
     def healthy(self) -> Structure:
         """The structure before any scenario's damage."""
-        structure = self.structure
+        return self.built(self.structure)
+
+    def built(self, structure: Any) -> Structure:
+        """From the study's [structure] table, or a variant of it."""
         if isinstance(structure, dict):
-            options = dict(structure)
+            options = dict(_structure_or_table(structure))  # type: ignore[arg-type]
             try:
-                structure = structures.KINDS[options.pop("kind")](**options)
+                with relative_to(self._folder):
+                    structure = structures.KINDS[options.pop("kind")](**options)
             except SettingError as error:
                 raise SettingError(error.message, f"structure.{error.key}".rstrip(".")) from None
             except InputError as error:
@@ -87,16 +110,19 @@ class Study(Settings):
 
     @cached_property
     def states(self) -> Mapping[str, Structure]:
-        """The structure in each scenario."""
+        """The structure in each scenario, without any variation. Of random damage, it shows one draw."""
         healthy, states = self.healthy, {}
         for name, damage in self.scenarios.items():
             with within(f"scenarios.{name}"):
-                states[name] = healthy.damaged(damage) if damage else healthy
-                _ = states[name].factor
+                states[name] = healthy.damaged(drawn(healthy, damage, 0)) if damage else healthy
+                if not any(item.random for item in healthy.damages(damage)):
+                    _ = states[name].factor
         return states
 
-    def simulation(self, scenario: str) -> Simulation:
-        return Simulation(self.states[scenario], self.excitation, self.sensors, self.recording, self.step, self.solver)
+    @property
+    def folder(self) -> Path:
+        """Where its paths count from."""
+        return self._folder
 
     def resolved(self) -> dict[str, Any]:
         """The settings as JSON data, with defaults filled in and patterns spelled out."""
@@ -107,6 +133,7 @@ class Study(Settings):
                 "excitation": self.excitation.resolved(healthy),
                 "sensors": self.sensors or healthy.sensors,
                 "scenarios": {name: healthy.damages(damage) for name, damage in self.scenarios.items()},
+                "history": None if self.history else False,
             }
         )
         return dict(json.loads(filled.model_dump_json(exclude_none=True)))

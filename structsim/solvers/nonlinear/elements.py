@@ -32,9 +32,9 @@ def tables(structure: Structure, order: Array) -> Tables:
     assert frame
     shape = members.geometry(frame)
     area, modulus = np.array([(m.section.properties.area, m.material.modulus) for m in frame.members]).T
-    scale = structure.intact * np.sqrt(modulus / (area * shape.length))
+    scale = structure.moduli * np.sqrt(modulus / (area * shape.length))
     beams = np.delete(members.stiffness_roots(frame, shape), 1, axis=1) * scale[:, None, None]  # torsion stays elastic
-    volume = area * shape.length / (modulus * np.where(structure.intact, structure.intact, 1))
+    volume = area * shape.length / (modulus * np.where(structure.moduli, structure.moduli, 1))
 
     ends = np.array([(damper.start, damper.end) for damper in frame.dampers], int).reshape(-1, 2)
     along = frame.coordinates[ends[:, 1]] - frame.coordinates[ends[:, 0]]

@@ -29,7 +29,7 @@ class Model:
         assembly, frame = structure.assembly, structure.frame
         assert frame
         self.structure, self._readouts = structure, list(readouts)
-        self._stiffness = assembly.stiffness(structure.intact)
+        self._stiffness = structure.elastic_stiffness
         self.order = np.concatenate([part.rows for part in dissect(self._stiffness, assembly.dofs // 6, _LEAF)])
         self.tables = tables(structure, self.order)
         weight = assembly.motion.T @ gravity.weights(frame).ravel() * frame.gravity

@@ -31,8 +31,6 @@ def opensees_version() -> str:
 
 
 class OpenSeesSolver(StepSolver):
-    name = "opensees"
-
     def __init__(
         self, structure: Structure, loading: Loading, readouts: Mapping[str, Readout], drift: Readout | None, grid: Grid
     ) -> None:
@@ -97,11 +95,11 @@ def _members(structure: Structure) -> Members:
     layout = np.zeros((len(frame.members), 3, fibres.MOST))
     for number, member in enumerate(frame.members):
         layout[number, 0], layout[number, 1:] = 1.0, np.resize(fibres.fibres(member.section), (fibres.MOST, 3))[:, 1:].T
-        if structure.intact[number]:
+        if structure.moduli[number]:
             kinds["trusses" if member.truss else "yielding" if member.material.yield_stress else "elastic"].append(
                 number
             )
-    modulus = structure.intact * [member.material.modulus for member in frame.members]
+    modulus = structure.moduli * [member.material.modulus for member in frame.members]
     sizes = np.array([member.section.properties for member in frame.members])[:, [0, 2, 1]]
     return Members(
         **kinds,

@@ -50,7 +50,7 @@ def commands(structure: Structure, top: float = np.inf) -> list[Command]:
         ("model", "basic", "-ndm", 3, "-ndf", 6),
         *_nodes(structure, frame, spare, 1e-12 * penalised),
     ]
-    script += _Elements(frame, shape, spare).all(structure.intact)
+    script += _Elements(frame, shape, spare).all(structure.moduli)
     small, penalty = structure.size <= _SMALL, _PENALTY * structure.stiffness_matrix().max()
     solution: list[Command] = [
         ("constraints", "Penalty", penalty, penalty) if penalised else ("constraints", "Transformation"),
@@ -138,17 +138,17 @@ class _Elements:
         self._tags: dict[Any, int] = {}
         self._script: list[Command] = []
 
-    def all(self, intact: np.ndarray) -> list[Command]:
+    def all(self, moduli: np.ndarray) -> list[Command]:
         leaning = gravity.columns(self._frame, self._shape) & self._frame.gravity
         for number, member in enumerate(self._frame.members):
-            if intact[number] and member.truss:
-                area, material = member.section.properties.area, self._material(member, intact[number])
+            if moduli[number] and member.truss:
+                area, material = member.section.properties.area, self._material(member, moduli[number])
                 # Without -doRayleigh, a truss drops the stiffness part of the damping.
                 self._add(
                     "element", "Truss", number + 1, member.start + 1, member.end + 1, area, material, "-doRayleigh", 1
                 )
-            elif intact[number]:
-                self._beam(number, member, intact[number], "PDelta" if leaning[number] else "Linear")
+            elif moduli[number]:
+                self._beam(number, member, moduli[number], "PDelta" if leaning[number] else "Linear")
         return self._script
 
     def _add(self, *command: Any) -> None:
@@ -161,15 +161,15 @@ class _Elements:
             self._add(name, kind, self._tags[key], *arguments)
         return self._tags[key]
 
-    def _material(self, member: Member, intact: float) -> int:
+    def _material(self, member: Member, share: float) -> int:
         steel = member.material
         if steel.yield_stress is None:
-            return self._once("uniaxialMaterial", "Elastic", steel.modulus * intact)
-        return self._once("uniaxialMaterial", "Steel01", steel.yield_stress, steel.modulus * intact, steel.hardening)
+            return self._once("uniaxialMaterial", "Elastic", steel.modulus * share)
+        return self._once("uniaxialMaterial", "Steel01", steel.yield_stress, steel.modulus * share, steel.hardening)
 
-    def _beam(self, number: int, member: Member, intact: float, geometry: str) -> None:
+    def _beam(self, number: int, member: Member, share: float, geometry: str) -> None:
         area, strong, weak, torsion = member.section.properties
-        modulus, shear = member.material.modulus * intact, member.material.shear_modulus * intact
+        modulus, shear = member.material.modulus * share, member.material.shear_modulus * share
         ends, axes = (member.release.start, member.release.end), self._shape.axes[number]
         torsion *= not any("torsion" in freed for freed in ends)
         turn = self._once("geomTransf", geometry, *axes[2].round(12) + 0.0)
@@ -195,7 +195,7 @@ class _Elements:
         for side, freed in enumerate(ends):
             if {"strong", "weak"} & set(freed):
                 nodes[side] = self._hinge(number, nodes[side], freed, modulus)
-        material = self._material(member, intact)
+        material = self._material(member, share)
         rigidity = shear * (torsion or 1e-6 * member.section.properties.torsion)  # the element inverts it
         if (key := (member.section, material, rigidity)) not in self._tags:
             self._tags[key] = tag = next(self._spare)

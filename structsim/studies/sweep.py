@@ -1,0 +1,81 @@
+"""The [sweep] table: lists of values, crossed into points."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from numbers import Real
+from pathlib import PurePath
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_serializer, model_validator
+from pydantic_core import to_jsonable_python
+
+from structsim.errors import InputError, within
+from structsim.settings import Settings
+from structsim.studies.keys import check_value, flattened
+
+Label = float | str
+
+
+def label(value: Any) -> Label:
+    """A swept value as it is stored, and as it enters a run's seed."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return float(value)
+    if isinstance(value, Settings):
+        value = value.given
+    plain = str(value) if isinstance(value, PurePath) else to_jsonable_python(_named(value), fallback=str)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def _named(value: Any) -> Any:
+    """A record or a structure stands as its name."""
+    if isinstance(value, list | tuple):
+        return list(map(_named, value))
+    return {k: _named(v) for k, v in value.items()} if isinstance(value, dict) else getattr(value, "name", value)
+
+
+def places(lists: Mapping[str, Sequence[Any]], point: int) -> dict[str, int]:
+    """The place of each key's value at a point. The last key changes fastest."""
+    found = {}
+    for key in reversed(list(lists)):
+        point, found[key] = divmod(point, len(lists[key]))
+    return dict(reversed(found.items()))
+
+
+class SweepTable(Settings):
+    same_excitation: bool = False  # run k of every point and scenario has the same load and the same draws
+    values: dict[str, tuple[Any, ...]]
+
+    def __init__(self, /, **table: Any) -> None:
+        own, values = {key: table.pop(key) for key in ["same_excitation"] if key in table}, {}
+        for key, items in flattened(table, lambda value: not isinstance(value, dict)):
+            if not isinstance(items, list | tuple | range | np.ndarray) or not len(items):
+                raise InputError(f"{key}: should be a list of values")
+            values[key] = items.tolist() if isinstance(items, np.ndarray) else items
+        super().__init__(**own, values=values)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key, items in self.values.items():
+            with within(key):
+                if key == "member_stiffness":
+                    raise InputError("it is drawn for each member, so it belongs in [vary]; sweep stiffness instead")
+                for item in items:
+                    check_value(key, item, own=["same_excitation"])
+                if len(set(self.labels[key])) < len(items):
+                    raise InputError("a value is listed twice")
+        return self
+
+    @cached_property
+    def labels(self) -> dict[str, list[Label]]:
+        return {key: list(map(label, items)) for key, items in self.values.items()}
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.values.values()))
+
+    @model_serializer
+    def _table(self) -> dict[str, Any]:
+        return {"same_excitation": self.same_excitation, **self.labels}
