@@ -24,8 +24,9 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -e .
 	touch $@
 
+# The tests and benchmarks were run with this release of PyTorch.
 .venv/installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[$*]"
+	$(BIN)/python -m pip install --quiet torch==2.13.0 -e ".[$*]"
 	touch $@ .venv/installed
 
 # aeon caps numba's version, so it gets an environment of its own.

@@ -1,10 +1,16 @@
+from .alignment import align as align
+from .comparison import compare as compare
 from .detectors.base import Detector as Detector
 from .detectors.registry import detector as detector
 from .evaluation import evaluate as evaluate
-from .evaluation import predict as predict
 from .examples import windows as windows
+from .networks.data import WindowDataset as WindowDataset
 from .persistence import load as load
 from .persistence import save as save
+from .prediction import predict as predict
+from .ranking import rank_sensors as rank_sensors
+from .reproduction.tables import reproduce as reproduce
 from .splits import split as split
 from .training import Training as Training
 from .training import train as train
+from .training import train_each as train_each

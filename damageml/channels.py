@@ -36,12 +36,16 @@ def choose(data: Dataset, names: Sequence[str] | None = None, *, fuse: bool = Fa
     return chosen
 
 
-def mixing(data: Dataset, channels: Channels) -> list[list[int]]:
-    """The rows of a run's signal that make each channel."""
-    rows = {name: row for row, name in enumerate(data.channels)}
-    for sensor in (sensor for sensors in channels.values() for sensor in sensors if sensor not in rows):
-        raise unknown("channel", sensor, data.channels)
-    return [[rows[sensor] for sensor in sensors] for sensors in channels.values()]
+def mixing(names: Sequence[str], channels: Channels) -> list[list[int]]:
+    """The rows of a run's signal that make each channel. One with a fused channel's own name needs no fusing."""
+    rows = {name.lower(): row for row, name in enumerate(names)} | {name: row for row, name in enumerate(names)}
+    found = []
+    for channel, sensors in channels.items():
+        missing = [sensor for sensor in sensors if sensor not in rows and sensor.lower() not in rows]
+        if missing and channel.lower() not in rows:
+            raise unknown("channel", missing[0], names)
+        found.append([rows.get(sensor, rows.get(sensor.lower(), 0)) for sensor in ([channel] if missing else sensors)])
+    return found
 
 
 def mix(signal: Array, rows: list[list[int]]) -> Array:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import betaincinv, stdtrit
 
 from structsim.arrays import Array
+
+_RELIABLY = 0.9
 
 
 def scores(classes: Sequence[str], truth: Array, votes: Array, verdicts: Array, groups: Array) -> dict[str, Any]:
@@ -61,27 +64,78 @@ def interval(hits: Array, trials: Array, groups: Array) -> list[float]:
     ]
 
 
-def percent(share: float | None) -> str:
-    """One decimal, which never rounds an imperfect score up to 100%."""
-    if share is None:
-        return "-"
-    return f"{min(share, 0.999) if share < 1 else 1:.1%}"
+def calibration_error(confidence: Array, right: Array) -> float:
+    """The mean gap between confidence and accuracy, over ten bins of confidence."""
+    return float(np.abs(np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)).sum() / len(right))
 
 
-def headlines(metrics: dict[str, Any]) -> list[str]:
-    lines = []
-    for unit, key in (("windows", ""), ("runs", "run_")):
-        low, high = map(percent, metrics[f"{key}interval"])
-        lines.append(
-            f"Accuracy on {metrics[unit]:,} {unit}: {percent(metrics[f'{key}accuracy'])} (95% interval {low} to {high})"
-        )
-    return lines
+def _share(hits: Array, groups: Array) -> dict[str, Any]:
+    found = {"share": float(hits.mean()), "interval": interval(hits, np.ones(len(hits)), groups)} if len(hits) else {}
+    return {"share": None, "interval": None, **found, "windows": len(hits)}
 
 
-def class_table(metrics: dict[str, Any]) -> list[tuple[str, ...]]:
-    """The scores by class, under a header row."""
-    rows = [
-        (name, *(percent(own[key]) for key in ("precision", "recall", "f1")), f"{own['support']:,}")
-        for name, own in metrics["classes"].items()
-    ]
-    return [("scenario", "precision", "recall", "F1", "windows"), *rows]
+def _detection(right: Array, well: Array, severity: Array, alarms: Array, groups: Array) -> dict[str, Any]:
+    """What the detectors that raise alarms share. `right` is no alarm where all is well, and a hit elsewhere."""
+    sized = np.flatnonzero(~well & (severity > 0))
+    sized = sized[np.argsort(severity[sized], kind="stable")]
+    values, hits = severity[sized], right[sized]
+    edges = (
+        np.unique(values) if len(np.unique(values)) <= 12 else values[-1] * np.append(0, np.geomspace(0.02, 0.75, 11))
+    )
+    bins = [rows for k in range(len(edges)) if (rows := np.searchsorted(edges, values, "right") == k + 1).any()]
+    rising = isotonic_regression(hits * 1.0).x if len(hits) else hits
+    return {
+        "accuracy": float(right.mean()),
+        "interval": interval(right, np.ones(len(right)), groups),
+        "windows": len(right),
+        "false_alarms": _share(alarms[well], groups[well]),
+        "found": _share(right[~well], groups[~well]),
+        "detection_curve": {
+            "severity": [float(values[rows].mean()) for rows in bins],
+            "found": [float(hits[rows].mean()) for rows in bins],
+            "windows": [int(rows.sum()) for rows in bins],
+        },
+        "smallest_found": float(values[(rising >= _RELIABLY).argmax()]) if (rising >= _RELIABLY).sum() >= 10 else None,
+    }
+
+
+def alarm_scores(alarms: Array, well: Array, scenarios: Array, severity: Array, groups: Array) -> dict[str, Any]:
+    by_scenario = {
+        name: _share(alarms[scenarios == name], groups[scenarios == name]) for name in dict.fromkeys(scenarios)
+    }
+    return _detection(alarms != well, well, severity, alarms, groups) | {"alarms": by_scenario}
+
+
+def location_scores(locator: Any, loss: Array, found: Array, alarms: Array, groups: Array) -> dict[str, Any]:
+    """Damage is found if it raises an alarm, and the largest loss is put where there is one."""
+    well, damaged, rows = loss.max(axis=1) == 0, loss > 0, np.arange(len(loss))
+    placed, (low, high) = damaged[rows, found.argmax(axis=1)], locator.bounds(found)
+    right, names = np.where(well, ~alarms, alarms & placed), locator.locations
+    hit = np.flatnonzero(~well)[np.argsort(loss.max(axis=1)[~well], kind="stable")]
+
+    def mean(values: Array) -> float | None:
+        return float(values.mean()) if values.size else None
+
+    return _detection(right, well, loss.max(axis=1), alarms, groups) | {
+        "asked": locator.false_alarms,
+        "placed": mean(placed[~well]),
+        "size_error": mean(np.abs(found - loss)[damaged]),
+        "coverage": mean(((low <= loss) & (loss <= high))[damaged]),
+        "indistinguishable": locator.indistinguishable,
+        "never_damaged": [name for name, learnt in zip(names, locator.learnt_, strict=True) if not learnt],
+        "locations": {
+            name: {
+                "found": mean(right[own]),
+                "size_error": mean(np.abs(found - loss)[own, k]),
+                "windows": int(own.sum()),
+            }
+            for k, (name, own) in enumerate(zip(names, damaged.T, strict=True))
+        },
+        "examples": [
+            {
+                "true": {names[k]: float(loss[row, k]) for k in np.flatnonzero(loss[row])},
+                "found": dict(zip(names, found[row].tolist(), strict=True)),
+            }
+            for row in (hit[(len(hit) * np.array([0.1, 0.4, 0.9])).astype(int)] if len(hit) else ())
+        ],
+    }

@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from damageml.recordings import Recordings, opened_for_learning
 from structsim.arrays import Array
-from structsim.dataset.reader import Dataset, opened
+from structsim.dataset.reader import Dataset
 from structsim.errors import InputError
 from structsim.settings import Number, Whole, checked
 
 HoldOut = Literal["group", "parent"]
 Share = Annotated[Number, Field(gt=0, lt=1)]
 TEST_SHARE = 0.2
+_GAP = 0.02  # of a measured scenario, between its training and its test part
 
 
 class Split(NamedTuple):
@@ -25,12 +27,34 @@ class Split(NamedTuple):
 
 @checked
 def split(data: Any, *, test: Share = TEST_SHARE, hold_out: HoldOut = "group", seed: Whole = 0) -> Split:
-    """Hold out about a share `test` of each scenario's runs, in whole groups or in whole parent earthquakes."""
-    with opened(data) as dataset:
+    """Hold out about a share `test` of each scenario's runs, in whole groups or in whole parent earthquakes.
+
+    Of measured data it holds out the end, after a gap. A scenario of few files is first cut into pieces, and the rows
+    are then those pieces, as `windows` counts them.
+    """
+    with opened_for_learning(data) as dataset:
         return split_rows(dataset, dataset.ok, test, hold_out, seed)
 
 
+def _in_time(data: Recordings, rows: Array, share: float) -> Split:
+    train, test = [], []
+    for name in dict.fromkeys(data.scenario[rows]):
+        own = rows[data.scenario[rows] == name]
+        starts = np.flatnonzero(np.diff(data.group[own], prepend=-1))  # of its blocks
+        end = starts[-int(np.clip(round(share * len(starts)), 1, len(starts)))]
+        gap = max(round(_GAP * len(own)), 1)
+        if end <= gap:
+            raise InputError(
+                f"{data.path}: scenario {name!r} is too short to split; use a shorter window, or test on less"
+            )
+        train.append(own[: end - gap])
+        test.append(own[end:])
+    return Split(np.concatenate(train), np.concatenate(test))
+
+
 def split_rows(data: Dataset, rows: Array, share: float, hold_out: HoldOut, seed: int) -> Split:
+    if isinstance(data, Recordings) and hold_out == "group":
+        return _in_time(data, rows, share)
     keys, labels = data[hold_out][rows], data.scenario[rows]
     if hold_out == "parent" and (keys == "").any():
         raise InputError(f"{data.path} has runs that come from no earthquake, so parents cannot be held out")

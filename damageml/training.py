@@ -1,29 +1,30 @@
 """From a dataset to a tested detector."""
 
 import json
+import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from damageml import persistence
+from damageml import persistence, tasks
 from damageml.channels import choose
 from damageml.detectors import registry
-from damageml.detectors.base import Detector
-from damageml.evaluation import score
-from damageml.examples import WINDOW, Examples, Window
+from damageml.detectors.base import WINDOW, Detector
+from damageml.detectors.locator import Locator
+from damageml.detectors.novelty import Novelty
+from damageml.examples import Examples, Window, examples_of
+from damageml.recordings import Recordings, opened_for_learning
 from damageml.splits import TEST_SHARE, HoldOut, Share, Split, split_rows
-from structsim import terminal
-from structsim.dataset.reader import opened
 from structsim.errors import InputError
 from structsim.files import check_output, write_text
-from structsim.sensors.noise import SensorNoise
 from structsim.settings import OneOrMore, Whole, checked
 
-METRICS, REPORT = "metrics.json", "report.html"
+METRICS, REPORT, CHECKPOINT = "metrics.json", "report.html", "checkpoint.safetensors"
+_SPECTRUM_RUNS, _SPECTRA = 16, 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,34 @@ class Training:
     detector: Detector  # fitted on the training runs alone
     metrics: dict[str, Any]  # on the test runs
     split: Split
+
+
+def unfitted(detector: Any) -> Detector:
+    """From a name, or a copy of a Detector."""
+    return clone(detector) if isinstance(detector, Detector) else registry.detector(detector)  # type: ignore[no-any-return, unused-ignore]
+
+
+def sides_for(
+    detector: Detector, examples: Examples, test: float, hold_out: HoldOut, seed: int, healthy: str | None
+) -> Split:
+    data, rows = examples.data, tasks.labelled(detector, examples)
+    if isinstance(detector, Novelty):
+        well = tasks.healthy_rows(data, healthy)[rows]
+        train, held = split_rows(data, rows[well], test, hold_out, seed)
+        damaged = rows[~well & ~np.isin(data[hold_out][rows], data[hold_out][train])]
+        return Split(train, np.sort(np.concatenate([held, damaged])))
+    if not isinstance(detector, Locator) and (lost := set(data.scenario) - set(data.scenario[rows])):
+        raise InputError(f"{data.path}: scenario {min(lost)!r} has no finished run as long as a window")
+    return split_rows(data, rows, test, hold_out, seed)
+
+
+def with_window(detector: Detector, examples: Examples, rows: np.ndarray) -> Examples:
+    """The examples, in the window that the detector chooses from these runs."""
+    targets = tasks.targets(detector, examples.data)
+    longest = int(examples.data.length[rows].min())
+    return replace(
+        examples, window=detector.choose_window(lambda n: replace(examples, window=n).windows(rows, targets), longest)
+    )
 
 
 @checked
@@ -41,58 +70,110 @@ def train(
     detector: Any = registry.DEFAULT,
     channels: OneOrMore[str] | None = None,
     fuse: bool = False,
-    window: Window = WINDOW,
+    window: Window | None = None,
     noise: float = 0.0,
     snr: float | None = None,
     test: Share = TEST_SHARE,
     hold_out: HoldOut = "group",
+    healthy: str | None = None,
     seed: Whole = 0,
     force: bool = False,
     progress: bool = False,
 ) -> Training:
     """Split a dataset, fit a detector (a name or a Detector) and score it. The options are `windows`' and `split`'s.
 
+    window: by default the detector chooses it, from the training runs.
+    healthy: the scenario that `novelty` learns, if that is not plain.
     With an output folder, write the detector, metrics.json and report.html there.
     """
-    fitted = clone(detector) if isinstance(detector, Detector) else registry.detector(detector)
-    if output is not None:
-        for name in (*persistence.FILES, METRICS, REPORT):
-            check_output(output / name, force=force)
-    with opened(data) as dataset:
-        added = SensorNoise(noise=noise, snr=snr)
-        examples = Examples(dataset, choose(dataset, channels, fuse=fuse), window, added, seed)
-        labels = dataset.scenario.astype(str)
-        if lost := set(dataset.scenario) - set(dataset.scenario[examples.usable]):
-            raise InputError(f"{dataset.path}: scenario {min(lost)!r} has no finished run as long as a window")
-        sides = split_rows(dataset, examples.usable, test, hold_out, seed)
-        with terminal.progress("training", len(sides.train), shown=progress) as advance:
-
-            def batches() -> Any:
-                for windows, runs in examples.batches(sides.train):
-                    yield windows, labels[runs], dataset.group[runs]
-                    advance(len(np.unique(runs)))
-
-            fitted.set_params(rate=dataset.rate).fit_batches(batches())
-        parents = tuple(sorted(set(dataset["parent"][sides.train]))) if hold_out == "parent" else ()
-        named = {"channels": examples.channels, "units": dataset.units("acceleration"), "parents": parents}
-        fitted.inputs_ = fitted.inputs_.model_copy(update=named)
+    fitted = unfitted(detector)
+    fitted.check_parameters()
+    for name in (*persistence.FILES, METRICS, REPORT) if output else ():
+        check_output(output / name, force=force)  # type: ignore[operator]
+    with opened_for_learning(data) as dataset:
+        shortest = max(min(WINDOW, int(np.median(dataset.length))), 8)
+        examples = examples_of(
+            dataset, window or shortest, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed
+        )
+        sides = sides_for(fitted, examples, test, hold_out, seed, healthy)
+        own: dict[str, Any] = {"rate": dataset.rate, "progress": progress}
+        own |= {"checkpoint": output / CHECKPOINT} if output and not getattr(fitted, "checkpoint", None) else {}
+        fitted.set_params(**{key: value for key, value in own.items() if key in fitted.get_params(deep=False)})
+        began = time.perf_counter()
+        examples = examples if window else with_window(fitted, examples, sides.train)
+        sides = Split(sides.train, np.intersect1d(sides.test, examples.usable))
+        if not len(sides.test):
+            raise InputError(f"{dataset.path}: no test run is as long as the training runs; give a shorter window")
+        fitted.fit_windows(examples.windows(sides.train, tasks.targets(fitted, dataset)))
+        _describe(fitted, examples, sides, hold_out)
+        trained = time.perf_counter()
         metrics = {
-            **score(fitted, examples, sides.test),
+            **tasks.score(fitted, examples, sides.test, healthy),
             "detector": fitted.name,
-            "added_noise": added.model_dump(),
+            "method": vars(fitted).get("method_", fitted).name,
+            "window": examples.window,
+            "seconds": {"training": trained - began, "testing": time.perf_counter() - trained},
+            "added_noise": examples.added.model_dump(),
             "split": {
-                "hold_out": hold_out,
+                "hold_out": "time" if isinstance(dataset, Recordings) else hold_out,
                 "seed": seed,
                 **{side: dict(Counter(dataset.scenario[rows])) for side, rows in sides._asdict().items()},
                 "test_runs": sides.test.tolist(),
-                "unusable": len(dataset) - len(examples.usable),
+                "unusable": len(dataset) - len(tasks.labelled(fitted, examples)),
             },
         }
         if output is not None:
-            from damageml.report import training_report  # it loads matplotlib
+            from damageml.reports.training import training_report  # it loads matplotlib
 
-            page = training_report(metrics, examples, sides)
+            _keep_spectra(fitted, examples, sides)
+            page = training_report(fitted, metrics, examples, sides)
             persistence.save(fitted, output, force=force)
-            write_text(output / METRICS, json.dumps(metrics, indent=2) + "\n")
+            write_text(output / METRICS, json.dumps(metrics, indent=2, allow_nan=False) + "\n")
             write_text(output / REPORT, page)
     return Training(fitted, metrics, sides)
+
+
+def _describe(fitted: Detector, examples: Examples, sides: Split, hold_out: HoldOut) -> None:
+    """Tell the detector what the arrays did not."""
+    data = examples.data
+    named = {
+        "channels": examples.channels,
+        "units": data.units("acceleration"),
+        "parents": tuple(sorted(set(data["parent"][sides.train]))) if hold_out == "parent" else (),
+        "locations": tuple(data["location"]) if isinstance(fitted, Locator) else (),
+    }
+    fitted.inputs_ = fitted.inputs_.model_copy(update=named)
+    if isinstance(data, Recordings):  # the gap too, and the files themselves, which another import may block otherwise
+        seen = np.setdiff1d(np.flatnonzero(np.isin(data.scenario, data.scenario[sides.train])), sides.test)
+        fitted.groups_ = np.union1d(data.group[seen], data.files[seen])
+
+
+def _keep_spectra(fitted: Detector, examples: Examples, sides: Split) -> None:
+    from structsim.charts import mean_spectrum
+
+    data = examples.data
+    names, shortest = tuple(dict.fromkeys(data.scenario[sides.train]))[:_SPECTRA], int(data.length[sides.train].min())
+    runs = (sides.train[data.scenario[sides.train] == name][:_SPECTRUM_RUNS] for name in names)
+    fitted.spectra_ = np.array(
+        [mean_spectrum(map(examples.signal, rows), data.rate, shortest) for rows in runs], np.float32
+    )
+    fitted.inputs_ = fitted.inputs_.model_copy(update={"spectra": names})
+
+
+@checked
+def train_each(
+    data: Any, output: Path | None = None, *, channels: OneOrMore[str] | None = None, **options: Any
+) -> dict[str, Training]:
+    """A detector for each floor and direction, on its fused channel, as in the Conformer paper. Each has a folder."""
+    options.pop("fuse", None)
+    with opened_for_learning(data) as dataset:
+        names = list(choose(dataset, channels, fuse=True))
+        folders = [
+            output / f"{k}-{''.join(c if c.isalnum() else '-' for c in name)[:60]}" if output else None
+            for k, name in enumerate(names, 1)
+        ]
+        for folder in filter(None, folders):
+            check_output(folder / METRICS, force=options.get("force", False))
+        return {
+            name: train(dataset, folder, channels=name, **options) for name, folder in zip(names, folders, strict=True)
+        }

@@ -1,4 +1,5 @@
 from . import structures as structures
+from .dataset.measured.importing import import_measured as import_measured
 from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset
 from .distributions import Distribution as Distribution

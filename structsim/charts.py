@@ -49,22 +49,24 @@ def legend(figure: Figure, ax: Axes, names: Iterable[object]) -> None:
     )
 
 
-def spectra_figure(
-    runs: Mapping[str, Iterable[Array]], channels: Sequence[str], rate: float, shortest: int, units: str
-) -> Figure:
-    """Each scenario's mean power spectral density, from its runs as (channel, time). Shows up to eight channels."""
+def mean_spectrum(signals: Iterable[Array], rate: float, shortest: int) -> Array:
+    """The mean power spectral density (channel, frequency) of runs (channel, time), in even steps to half the rate."""
     from scipy.signal import welch
 
+    segment = min(_SEGMENT, shortest // 2 * 2)
+    centred = (signal - signal.mean(axis=1, keepdims=True) for signal in signals)
+    return np.asarray(np.mean([welch(x, rate, nperseg=segment, detrend=False)[1][:, 1:] for x in centred], axis=0))
+
+
+def spectra_figure(spectra: Mapping[str, Array], channels: Sequence[str], rate: float, units: str) -> Figure:
+    """Some results of `mean_spectrum`, on up to eight channels."""
     # Neighbouring pairs, which are usually one place's two directions.
     pairs = np.linspace(0, max(len(channels) - 2, 0), _MOST_PANELS // 2).round().astype(int)
     shown = np.intersect1d([pairs, pairs + 1], range(len(channels)))
     figure, axes = panels(len(shown), 2, height=2.0 if len(shown) > 2 else 3.2)
-    segment = min(_SEGMENT, shortest)
-    frequencies = np.fft.rfftfreq(segment, 1 / rate)[1:]
-    for number, signals in enumerate(runs.values()):
-        centred = (signal[shown] - signal[shown].mean(axis=1, keepdims=True) for signal in signals)
-        densities = np.mean([welch(x, rate, nperseg=segment, detrend=False)[1][:, 1:] for x in centred], axis=0)
-        for ax, density in zip(axes, densities, strict=True):
+    for number, densities in enumerate(spectra.values()):
+        frequencies = np.linspace(0, rate / 2, densities.shape[1] + 1)[1:]
+        for ax, density in zip(axes, densities[shown], strict=True):
             ax.plot(frequencies, np.maximum(density, 1e-30), color=colour(number), linewidth=0.9)
     for ax, channel in zip(axes, shown, strict=True):
         values = np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines])
@@ -72,5 +74,5 @@ def spectra_figure(
         ax.set_title(literal(channels[channel]), fontsize="medium")
     figure.supxlabel("frequency, Hz", fontsize="medium")
     figure.supylabel(f"power spectral density, ({literal(units)})²/Hz", fontsize="medium")
-    legend(figure, axes[0], runs)
+    legend(figure, axes[0], spectra)
     return figure

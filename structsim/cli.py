@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import structsim as ss
+from structsim import terminal
 from structsim.errors import unknown, within
 from structsim.files import check_output, write_text
 from structsim.studies.loading import bundled_names, bundled_path
@@ -136,6 +137,25 @@ def generate(
         note(f"{sum(outcome.failures.values())} failed in all; `structsim info` lists every reason")
     if sum(outcome.failures.values()) == outcome.runs:
         raise typer.Exit(1)
+
+
+@app.command("import")
+def import_(
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="A subfolder for each scenario, and a file for each run.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The dataset to write.")],
+    rate: terminal.MeasuredRate = None,
+    units: terminal.MeasuredUnits = None,
+    channel_map: terminal.ChannelMap = None,
+    variable: terminal.Variable = None,
+    force: Force = False,
+) -> None:
+    """Turn measured CSV, text, Excel, MAT, NPY and UFF files into a dataset."""
+    ss.import_measured(
+        folder, output, rate=rate, units=units, map=channel_map, variable=variable, force=force, progress=True
+    )
+    info(output)
 
 
 @app.command()

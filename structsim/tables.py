@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -29,7 +29,10 @@ _WORDS = re.compile(r'"[^"]*"|[^\s(\[]*\s*[(\[][^)\]]*[)\]]|\S+')  # "time (s)" 
 def read_text(path: Path) -> str:
     if path.stat().st_size > SIZE_LIMIT:
         raise InputError(f"it is past the limit of {SIZE_LIMIT // 10**6} MB for a text file")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    return cleaned(path.read_text(encoding="utf-8-sig", errors="replace"))
+
+
+def cleaned(text: str) -> str:
     if "\0" in text.rstrip("\0"):
         raise InputError("it is not UTF-8 text; save it as CSV UTF-8, not as Unicode text or as a workbook")
     return text.rstrip("\0\x1a").replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
@@ -156,8 +159,10 @@ class NumberTable:
         return to_numbers([cell for cell, _ in cells], [line for _, line in cells], self.mark, "it")
 
 
-def number_table(text: str) -> NumberTable:
+def number_table(text: str, skipped: tuple[int, int] = (0, 0)) -> NumberTable:
+    """Where the text leaves out a part of its file, `skipped` gives a line of the text and its number in the file."""
     rows = split_rows(text)
+    rows = replace(rows, lines=[line + (skipped[1] - skipped[0]) * (line > skipped[0]) for line in rows.lines])
     sample = _sample(rows.cells)
     counts = Counter(k for row in sample for k, cell in enumerate(row) if _LIKE_NUMBER.fullmatch(cell))
     numeric = sorted(k for k, count in counts.items() if count >= len(sample) / 2)
@@ -170,7 +175,7 @@ def number_table(text: str) -> NumberTable:
     kept = [
         k for k in range(first, last + 1) if not (rows.cells[k][0][:2] in _COMMENTS or tuple(rows.cells[k]) in repeats)
     ]
-    body = Rows([rows.cells[k] for k in kept], [rows.lines[k] for k in kept])
+    body = Rows([rows.cells[k] for k in kept], [rows.lines[k] for k in kept], rows.separator)
     for line, row in zip(body.lines, body.cells, strict=True):
         if any(row[width:]):
             raise InputError(f"line {line} has {len(row)} values, where the others have {width}")

@@ -4,8 +4,10 @@ import atexit
 import gc
 import json
 import sys
+import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +15,14 @@ import typer
 from structsim.errors import InputError
 
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
+MeasuredRate = Annotated[float | None, typer.Option("--rate", metavar="HZ", help="Of files without a column of times.")]
+MeasuredUnits = Annotated[
+    str | None, typer.Option("--units", help="Of files that do not state them: g, m/s2, ..., or unknown.")
+]
+ChannelMap = Annotated[
+    Path | None, typer.Option("--map", metavar="FILE", help="A TOML file that ties columns to channels.")
+]
+Variable = Annotated[str | None, typer.Option(help="The sheet or variable to read, of files that hold several.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -52,6 +62,14 @@ def run(app: typer.Typer) -> None:
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         sys.exit(2)
+
+
+def toml_value(text: str) -> Any:
+    """The value of a --set option."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text.strip()  # a shell has usually taken the quotes off a word
 
 
 def note(text: str) -> None:

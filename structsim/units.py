@@ -51,3 +51,10 @@ def stated_in(text: str) -> str | None:
         if unit := next((w for w in words if kind(w) not in (None, "time", "force") and w.lower() != "in"), None):
             return unit
     return None
+
+
+def heading_unit(heading: str) -> str | None:
+    """The unit in "acc (g)", "a [cm/s2]", "accel_g" or "acceleration in g"."""
+    bracketed = re.findall(r"[(\[]([^)\]]+)[)\]]", heading)
+    suffix = re.findall(r"[\s_,](\S+)$", re.sub(r"(?<=m)_s(?=2?$)", "/s", heading).replace("_", " "))
+    return next((unit for unit in (*bracketed, *suffix) if kind(unit)), None)

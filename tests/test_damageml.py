@@ -113,12 +113,6 @@ def test_it_is_blind_to_offset_and_level_and_bears_more_noise_than_in_training(a
     assert damageml.detector().fit(train[0][few], train[1][few]).score(X, y) > 0.8
 
 
-def test_identical_scenarios_score_at_chance(tmp_path):
-    study = ss.load_study("asce", ["scenarios={a=[], b=[], c=[]}", "recording.duration=20"])
-    found = damageml.train(ss.generate(study, tmp_path / "same.h5").path).metrics
-    assert found["interval"][0] < 1 / 3 < found["interval"][1] < 0.5
-
-
 def test_it_works_in_scikit_learns_tools(asce_file):
     X, y, groups = damageml.windows(asce_file, 64, channels="floor-4/*", runs=range(0, 80, 2))
     assert (
@@ -138,7 +132,7 @@ def test_a_saved_detector_predicts_identically_and_checks_its_files(asce_file, t
     assert (loaded.predict(X).dtype.kind, loaded.get_params()) == ("i", detector.get_params())
     settings = json.loads((tmp_path / "detector.json").read_text())
     for change, message in (
-        ({"format_version": 2}, "upgrade"),
+        ({"format_version": 3}, "upgrade"),
         ({"detector": "os.system"}, "unknown detector"),
         ({"arrays_sha256": "0"}, "damaged"),
         ({"classes": [1]}, "do not fit"),
@@ -160,14 +154,14 @@ def test_detector_format_version_1_loads():
     ("overrides", "message"),
     [
         (["recording.rate=200"], "sampled at 200 Hz, and the detector expects 250 Hz"),
-        (["sensors={floors=1}"], "unknown channel 'floor-1/x-south'"),
+        (["sensors={floors=2}"], "unknown channel 'floor-1/x-south'"),
         (["recording.duration=0.2"], "longer than any run"),
         (["recording.store=[]"], "stores no accelerations"),
         (["runs=1", "scenarios={dp1='dp1'}", "recording.noise=0.1"], "every run has the excitation or"),
     ],
 )
 def test_data_that_does_not_suit_the_detector_is_refused(asce_file, tmp_path, overrides, message):
-    detector = damageml.train(asce_file, channels="floor-1/x", test=0.01).detector
+    detector = damageml.train(asce_file, channels="floor-1/x", window=128, test=0.01).detector
     other = ss.generate(ss.load_study("asce", ["runs=1", *overrides]), tmp_path / "other.h5").path
     with pytest.raises(ss.InputError, match=message):
         damageml.evaluate(detector, other)

@@ -1,21 +1,26 @@
-"""What every detector shares: checked input, labels, and the inputs that it expects."""
+"""What every detector shares: checked input, the inputs that it expects, and a verdict on a recording."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from damageml.detectors.windows import CHUNK, Windows
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.settings import Count, Positive, Settings
 
-_SHORTEST = 8  # samples
-_CHUNK = 1 << 18  # values handled at a time
+WINDOW = 128  # samples
+LONGEST = 1 << 14  # that a detector chooses for itself
+_SHORTEST = 8
+_ENOUGH = 40  # windows to learn from
+
+Arrays = dict[str, Array]
+Cutter = Callable[[int], Windows]  # the training runs, as windows of a length
 
 
 class Inputs(Settings):
@@ -27,73 +32,83 @@ class Inputs(Settings):
     channels: dict[str, list[str]] | None = None  # each channel, and the sensors whose mean it is
     units: str | None = None
     parents: tuple[str, ...] = ()  # its earthquakes, where it was trained to be tested on others
+    locations: tuple[str, ...] = ()  # what a locator's outputs stand for
+    spectra: tuple[str, ...] = ()  # the scenarios that `spectra_` describes
 
 
-class Detector(ClassifierMixin, BaseEstimator, ABC):
+class Detector(BaseEstimator, ABC):
     name: ClassVar[str]
+    transient: ClassVar[tuple[str, ...]] = ()  # parameters that are not saved
+    Checks: ClassVar[type[Settings] | None] = None  # of the parameters that it names
     rate: float | None
-    classes_: Array
     inputs_: Inputs
     groups_: Array  # those that it was fitted on, so that no evaluation counts them
+    spectra_: Array  # (scenario, channel, frequency), of the training runs, for reports
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """X is (example, channel, time), or (example, time) for one channel."""
-        return self.fit_batches([(X, y, groups)])
+        windows = _shaped(X)
+        targets = np.zeros(len(windows)) if y is None and self.name == "novelty" else np.asarray(y)
+        for what, values in (("y", targets), ("groups", targets if groups is None else np.asarray(groups))):
+            if values.shape[:1] != (len(windows),) or (what == "groups" and groups is not None and values.ndim > 1):
+                raise InputError(
+                    f"{what} has shape {values.shape}; it needs one value for each of {len(windows)} examples"
+                )
+        for _ in _checked(windows):
+            pass
+        known = None if groups is None else np.asarray(groups)
+        return self.fit_windows(
+            Windows(windows.__getitem__, np.arange(len(windows)), targets, known, None, *windows.shape[1:])
+        )
 
-    def fit_batches(self, batches: Iterable[tuple[ArrayLike, ArrayLike, ArrayLike | None]]) -> Self:
-        """Fit on (X, y, groups) that come a few at a time."""
-        for fitted in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, fitted)
-        seen = [np.zeros(0, np.int64)]
-
-        def chunks() -> Iterator[tuple[Array, Array]]:
-            for X, y, groups in batches:
-                windows, labels = self._windows(X), np.asarray(y)
-                for what, values in (("y", labels), ("groups", labels if groups is None else np.asarray(groups))):
-                    if values.shape != (len(windows),):
-                        raise InputError(
-                            f"{what} has shape {values.shape}; it needs one value for each of {len(windows)} examples"
-                        )
-                if labels.dtype.kind == "f" and not (labels == np.round(labels)).all():
-                    raise InputError("y should hold class labels, but has fractions or NaN")
-                if groups is not None and np.asarray(groups).dtype.kind in "iu":
-                    seen.append(np.unique(np.asarray(groups, np.int64)))
-                for part in _parts(windows):
-                    yield _finite(windows, part), labels[part]
-
-        self._learn(chunks())
-        self.groups_ = np.unique(np.concatenate(seen))
+    def fit_windows(self, windows: Windows) -> Self:
+        """Fit on windows that are read a few at a time."""
+        self.begin(windows)
+        self._learn(windows)
+        whole = windows.groups is not None and windows.groups.dtype.kind in "iu"
+        self.groups_ = np.unique(np.asarray(windows.groups if whole else [], np.int64))
         return self
 
-    def predict_log_proba(self, X: ArrayLike) -> Array:
-        """(example, class), in the order of `classes_`. Every class is taken as equally likely beforehand."""
-        self.check_fitted()
-        windows = self._windows(X)
-        return log_softmax(np.concatenate([self._scores(_finite(windows, part)) for part in _parts(windows)]), axis=1)
+    def begin(self, windows: Windows) -> None:
+        """Forget any earlier fit, and check the parameters."""
+        for fitted in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, fitted)
+        self.check_parameters()
+        self.inputs_ = Inputs(width=windows.width, window=windows.length, rate=self.rate)
 
-    def predict_proba(self, X: ArrayLike) -> Array:
-        return np.exp(self.predict_log_proba(X))
+    def check_parameters(self) -> None:
+        if self.Checks:
+            self.Checks(**{name: getattr(self, name) for name in self.Checks.model_fields})
 
-    def predict(self, X: ArrayLike) -> Array:
-        best = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    def choose_window(self, cut: Cutter, longest: int) -> int:
+        """The window that suits the training runs, none of which is shorter than `longest`."""
+        return min(WINDOW, longest)
 
     def check_fitted(self) -> None:
         check_is_fitted(self, "groups_")
 
-    def _windows(self, X: ArrayLike) -> Array:
-        windows = np.asarray(X)
-        windows = windows[:, None] if windows.ndim == 2 else windows
-        if windows.ndim != 3 or windows.dtype.kind not in "fiu" or not windows.size or windows.shape[2] < _SHORTEST:
-            raise InputError(
-                f"X should be numbers shaped (example, channel, time), with at least {_SHORTEST} samples in time; "
-                f"it is {windows.dtype}, {windows.shape}"
-            )
-        if not hasattr(self, "inputs_"):
-            self.inputs_ = Inputs(width=windows.shape[1], window=windows.shape[2], rate=self.rate)
+    def chunks(self, X: ArrayLike) -> Iterator[Array]:
+        """Windows to judge, checked and a few at a time."""
+        self.check_fitted()
+        windows = _shaped(X)
         if windows.shape[1:] != (expected := (self.inputs_.width, self.inputs_.window)):
             raise InputError(f"X has windows of (channel, time) = {windows.shape[1:]}; the detector expects {expected}")
-        return windows
+        return _checked(windows)
+
+    def verdict(self, X: ArrayLike) -> dict[str, Any]:
+        """One answer for all the windows of a recording."""
+        return self.conclude(self.evidence(X))
+
+    def evidence(self, X: ArrayLike) -> Arrays:
+        """Sums over windows. Those of a recording's parts add up to its own."""
+        total: Arrays = {}
+        for windows in self.chunks(X):
+            total = added(total, self._evidence(windows) | {"windows": np.array(len(windows))})
+        return total
+
+    def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
+        """Allow for the difference between a model and the real structure, from healthy windows of the real one."""
+        raise InputError(f"{self.name} cannot be aligned; train a discriminant or a locator, or train on the real data")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -101,29 +116,62 @@ class Detector(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
     @abstractmethod
-    def _learn(self, chunks: Iterable[tuple[Array, Array]]) -> None:
-        """Fit on checked windows and their labels, and set `classes_`."""
+    def _learn(self, windows: Windows) -> None: ...
 
     @abstractmethod
-    def _scores(self, windows: Array) -> Array:
-        """(example, class): log-probabilities, up to a constant in each row."""
+    def _evidence(self, windows: Array) -> Arrays: ...
 
     @abstractmethod
-    def arrays(self) -> dict[str, Array]:
+    def conclude(self, evidence: Arrays) -> dict[str, Any]:
+        """A verdict, as JSON data with at least a "prediction"."""
+
+    @abstractmethod
+    def arrays(self) -> Arrays:
         """All that was learnt."""
 
     @abstractmethod
-    def restore(self, arrays: dict[str, Array]) -> None:
-        """Take back what `arrays` gave, once `classes_` and `inputs_` are set."""
+    def restore(self, arrays: Arrays) -> None:
+        """Take back what `arrays` gave, once `inputs_` and any `classes_` are set."""
 
 
-def _parts(windows: Array) -> list[slice]:
-    step = max(_CHUNK // windows[0].size, 1)
-    return [slice(first, first + step) for first in range(0, len(windows), step)]
+def whole_runs(cut: Cutter, longest: int) -> int:
+    """The longest window that leaves enough examples."""
+    window = min(longest, LONGEST)
+    while window >= 2 * WINDOW and len(cut(window)) < _ENOUGH:
+        window //= 2
+    return window
 
 
-def _finite(windows: Array, part: slice) -> Array:
-    good = np.isfinite(windows[part]).all(axis=(1, 2))
-    if not good.all():
-        raise InputError(f"example {part.start + good.argmin()} holds NaN or infinity")
-    return windows[part]
+def added(total: Arrays, more: Arrays) -> Arrays:
+    return {name: total.get(name, 0) + value for name, value in more.items()}
+
+
+def under(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
+    return {f"{prefix}/{name}": np.asarray(value) for name, value in arrays.items()}
+
+
+def inside(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
+    return {name.removeprefix(f"{prefix}/"): value for name, value in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def _shaped(X: ArrayLike) -> Array:
+    try:
+        windows = np.asarray(X)
+    except ValueError:
+        raise InputError("X should be shaped (example, channel, time), but its rows differ in length") from None
+    windows = windows[:, None] if windows.ndim == 2 else windows
+    if windows.ndim != 3 or windows.dtype.kind not in "fiu" or not windows.size or windows.shape[2] < _SHORTEST:
+        raise InputError(
+            f"X should be numbers shaped (example, channel, time), with at least {_SHORTEST} samples in time; "
+            f"it is {windows.dtype}, {windows.shape}"
+        )
+    return windows
+
+
+def _checked(windows: Array) -> Iterator[Array]:
+    step = max(CHUNK // windows[0].size, 1)
+    for first in range(0, len(windows), step):
+        good = np.isfinite(windows[first : first + step]).all(axis=(1, 2))
+        if not good.all():
+            raise InputError(f"example {first + good.argmin()} holds NaN or infinity")
+        yield windows[first : first + step]

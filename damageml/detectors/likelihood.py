@@ -1,19 +1,17 @@
-"""The default detector."""
-
-from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+"""The class whose Gaussian process is likeliest."""
 
 import numpy as np
 
 from damageml.detectors.autoregression import Whitener, lag_products
-from damageml.detectors.base import Detector
+from damageml.detectors.classifier import Classifier, Validation
+from damageml.detectors.windows import Windows, folds, standardised
 from structsim.arrays import Array
 from structsim.errors import InputError
 
 _SIZE = 256  # values in the stretch of samples whose covariance is learnt, unless that is under the least order
 _LEAST_ORDER = 4
 _SIZE_LIMIT = 4096
+_VALIDATION_VALUES = 4_000_000
 _STRETCHES_A_VALUE = 6  # in the smallest class; with fewer, the order is lowered
 _FLOOR = 1e-6  # of each channel's variance; it keeps noise-free data's covariance invertible
 
@@ -21,7 +19,7 @@ _FLOOR = 1e-6  # of each channel's variance; it keeps noise-free data's covarian
 _NOISE_LEVELS = np.array([1e-10, 1e-4, 1e-3, 1e-2, 5e-2, 0.25, 1.0])
 
 
-class Likelihood(Detector):
+class Likelihood(Classifier):
     """Chooses the class under whose Gaussian process a window is likeliest.
 
     A linear structure under broadband Gaussian load is such a process, and for it no rule does better. The choice
@@ -48,37 +46,41 @@ class Likelihood(Detector):
             )
         return int(order)
 
-    def _learn(self, chunks: Iterable[tuple[Array, Array]]) -> None:
-        sums: dict[Any, Array] = {}
-        counts: Counter[Any] = Counter()
-        for windows, labels in chunks:
-            order, scaled = self._highest_order(), _standardised(windows)
-            live = scaled.any(axis=(1, 2))
-            for label in np.unique(labels).tolist():
-                own = scaled[(labels == label) & live]
-                counts[label] += len(own)
-                if len(own):
-                    sums[label] = sums.get(label, 0.0) + lag_products(own, order)
-        if len(counts) < 2:
-            raise InputError("a detector needs at least two scenarios to tell apart")
-        if still := counts.keys() - sums.keys():
-            raise InputError(f"every window of {min(still)!r} is constant, so there is nothing to learn from")
-        width, classes = self.inputs_.width, sorted(counts)
-        stretches = self.inputs_.window - order  # in each window
+    def classify(self, windows: Windows) -> Validation:
+        truth, order = windows.y, self._highest_order()
+        held = folds(truth, windows.groups, 4) == 0
+        sums = np.zeros((2, len(self.classes_), *((order + 1) * windows.width,) * 2))
+        counts = np.zeros(sums.shape[:2], int)
+        for some, chunk in windows.chunks():
+            scaled, part = standardised(chunk), held[some] * len(self.classes_) + truth[some]
+            for number in np.unique(part):
+                if len(own := scaled[(part == number) & scaled.any(axis=(1, 2))]):
+                    sums[divmod(number, len(self.classes_))] += lag_products(own, order)
+                    counts.flat[number] += len(own)
+        rows = np.flatnonzero(held if counts[0].all() else [])
+        rows = rows[windows[rows].sample(truth[rows], max(_VALIDATION_VALUES // (windows.width * windows.length), 100))]
+        scores = [np.zeros((0, len(self.classes_)))]
+        if len(rows):
+            self._estimate(sums[0], counts[0], order)
+            scores += [self.scores(chunk) for _, chunk in windows[rows].chunks()]
+        self._estimate(sums.sum(axis=0), counts.sum(axis=0), order)
+        return Validation(rows, np.concatenate(scores))
+
+    def _estimate(self, sums: Array, counts: Array, order: int) -> None:
+        width, stretches = self.inputs_.width, self.inputs_.window - order  # in each window
         if self.order is None:
-            fewest, need = min(counts.values()), _STRETCHES_A_VALUE * width
+            fewest, need = counts.min(), _STRETCHES_A_VALUE * width
             order = int(np.clip((fewest * self.inputs_.window - need) // (fewest + need), 1, order))
         size = (order + 1) * width
-        covariances = np.array([sums[label][:size, :size] / (counts[label] * stretches) for label in classes])
+        covariances = sums[:, :size, :size] / (np.maximum(counts, 1) * stretches)[:, None, None]
         if width == 1:  # one channel looks the same backwards in time
             covariances = (covariances + covariances[:, ::-1, ::-1]) / 2
-        self.classes_ = np.array(classes)
-        self.restore({"covariances": covariances})
+        self.restore_model({"covariances": covariances})
 
-    def arrays(self) -> dict[str, Array]:
+    def model_arrays(self) -> dict[str, Array]:
         return {"covariances": self.covariances_}
 
-    def restore(self, arrays: dict[str, Array]) -> None:
+    def restore_model(self, arrays: dict[str, Array]) -> None:
         covariances, width = arrays["covariances"], self.inputs_.width
         count, size, _ = covariances.shape
         if count != len(self.classes_) or size % width or size // width > self.inputs_.window:
@@ -93,8 +95,8 @@ class Likelihood(Detector):
     def _whitener(self, covariances: Array) -> Whitener:
         return Whitener(covariances, self.inputs_.width, self.inputs_.window)
 
-    def _scores(self, windows: Array) -> Array:
-        scaled = _standardised(windows).astype(np.float32)
+    def scores(self, windows: Array) -> Array:
+        scaled = standardised(windows, np.float32)
         levels = self._levels_.log_likelihood(scaled).argmax(axis=1)
         scores = np.empty((len(scaled), len(self.classes_)))
         for level in np.unique(levels).tolist():
@@ -103,15 +105,6 @@ class Likelihood(Detector):
             scores[levels == level] = self._whiteners_[level].log_likelihood(scaled[levels == level])
         scores[~scaled.any(axis=(1, 2))] = 0.0  # a constant window favours no class
         return scores
-
-
-def _standardised(windows: Array) -> Array:
-    """(example, time, channel), without the channels' means, and with a mean square of 1 over all channels."""
-    scaled = np.array(windows.transpose(0, 2, 1), np.float64, order="C")
-    scaled -= windows.mean(axis=2, dtype=np.float64)[:, None]
-    rms = np.sqrt(np.einsum("etc,etc->e", scaled, scaled) / scaled[0].size)
-    scaled /= np.where(rms > 0, rms, 1.0)[:, None, None]
-    return scaled
 
 
 def _noisier(covariances: Array, level: float) -> Array:

@@ -1,20 +1,40 @@
-"""Detectors by name."""
+"""Detectors by name. Each module loads when its detector is first asked for."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from damageml.detectors.base import Detector
-from damageml.detectors.likelihood import Likelihood
 from structsim.errors import unknown
 
+if TYPE_CHECKING:
+    from damageml.detectors.base import Detector
+
 DEFAULT = "default"
-_KINDS: dict[str, type[Detector]] = {DEFAULT: Likelihood, Likelihood.name: Likelihood}
+_KINDS = {
+    DEFAULT: "detectors.automatic:Automatic",
+    "likelihood": "detectors.likelihood:Likelihood",
+    "discriminant": "detectors.discriminant:Discriminant",
+    "locator": "detectors.locator:Locator",
+    "novelty": "detectors.novelty:Novelty",
+    "cnn": "networks.detectors:Cnn",
+    "lstm": "networks.detectors:Lstm",
+    "multihead-cnn": "networks.detectors:MultiheadCnn",
+    "cnn-lstm": "networks.detectors:CnnLstm",
+    "transformer": "networks.detectors:Transformer",
+    "conformer": "networks.detectors:Conformer",
+    "dcps": "networks.detectors:Dcps",
+    "network": "networks.detectors:Own",
+    "stacking": "stacking.detector:Stacking",
+}
+NAMES = tuple(_KINDS)
 
 
-def detector(name: str = DEFAULT, **parameters: Any) -> Detector:
+def detector(name: str = DEFAULT, **parameters: Any) -> "Detector":
     """A new detector, not yet fitted."""
-    if str(name) not in _KINDS:
+    if (place := _KINDS.get(str(name).lower())) is None:
         raise unknown("detector", name, _KINDS)
-    made = _KINDS[name]()
-    for parameter in parameters.keys() - made.get_params().keys():
-        raise unknown("parameter", parameter, made.get_params())
-    return made.set_params(**parameters)
+    module, kind = place.split(":")
+    made: Detector = getattr(import_module(f"damageml.{module}"), kind)()
+    for parameter in parameters.keys() - made.get_params(deep=False).keys():
+        raise unknown("parameter", parameter, made.get_params(deep=False))
+    made.set_params(**parameters)
+    return made

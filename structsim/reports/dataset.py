@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from structsim.arrays import Array
-from structsim.charts import colour, legend, literal, panels, spectra_figure
+from structsim.charts import colour, legend, literal, mean_spectrum, panels, spectra_figure
 from structsim.dataset.reader import Dataset, opened
 from structsim.dataset.summary import verification_table
 from structsim.files import PathLike
@@ -55,7 +55,8 @@ def dataset_report(data: Dataset | PathLike) -> Page:
             signals = {label: (dataset.signal(run, name) for run in rows[:_RUNS]) for label, rows in runs.items()}
             if (shortest := int(dataset.length[dataset.ok].min())) >= 8:
                 page.heading("Spectra")
-                figure = spectra_figure(signals, dataset.channels, dataset.rate, shortest, dataset.units(name))
+                spectra = {label: mean_spectrum(own, dataset.rate, shortest) for label, own in signals.items()}
+                figure = spectra_figure(spectra, dataset.channels, dataset.rate, dataset.units(name))
                 page.figure(figure, f"The mean over up to {_RUNS} runs of each scenario.")
         return page
 
@@ -67,15 +68,13 @@ def _facts(page: Page, data: Dataset) -> None:
     parents = ", ".join(dict.fromkeys(filter(None, data["parent"]))) if "parent" in data else ""
     recording = data.study.get("recording", {})
     noise = f"{recording['snr']:g} dB" if "snr" in recording else f"{recording.get('noise', 0):.0%} of the largest RMS"
-    page.table(
-        [
-            ("Runs", data.description),
-            ("Structure", structure.get("kind") or structure.get("name", "")),
-            ("Excitation", excitation.get("kind", "") + (f", from {parents}" if parents else "")),
-            ("Sensor noise", noise),
-            ("Channels", ", ".join(data.channels)),
-        ]
-    )
+    simulated = [
+        ("Structure", structure.get("kind") or structure.get("name", "")),
+        ("Excitation", excitation.get("kind", "") + (f", from {parents}" if parents else "")),
+        ("Sensor noise", noise),
+    ]
+    origin = [("Origin", "measured")] if "source" in data else simulated
+    page.table([("Runs", data.description), *origin, ("Channels", ", ".join(data.channels))])
     good = Counter(data.scenario[data.ok])
     page.table(
         ((name, count, good[name]) for name, count in Counter(data.scenario).items()), ("scenario", "runs", "ok")

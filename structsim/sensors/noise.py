@@ -7,8 +7,6 @@ from pydantic import Field, model_validator
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.kernels.gaussian import add_gaussian
-from structsim.kernels.statistics import row_rms
 from structsim.settings import NonNegative, Number, Settings
 
 
@@ -33,5 +31,8 @@ def add_noise(
     rms: each channel's, if it is already known.
     """
     if share or snr is not None:
+        from structsim.kernels.gaussian import add_gaussian  # only now, since it loads numba
+        from structsim.kernels.statistics import row_rms
+
         rms = row_rms(signals) if rms is None else rms
         add_gaussian(rng, signals, np.full(len(rms), share * rms.max()) if snr is None else rms * 10 ** (-snr / 20))

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from structsim.errors import InputError
 from structsim.files import check_output, replacing
+from structsim.matlab import read_matlab
 from structsim.model.structure import Structure
 from structsim.settings import checked
 
@@ -20,7 +21,7 @@ _ROWS_LIMIT = 1_000_000
 
 def read_variables(path: Path) -> dict[str, Any]:
     """What a file holds, by name. A file of one nameless matrix gives it under ""."""
-    readers = {".npz": _npz, ".npy": _npy, ".mat": _mat, ".mtx": _market, ".mm": _market}
+    readers = {".npz": _npz, ".npy": _npy, ".mat": read_matlab, ".mtx": _market, ".mm": _market}
     if path.suffix.lower() not in readers:
         raise InputError(f"matrices come in files that end in {', '.join(readers)}")
     path.open("rb").close()
@@ -52,20 +53,6 @@ def _npz(path: Path) -> dict[str, Any]:
             (value, (row.astype(int), column.astype(int))), shape=(len(stored["nodes"]),) * 2
         )
     return stored
-
-
-def _mat(path: Path) -> dict[str, Any]:
-    import scipy.io
-
-    if scipy.io.matlab.matfile_version(path)[0] < 2:
-        return dict(scipy.io.loadmat(path, simplify_cells=True, spmatrix=False))
-    try:
-        from pymatreader import read_mat
-    except ImportError:
-        raise InputError(
-            'MATLAB\'s -v7.3 files need pymatreader; in the checkout, run: pip install ".[formats]"'
-        ) from None
-    return dict(read_mat(path))
 
 
 def _market(path: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from structsim.errors import InputError, unknown, within
 from structsim.files import PathLike
+from structsim.terminal import toml_value
 
 if TYPE_CHECKING:
     from structsim.studies.study import Study
@@ -58,11 +59,7 @@ def _overridden(settings: dict[str, Any], override: str) -> Any:
     key, equals, text = override.partition("=")
     if not equals:
         raise InputError("write it as key=value, such as recording.noise=0.1")
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = text.strip()  # a shell has usually taken the quotes off a word
     first, *rest = split_key(key)
     if first in ("vary", "sweep") and rest and (dotted := ".".join(rest)) in settings.get(first, ()):
         rest = [dotted]
-    return replaced(settings, (first, *rest), value)
+    return replaced(settings, (first, *rest), toml_value(text))

@@ -5,12 +5,13 @@ import re
 import numpy as np
 
 from structsim import units
+from structsim.clocks import seconds_in, sort_columns
 from structsim.errors import InputError, unknown
 from structsim.excitation.formats.channel import Channel, even_step, not_acceleration
 from structsim.tables import NumberTable, number_table
+from structsim.units import heading_unit
 
 ACROSS = "across"  # in place of a column: one series, written row after row
-_TIME = re.compile(r"(t|time|sec(ond)?s?|timestamp)(\b|_)", re.IGNORECASE)
 _OTHER = re.compile(r"(?<![a-z])(?:(vel)(?:ocity)?|dis(?:p|pl|placement)?)(?![a-z])", re.IGNORECASE)
 
 
@@ -42,13 +43,6 @@ def read(text: str, column: int | str | None) -> Channel:
     )
 
 
-def heading_unit(heading: str) -> str | None:
-    """The unit in "acc (g)", "a [cm/s2]", "accel_g" or "acceleration in g"."""
-    bracketed = re.findall(r"[(\[]([^)\]]+)[)\]]", heading)
-    suffix = re.findall(r"[\s_,](\S+)$", re.sub(r"(?<=m)_s(?=2?$)", "/s", heading).replace("_", " "))
-    return next((unit for unit in (*bracketed, *suffix) if units.kind(unit)), None)
-
-
 def _other_quantity(label: str) -> str | None:
     """ "velocity" or "displacement", if a label says so."""
     if (kind := units.kind(heading_unit(label))) in ("velocity", "displacement"):
@@ -60,28 +54,10 @@ def _other_quantity(label: str) -> str | None:
 
 def clock(table: NumberTable) -> tuple[float | None, list[int]]:
     """The time step, if a column gives it, and the columns that are neither times nor row numbers."""
-    dt = None
-    signals: list[int] = []
-    for index in table.numeric:
-        heading = table.headings[index]
-        named = bool(_TIME.match(heading)) and units.kind(heading_unit(heading)) != "acceleration"
-        if named or not signals:
-            values = table.column(index)
-            steps = np.diff(values)
-            if not named and len(steps) and (steps == 1).all():
-                continue
-            if dt is None and (
-                named
-                or (len(table.numeric) > 1 and len(steps) and np.mean(steps >= 0) > 0.9 and np.mean(steps > 0) > 0.4)
-            ):
-                dt = even_step(values, table.rows.lines) * units.TIMES.get(
-                    units.spelled(heading_unit(heading) or "s"), 1.0
-                )
-                continue
-        signals.append(index)
-    if not signals:
-        raise InputError("it has times or row numbers, but no column of values")
-    return dt, signals
+    time, signals = sort_columns(table.headings, table.numeric, table.column)
+    if time is None:
+        return None, signals
+    return even_step(table.column(time), table.rows.lines) * seconds_in(table.headings[time]), signals
 
 
 def find_column(table: NumberTable, column: int | str, signals: list[int]) -> int:

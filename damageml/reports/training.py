@@ -8,21 +8,24 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from damageml.detectors.base import Detector
 from damageml.examples import Examples
-from damageml.scores import class_table, headlines
+from damageml.reports.losses import detection_figure, examples_figure
 from damageml.splits import Split
+from damageml.wording import detail_table, headlines
+from structsim.arrays import Array
 from structsim.charts import literal, panels, spectra_figure
 from structsim.page import Page
 
-_SPECTRUM_RUNS = 16
 _SIDES = {"left out": "#bbbbbb", "training": "#9ecae1", "test": "#e6550d"}
 _RULES = {
     "group": "Each run is wholly on one side, and so are runs that share an excitation.",
+    "time": "Each scenario's recording is split once in time, with a gap. A run here is a file, or a piece of one.",
     "parent": "All the runs that come from one earthquake are on one side, so the test earthquakes are new.",
 }
 
 
-def training_report(metrics: dict[str, Any], examples: Examples, sides: Split) -> str:
+def training_report(detector: Detector, metrics: dict[str, Any], examples: Examples, sides: Split) -> str:
     data, split, added = examples.data, metrics["split"], examples.added
     page = Page(f"Damage detector for {data.path.name}")
     for line in headlines(metrics):
@@ -30,7 +33,7 @@ def training_report(metrics: dict[str, Any], examples: Examples, sides: Split) -
     noise = f"{added.snr:g} dB" if added.snr is not None else added.noise and f"{added.noise:.0%} of the largest RMS"
     page.table(
         [
-            ("Detector", metrics["detector"]),
+            ("Detector", ", which chose the ".join(dict.fromkeys([metrics["detector"], metrics["method"]]))),
             ("Window", f"{examples.window} samples at {data.rate:g} Hz ({examples.window / data.rate:.3g} s)"),
             ("Channels", ", ".join(examples.channels)),
             ("Added noise", noise or "none"),
@@ -38,31 +41,67 @@ def training_report(metrics: dict[str, Any], examples: Examples, sides: Split) -
     )
 
     page.heading("Scores on the test runs")
-    header, *rows = class_table(metrics)
+    header, *rows = detail_table(metrics)
     page.table(rows, header)
-    page.figure(_confusion(metrics), "Test windows by true and predicted scenario, shaded by their share of the row.")
+    if "confusion" in metrics:
+        page.figure(
+            _confusion(metrics), "Test windows by true and predicted scenario, shaded by their share of the row."
+        )
+        page.text(
+            f"Stated probabilities differ from the accuracy by {100 * metrics['calibration_error']:.1f} points on "
+            "average."
+        )
+    elif len(metrics["detection_curve"]["severity"]) > 1:
+        page.figure(
+            detection_figure(metrics),
+            "The probability of detection against severity, with standard errors. The red line is the smallest loss "
+            "that is found nine times in ten.",
+        )
+    if metrics.get("examples"):
+        page.figure(
+            examples_figure(metrics["examples"]),
+            "The losses found in three test runs, in percent. The true places are framed.",
+        )
+    if hasattr(detector, "history_"):
+        page.figure(
+            _history(detector.history_),
+            "The losses in each epoch. The weights of the epoch with the least validation loss are kept.",
+        )
 
     page.heading("Spectra by scenario")
-    runs = {name: sides.train[data.scenario[sides.train] == name][:_SPECTRUM_RUNS] for name in split["train"]}
-    signals = {name: map(examples.signal, rows) for name, rows in runs.items()}
-    shortest = int(data.length[sides.train].min())
+    spectra = dict(zip(detector.inputs_.spectra, detector.spectra_, strict=True))
     page.figure(
-        spectra_figure(signals, list(examples.channels), data.rate, shortest, data.units("acceleration")),
-        f"The mean over up to {_SPECTRUM_RUNS} training runs of each scenario, as the detector sees them.",
+        spectra_figure(spectra, list(examples.channels), data.rate, data.units("acceleration")),
+        "The mean over some training runs of each scenario, as the detector sees them.",
     )
 
     page.heading("How the data was split")
     page.text(f"{_RULES[split['hold_out']]} The detector saw no test run. The split's seed is {split['seed']}.")
     if split["unusable"]:
-        page.text(f"{split['unusable']} runs were left out, because they failed or are shorter than a window.")
+        page.text(
+            f"{split['unusable']} runs were left out, because they failed, have no target or are shorter than a window."
+        )
     if split["hold_out"] == "parent":
         page.table(
             (side.title(), ", ".join(sorted(set(data["parent"][rows])))) for side, rows in sides._asdict().items()
         )
-    counts = ((name, count, split["test"].get(name, 0)) for name, count in split["train"].items())
+    counts = (
+        (name, split["train"].get(name, 0), split["test"].get(name, 0)) for name in split["train"] | split["test"]
+    )
     page.table(counts, ("scenario", "training runs", "test runs"))
-    page.figure(_sides(examples, sides), "The side that each run is on.")
+    page.figure(
+        _sides(examples, sides), "The side that each run is on. Of a large scenario, evenly spaced runs are shown."
+    )
     return page.html()
+
+
+def _history(history: Array) -> Figure:
+    figure, axes = panels(2, 2, height=2.4)
+    for ax, losses, name in zip(axes, history.T, ("training loss", "validation loss (Brier)"), strict=True):
+        ax.plot(np.arange(len(losses)) + 1, losses, marker=".")
+        ax.set(xlabel="epoch", ylabel=name)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
 
 
 def _confusion(metrics: dict[str, Any]) -> Figure:
@@ -92,7 +131,10 @@ def _sides(examples: Examples, sides: Split) -> Figure:
     scenario = examples.data.scenario
     side = np.zeros(len(scenario))
     side[sides.train], side[sides.test] = 1, 2
-    rows = {name: side[scenario == name][:200] for name in list(dict.fromkeys(scenario))[:30]}
+    rows = {
+        name: side[scenario == name][:: -(-np.sum(scenario == name) // 200)]
+        for name in list(dict.fromkeys(scenario))[:30]
+    }
     grid = np.full((len(rows), max(map(len, rows.values()))), np.nan)
     for line, values in zip(grid, rows.values(), strict=True):
         line[: len(values)] = values

@@ -1,0 +1,72 @@
+"""Fit a detector that learnt from a model to the real structure."""
+
+import copy
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from damageml import persistence, tasks
+from damageml.detectors.base import Detector
+from damageml.evaluation import loaded
+from damageml.prediction import recordings, spans
+from damageml.recordings import opened_for_learning
+from structsim.arrays import Array
+from structsim.dataset.format import OK
+from structsim.dataset.measured.reading import READERS, Options
+from structsim.dataset.reader import opened
+from structsim.errors import InputError
+from structsim.files import check_output
+from structsim.settings import OneOrMore, checked
+
+_MOST_VALUES = 1 << 26
+
+
+@checked
+def align(
+    detector: Any,
+    data: OneOrMore[Path],
+    output: Path | None = None,
+    *,
+    healthy: str | None = None,
+    force: bool = False,
+    **options: Any,
+) -> Detector:
+    """A copy of a detector, aligned with healthy data from the real structure: datasets, or measured files.
+
+    healthy: the healthy scenario's name, in the detector and in any dataset that has several.
+    The options are those of `structsim.import_measured`.
+    """
+    aligned, settings = copy.deepcopy(loaded(detector)), Options(**options)
+    for name in persistence.FILES if output else ():
+        check_output(output / name, force=force)  # type: ignore[operator]
+    windows, size = [], 0
+    for found in (found for path in data for found in _healthy_windows(aligned, path, settings, healthy)):
+        windows.append(found.astype(np.float32) if abs(found.mean()) < 100 * found.std() else found)
+        if (size := size + found.size) > _MOST_VALUES:
+            break
+    if not windows:
+        raise InputError(f"no healthy recording is as long as a window of {aligned.inputs_.window} samples")
+    labels = getattr(aligned, "classes_", np.zeros(0)).tolist()
+    aligned.align(
+        np.concatenate(windows),
+        healthy or next((one for one in labels if str(one).lower() in tasks.HEALTHY), "healthy"),
+    )
+    if output:
+        persistence.save(aligned, output, force=force)
+    return aligned
+
+
+def _healthy_windows(detector: Detector, path: Path, options: Options, healthy: str | None) -> Iterator[Array]:
+    """The runs that are used count from now on as training runs."""
+    well, groups = np.ones(1, bool), np.zeros((1, 0), np.int64)
+    if path.suffix.lower() not in READERS:
+        with opened(path) as dataset, opened_for_learning(dataset) as pieces:
+            well = tasks.healthy_rows(dataset, healthy if len(set(dataset.scenario)) > 1 else dataset.scenario[0])
+            rows = getattr(pieces, "rows", np.arange(len(dataset)))
+            groups = [np.append(pieces.group[rows == run], dataset.group[run]) for run in range(len(dataset))]  # type: ignore[assignment]
+    for recording in recordings(detector, path, options):
+        if well[recording.run] and recording.status == OK:
+            detector.groups_ = np.union1d(detector.groups_, groups[recording.run])
+            yield from spans(recording, detector.inputs_.window, 64)

@@ -1,0 +1,30 @@
+"""Several detectors on one split."""
+
+from typing import Any
+
+from damageml.detectors.base import WINDOW
+from damageml.detectors.classifier import Classifier
+from damageml.recordings import opened_for_learning
+from damageml.training import train, unfitted
+from structsim.errors import InputError
+from structsim.settings import OneOrMore, checked
+
+
+@checked
+def compare(data: Any, detectors: OneOrMore[Any], *, window: int = WINDOW, **options: Any) -> list[dict[str, Any]]:
+    """Each classifier's accuracy and times, with the same windows on each side. The options are `train`'s."""
+    made, rows = [unfitted(detector) for detector in detectors], []
+    if other := next((detector for detector in made if not isinstance(detector, Classifier)), None):
+        raise InputError(f"{other.name} names no scenario, so it has no accuracy to compare")
+    with opened_for_learning(data) as dataset:
+        for detector in made:
+            metrics = train(dataset, detector=detector, window=window, **options).metrics
+            kept = {
+                key: metrics[key] for key in ("detector", "accuracy", "interval", "balanced_accuracy", "run_accuracy")
+            }
+            seconds = metrics["seconds"]
+            rows.append(
+                kept
+                | {"training_seconds": seconds["training"], "seconds_a_window": seconds["testing"] / metrics["windows"]}
+            )
+    return rows

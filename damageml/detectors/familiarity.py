@@ -1,0 +1,92 @@
+"""Whether a recording is like any class that a classifier was trained on."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from damageml.detectors.autoregression import lag_products
+from damageml.detectors.windows import Windows, standardised
+from structsim.arrays import Array
+from structsim.errors import InputError
+
+_SIZE = 96  # values in the stretch of samples whose covariance is compared
+_FLOOR = 0.03  # white noise added to both sides, so that what is faint does not count
+_RECORDINGS, _SAMPLES = 60, 1 << 14  # of each class, and in each
+_MARGIN = 2.0  # times the largest divergence of a training recording from its class
+
+
+class Familiarity:
+    """A recording's divergence from a class is the information lost a sample by predicting it with the class's model.
+
+    The level of the signal, offsets and white sensor noise do not count.
+    """
+
+    def __init__(self, width: int, covariances: Array, reach: Array, samples: Array) -> None:
+        """`reach` is the divergence that each class allows a recording of `samples` or more."""
+        self._width, self._covariances, self.reach, self._samples = width, covariances, reach, samples
+        self._order = covariances.shape[1] // width - 1
+        quiet = np.linalg.eigh(covariances)[1][:, :, : max(covariances.shape[1] // 8, 1)]
+        self._quiet = quiet @ quiet.mT / quiet.shape[2]  # where a class has least signal, and so noise shows
+
+    @classmethod
+    def fit(cls, windows: Windows, names: Sequence[Any] | Array) -> Self:
+        order = int(np.clip(_SIZE // windows.width - 1, 1, min(windows.length // 4, 32)))
+        units, found, samples = windows.units(windows.y, finest=True), [], []
+        for label, name in enumerate(names):
+            rows = np.flatnonzero(windows.y == label)
+            own = np.unique(units[rows])
+            parts = [rows[units[rows] == unit] for unit in own[:: -(-len(own) // _RECORDINGS)]]
+            parts = parts if len(parts) >= 4 else np.array_split(rows, min(len(rows), 4))
+            parts = [part[: max(_SAMPLES // windows.length, 1)] for part in parts]
+            products = [lag_products(standardised(windows[part].read()), order) for part in parts]
+            if not (live := [_unit(matrix) for matrix in products if matrix.any()]):
+                raise InputError(f"the windows of {str(name)!r} are constant, so there is nothing to learn from")
+            found.append(np.array(live))
+            samples.append(np.median([len(part) for part in parts]) * windows.length)
+        made = cls(
+            windows.width, np.array([own.mean(axis=0) for own in found]), np.zeros(len(found)), np.array(samples)
+        )
+        for label, own in enumerate(found):
+            unseen = (len(own) + 1) / max(len(own) - 1, 0.1)  # each of them is a part of the mean
+            made.reach[label] = _MARGIN * unseen * max(made._divergence(matrix, label) for matrix in own) + 1e-3
+        return made
+
+    def products(self, windows: Array) -> Array:
+        return lag_products(standardised(windows, np.float32), self._order)
+
+    def strangeness(self, products: Array, count: int, length: int) -> float:
+        """The divergence from the nearest class, over what that class allows."""
+        if not products.any():
+            return 1e9  # a dead recording
+        covariance, samples = _unit(products), count * (length - self._order)
+        # By chance alone, a recording diverges by half a unit for each coefficient that stands above the floor.
+        variances = np.linalg.eigvalsh(covariance)
+        chance = self._width * (variances / (variances + _FLOOR)).sum() / (2 * samples)
+        allowed = self.reach * np.maximum(self._samples / (count * length), 1) + _MARGIN * chance
+        return float(min(self._divergence(covariance, label) / limit for label, limit in enumerate(allowed)))
+
+    def widen(self, windows: Array, label: int) -> None:
+        """Allow every class the divergence of these windows from one of them."""
+        self.reach = self.reach + _MARGIN * self._divergence(_unit(self.products(windows)), label)
+
+    def arrays(self) -> dict[str, Array]:
+        return {"covariances": self._covariances, "reach": self.reach, "samples": self._samples}
+
+    def _divergence(self, covariance: Array, label: int) -> float:
+        model, last, eye = self._covariances[label], slice(-self._width, None), np.eye(len(covariance))
+        ours, theirs = (np.vdot(self._quiet[label], matrix) for matrix in (covariance, model))
+        noise = np.clip(abs(ours - theirs) / max(1 - min(ours, theirs), 1e-9), 0, 0.9)
+        if ours > theirs:
+            model = (1 - noise) * model + noise * eye
+        else:
+            covariance = (1 - noise) * covariance + noise * eye
+        own, lower = np.linalg.cholesky(covariance + _FLOOR * eye), np.linalg.cholesky(model + _FLOOR * eye)
+        errors = solve_triangular(lower, eye[:, last], lower=True, trans="T", check_finite=False).T @ own
+        gain = np.log(np.diagonal(lower)[last] / np.diagonal(own)[last]).sum()
+        return float(self._width / 2 * np.log((errors**2).sum() / self._width) + gain)
+
+
+def _unit(products: Array) -> Array:
+    return products / np.diagonal(products).mean()

@@ -1,0 +1,110 @@
+"""An alarm for anything unlike the healthy data."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from scipy.linalg import solve_triangular
+
+from damageml.detectors.base import Arrays, Cutter, Detector, inside, under, whole_runs
+from damageml.detectors.calibration import alarm_level
+from damageml.detectors.discriminant import Order
+from damageml.detectors.features import Features, choose_order, extract
+from damageml.detectors.windows import Windows, blocks
+from structsim.arrays import Array
+from structsim.errors import InputError
+from structsim.settings import Number
+
+_SIZE, _FLOOR = 144, 0.2
+_FEWEST, _MOST = 10, 2000  # windows
+
+
+class Alarms(Order):
+    false_alarms: Annotated[Number, Field(ge=1e-6, le=0.5)]
+
+
+class Novelty(Detector):
+    """Learns from healthy windows alone. A window's score is the part of its features that theirs cannot explain.
+
+    So a change of temperature or mass that the training data has shown is explained, and raises no alarm.
+    false_alarms: the share of healthy windows that may raise one. The level comes from groups that are held out.
+    """
+
+    name, Checks = "novelty", Alarms
+
+    def __init__(self, false_alarms: float = 0.01, order: int | None = None, rate: float | None = None) -> None:
+        self.false_alarms = false_alarms
+        self.order = order
+        self.rate = rate
+
+    def choose_window(self, cut: Cutter, longest: int) -> int:
+        return whole_runs(cut, longest)
+
+    def _learn(self, windows: Windows) -> None:
+        if len(windows) < _FEWEST:
+            raise InputError(f"novelty needs at least {_FEWEST} healthy windows, and has {len(windows)}")
+        windows = windows[windows.sample(np.zeros(len(windows)), _MOST)]
+        ((self.features_, found),) = extract(windows, choose_order(windows, _SIZE, self.order), [_FLOOR])
+        self.centre_ = found.mean(axis=0, dtype=float)
+        X = found - self.centre_
+        if not X.any():
+            raise InputError("the windows are all alike, so there is nothing to learn from")
+        ridge = float(np.median(np.linalg.svd(X, compute_uv=False) ** 2)) + 1e-9 * (X**2).sum()
+        # A large constant feature makes the mean a part of the fit, so that a held-out window has no share in it.
+        self.constant_ = np.sqrt((X**2).sum(axis=1).mean(keepdims=True) * 100)
+        X = self._extended(X)
+        whiten = solve_triangular(np.linalg.cholesky(X @ X.T + ridge * np.eye(len(X))), np.eye(len(X)), lower=True)
+        self.basis_, precision = whiten @ X, whiten.T @ whiten
+        units, held_out = windows.units(np.zeros(len(X))), np.empty(len(X))
+        units = units if len(np.unique(units)) >= 4 else blocks(np.zeros(len(X)), 10)
+        for rows in (np.flatnonzero(units == unit) for unit in np.unique(units)):
+            held_out[rows] = np.diagonal(np.linalg.inv(precision[np.ix_(rows, rows)])) - ridge
+        self.level_ = np.exp([alarm_level(np.log(np.maximum(held_out, 1e-300)), self.false_alarms)])
+
+    def _extended(self, centred: Array) -> Array:
+        return np.hstack([centred, np.tile(self.constant_, (len(centred), 1))])
+
+    def _ratios(self, windows: Array) -> Array:
+        X = self._extended(self.features_(windows) - self.centre_)
+        return np.asarray(((X**2).sum(axis=1) - ((X @ self.basis_.T) ** 2).sum(axis=1)) / self.level_)
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Each window's score, over the level that raises an alarm."""
+        return np.concatenate([self._ratios(windows) for windows in self.chunks(X)])
+
+    def alarm(self, X: ArrayLike) -> Array:
+        """True where damaged."""
+        return self.decision_function(X) > 1
+
+    predict = alarm
+
+    def _evidence(self, windows: Array) -> Arrays:
+        ratios = self._ratios(windows)
+        return {"ratios": ratios.sum(), "alarms": (ratios > 1).sum()}
+
+    def conclude(self, evidence: Arrays) -> dict[str, Any]:
+        return by_majority(evidence)
+
+    def arrays(self) -> Arrays:
+        own = {name: getattr(self, f"{name}_") for name in ("centre", "constant", "basis", "level")}
+        return own | under("features", self.features_._asdict())
+
+    def restore(self, arrays: Arrays) -> None:
+        self.features_ = Features(**inside("features", arrays))
+        self.centre_, self.constant_, self.basis_, self.level_ = (
+            arrays[n] for n in ("centre", "constant", "basis", "level")
+        )
+
+
+def by_majority(evidence: Arrays) -> dict[str, Any]:
+    """A recording raises an alarm if most of its windows do."""
+    count, alarms = int(evidence["windows"]), int(evidence["alarms"])
+    alarm = 2 * alarms > count
+    return {
+        "prediction": "damaged" if alarm else "healthy",
+        "alarm": alarm,
+        "score": float(evidence["ratios"]) / count,
+        "agreement": (alarms if alarm else count - alarms) / count,
+        "windows": count,
+    }

@@ -1,0 +1,48 @@
+"""A dataset file as a torch Dataset."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from damageml.detectors.base import WINDOW
+from damageml.examples import Examples, examples_of
+from damageml.recordings import opened_for_learning
+
+
+class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
+    """Each item is a window (channel, time) and the place of its scenario in `classes`.
+
+    The options are those of `damageml.windows`. Windows are read from disk, and a DataLoader may have workers.
+    """
+
+    def __init__(self, data: str | os.PathLike[str], window: int = WINDOW, *, runs: Any = None, **options: Any) -> None:
+        self._arguments = Path(getattr(data, "path", data)).absolute(), window, options
+        self._opened: tuple[int, Examples] | None = None
+        examples = self._examples()
+        self._runs, self._numbers = examples.index(examples.chosen(runs))
+        names = list(dict.fromkeys(examples.data.scenario))
+        self.classes, self.channels, self.rate = sorted(names), list(examples.channels), examples.data.rate
+        self.labels = np.searchsorted(self.classes, examples.data.scenario[self._runs].astype(str))
+        self.groups = examples.data.group[self._runs]
+
+    def _examples(self) -> Examples:
+        """Each process opens the file for itself."""
+        if self._opened is None or self._opened[0] != os.getpid():
+            path, window, options = self._arguments
+            self._context = opened_for_learning(path)
+            self._opened = os.getpid(), examples_of(self._context.__enter__(), window, **options)
+        return self._opened[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_opened": None, "_context": None}
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        window = self._examples().fetch(self._runs[[index]], self._numbers[[index]])[0]
+        return torch.from_numpy(window), int(self.labels[index])

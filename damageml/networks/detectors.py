@@ -1,0 +1,215 @@
+"""The Conformer paper's detectors, and the user's own network."""
+
+import copy
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from damageml.detectors.base import Arrays, inside, under
+from damageml.detectors.classifier import Classifier, Validation
+from damageml.detectors.windows import Windows, folds
+from damageml.networks import training
+from damageml.networks.architectures import ARCHITECTURES, Shape
+from structsim.arrays import Array
+from structsim.errors import InputError, unknown
+from structsim.settings import NonNegative, Settings
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"epochs": 20, "batch_size": 64, "learning_rate": 5e-3, "one_cycle": True, "augment": True},
+    "paper": {"epochs": 300, "batch_size": 32, "learning_rate": 1e-4, "one_cycle": False, "augment": False},
+}
+
+
+class Preset(Settings):
+    preset: Literal["default", "paper"]
+
+
+class Network(Classifier):
+    """A fifth of the groups is held out, to choose the best epoch and to calibrate.
+
+    preset: "default" is sized for a CPU, and "paper" has the paper's sizes and schedule.
+    epochs, batch_size, learning_rate, augment: in place of the preset's.
+    device: by default CUDA or MPS, where there is one.
+    checkpoint: a file that is written after each epoch, and that a repeated fit resumes from.
+    """
+
+    transient: ClassVar[tuple[str, ...]] = ("device", "checkpoint", "progress", "module")
+    Checks: ClassVar[type[Settings]] = Preset
+    history_: Array  # (epoch, 2): the training and the validation loss
+
+    def __init__(
+        self,
+        preset: str = "default",
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        augment: bool | None = None,
+        seed: int = 0,
+        device: str | None = None,
+        checkpoint: str | Path | None = None,
+        progress: bool = False,
+        rate: float | None = None,
+    ) -> None:
+        self.preset, self.seed, self.rate = preset, seed, rate
+        self.epochs, self.batch_size, self.learning_rate, self.augment = epochs, batch_size, learning_rate, augment
+        self.device, self.checkpoint, self.progress = device, checkpoint, progress
+
+    @property
+    def _shape(self) -> Shape:
+        return Shape(self.inputs_.width, self.inputs_.window, len(self.classes_), self.preset == "paper")
+
+    def _network(self) -> nn.Module:
+        """What predicts."""
+        return ARCHITECTURES[self.name](self._shape)
+
+    def _trainee(self) -> tuple[nn.Module, training.Objective]:
+        self.network_ = self._network()
+        return self.network_, training.cross_entropy
+
+    def classify(self, windows: Windows) -> Validation:
+        given = {name: value for name in _PRESETS["default"] if (value := getattr(self, name, None)) is not None}
+        schedule = training.Schedule(**_PRESETS[self.preset] | given, seed=self.seed)
+        with training.seeded(self.seed):
+            model, objective = self._trainee()
+        held = folds(windows.y, windows.groups, 5, self.seed) == 0
+        self.history_ = training.train(
+            model.to(training.device_named(self.device)),
+            windows[~held],
+            windows[held],
+            schedule,
+            objective=objective,
+            checkpoint=Path(self.checkpoint) if self.checkpoint else None,
+            label=repr({key: value for key, value in self.get_params(deep=False).items() if key not in self.transient}),
+            progress=self.progress,
+        )
+        scores = training.all_outputs(self.network_, windows[held]) if held.any() else np.zeros((0, len(self.classes_)))
+        return Validation(np.flatnonzero(held), scores)
+
+    def scores(self, windows: Array) -> Array:
+        return training.outputs(self.network_, windows)
+
+    def model_arrays(self) -> Arrays:
+        return under("network", training.weights_of(self.network_)) | {"history": self.history_}
+
+    def restore_model(self, arrays: Arrays) -> None:
+        with training.seeded(0):
+            self.network_, self.history_ = self._network(), arrays["history"]
+        training.load_weights(self.network_, inside("network", arrays))
+        self.network_.to(training.device_named(self.device))
+
+
+class Cnn(Network):
+    name = "cnn"
+
+
+class Lstm(Network):
+    name = "lstm"
+
+
+class MultiheadCnn(Network):
+    name = "multihead-cnn"
+
+
+class CnnLstm(Network):
+    name = "cnn-lstm"
+
+
+class Transformer(Network):
+    name = "transformer"
+
+
+class Conformer(Network):
+    name = "conformer"
+
+
+class Extended(Network):
+    """scikit-learn reads parameters from one signature. This adds a subclass's own to the network's."""
+
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        import inspect
+
+        own = [name for name, value in inspect.signature(cls).parameters.items() if value.kind != value.VAR_KEYWORD]
+        return sorted([*own, *Network._get_param_names()])
+
+
+class Own(Extended):
+    """module: an nn.Module from (batch, channel, time) to a score for each class. It is copied, and left as it is.
+
+    Only its weights are saved, so `damageml.load` takes the module too.
+    """
+
+    name = "network"
+
+    def __init__(self, module: nn.Module | None = None, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.module = module
+
+    def _network(self) -> nn.Module:
+        if not isinstance(self.module, nn.Module):
+            raise InputError("this detector needs your nn.Module, as module= in damageml.detector or damageml.load")
+        network, shape = copy.deepcopy(self.module).cpu(), self._shape
+        try:
+            found = tuple(network.eval()(torch.zeros(2, shape.channels, shape.window)).shape)
+        except RuntimeError as error:
+            raise InputError(f"the module cannot take (batch, {shape.channels}, {shape.window}): {error}") from None
+        if found != (2, shape.classes):
+            raise InputError(
+                f"the module gives {found} for two windows, where {shape.classes} classes need {(2, shape.classes)}"
+            )
+        return network
+
+
+class _Pair(nn.ModuleList):
+    def forward(self, x: Tensor) -> Tensor:
+        return self[0](x)
+
+
+class Branches(Preset):
+    branches: tuple[str, str]
+    noise: tuple[Annotated[NonNegative, Field(le=4)], Annotated[NonNegative, Field(le=4)]]
+
+
+class Dcps(Extended):
+    """Dual-channel pseudo-supervised training: two networks see two levels of noise, and each teaches the other.
+
+    branches: any two of the networks' names. The first one predicts.
+    noise: what each branch's windows are given, as a share of their RMS. (0, 0) is the paper's noiseless ablation.
+    """
+
+    name, Checks = "dcps", Branches
+
+    def __init__(
+        self,
+        branches: tuple[str, str] = ("conformer", "conformer"),
+        noise: tuple[float, float] = (0.05, 0.2),
+        **settings: Any,
+    ) -> None:
+        super().__init__(**settings)
+        self.branches, self.noise = branches, noise
+
+    def _network(self, branch: int = 0) -> nn.Module:
+        if self.branches[branch] not in ARCHITECTURES:
+            raise unknown("branch", self.branches[branch], ARCHITECTURES)
+        return ARCHITECTURES[self.branches[branch]](self._shape)
+
+    def _trainee(self) -> tuple[nn.Module, training.Objective]:
+        self.network_ = self._network()
+        return _Pair([self.network_, self._network(1)]), self._loss
+
+    def _loss(self, pair: Any, x: Tensor, y: Tensor, weights: Tensor, done: float) -> Tensor:
+        a, b = (branch(x + share * torch.randn_like(x)) for branch, share in zip(pair, self.noise, strict=True))
+        return dcps_loss(a, b, y, weights, 1 - done)
+
+
+def dcps_loss(a: Tensor, b: Tensor, y: Tensor, weights: Tensor, alpha: float) -> Tensor:
+    """Equations 10 to 12, from the two branches' scores."""
+    entropy = nn.functional.cross_entropy
+    supervised = entropy(a, y, weights) + entropy(b, y, weights)
+    return alpha * supervised + (1 - alpha) * (
+        entropy(a, b.argmax(dim=1), weights) + entropy(b, a.argmax(dim=1), weights)
+    )

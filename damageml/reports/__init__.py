@@ -1,0 +1,1 @@
+"""The pages that describe a training or a verdict."""

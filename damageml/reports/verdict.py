@@ -1,0 +1,113 @@
+"""The page that explains verdicts."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from damageml.detectors.base import Detector
+from damageml.detectors.classifier import UNKNOWN
+from damageml.prediction import changes, recordings
+from damageml.reports.losses import loss_grid
+from damageml.wording import between, clock, percent
+from structsim.charts import colour, literal, mean_spectrum, panels, spectra_figure
+from structsim.dataset.measured.reading import Options
+from structsim.page import Page
+
+_EXPLAINED = 6
+
+
+def verdict_report(detector: Detector, results: Sequence[dict[str, Any]], options: Options) -> Page:
+    """`results` are those of `predict`, each with its "file"."""
+    page, inputs = Page("Verdicts"), detector.inputs_
+    page.table(
+        [
+            ("Detector", detector.name),
+            ("Window", f"{inputs.window} samples" + (f" at {inputs.rate:g} Hz" if inputs.rate else "")),
+            ("Channels", ", ".join(inputs.channels or ())),
+        ]
+    )
+    rows = (
+        (r["file"], r["run"], r["prediction"] if "agreement" in r else f"({r['status']})", percent(r.get("agreement")))
+        for r in results
+    )
+    page.table(islice(rows, 500), ("file", "run", "verdict", "windows that agree"))
+    judged = [result for result in results if "agreement" in result]
+    if len(judged) > _EXPLAINED:
+        page.text(f"The first {_EXPLAINED} of the {len(judged)} verdicts are explained.")
+    for result in judged[:_EXPLAINED]:
+        page.heading(f"{Path(result['file']).name}, run {result['run']}: {result['prediction']}")
+        _reasons(page, detector, result)
+        if "timeline" in result:
+            page.figure(_timeline(result["timeline"]), "The verdict through the recording.")
+            page.table(
+                ((clock(a), clock(b), said) for a, b, said in changes(result["timeline"])[:100]),
+                ("from", "to", "verdict"),
+            )
+        _spectra(page, detector, result, options)
+    return page
+
+
+def _reasons(page: Page, detector: Any, result: dict[str, Any]) -> None:
+    agree = f"{percent(result['agreement'])} of its {result['windows']:,} windows"
+    if "probabilities" in result:
+        distance = f"It is {result['strangeness']:.2g} times as far from the nearest scenario as its recordings may be."
+        if result["prediction"] == UNKNOWN:
+            page.text(
+                f"{distance} So it is in a state that the detector was not trained on, or the model differs from the "
+                "structure, or a sensor is faulty or swapped. The probabilities below hold only if it is one of the "
+                "scenarios."
+            )
+        else:
+            page.text(f"{agree} point to {result['nearest']}. {distance} Past 1, the verdict would be unknown.")
+        ranked = sorted(result["probabilities"].items(), key=lambda item: -item[1])
+        page.table(((name, percent(chance)) for name, chance in ranked[:12]), ("scenario", "probability"))
+        return
+    page.text(
+        f"Its score is {result['score']:.2g} times the level that raises an alarm, and {agree} agree. "
+        f"About {100 * detector.false_alarms:g}% of healthy windows pass that level."
+    )
+    if "loss" in result:
+        losses = {name: own["loss"] for name, own in result["loss"].items()}
+        figure, (ax,) = panels(1, 1, height=3.2, width=6)
+        loss_grid(ax, losses, max(*losses.values(), 0.1))
+        page.figure(figure, "The loss of stiffness that was found at each location, in percent.")
+        worst = sorted(losses, key=losses.__getitem__, reverse=True)[:5]
+        rows = ((name, percent(losses[name]), between(result["loss"][name]["interval"])) for name in worst)
+        page.table(rows, ("location", "loss", "95% interval"))
+
+
+def _timeline(timeline: list[dict[str, Any]]) -> Figure:
+    stretches = changes(timeline)
+    names = list(dict.fromkeys(said for *_, said in stretches))[:20]
+    unit, size = next(
+        pair for pair in (("hours", 3600), ("minutes", 60), ("s", 1)) if stretches[-1][1] > 3 * pair[1] or pair[1] == 1
+    )
+    figure, (ax,) = panels(1, 1, height=0.6 + 0.3 * len(names))
+    for place, name in enumerate(names):
+        bars = [(a / size, (b - a) / size) for a, b, said in stretches if said == name]
+        ax.broken_barh(bars, (place - 0.4, 0.8), color=colour(place))
+    ax.set_yticks(range(len(names)), map(literal, names))
+    ax.set(xlabel=f"time, {unit}", xlim=(0, stretches[-1][1] / size))
+    return figure
+
+
+def _spectra(page: Page, detector: Detector, result: dict[str, Any], options: Options) -> None:
+    inputs = detector.inputs_
+    if not (inputs.spectra and inputs.rate and inputs.channels):
+        return
+    every = recordings(detector, result["file"], options)
+    signal = next(next(one for one in every if one.run == result["run"]).blocks)
+    chances = result.get("probabilities", {})
+    shown = sorted(inputs.spectra, key=lambda name: -chances.get(name, 0))[: 2 if chances else 1]
+    spectra = {f"training: {name}": detector.spectra_[inputs.spectra.index(name)] for name in shown}
+    own = mean_spectrum([signal], inputs.rate, min(signal.shape[1], 2 * detector.spectra_.shape[2]))
+    scaled = {name: one * own.mean() / np.mean(one) for name, one in spectra.items()}
+    figure = spectra_figure({"this recording": own, **scaled}, list(inputs.channels), inputs.rate, inputs.units or "")
+    page.figure(
+        figure,
+        "The start of the recording beside the training data, at its level. Lost stiffness moves peaks to the left.",
+    )

@@ -1,0 +1,43 @@
+"""A folder of finished experiments, so that a table that is stopped goes on where it was."""
+
+import hashlib
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from structsim import terminal
+from structsim.dataset.reader import open_dataset
+from structsim.errors import InputError
+from structsim.files import write_text
+
+Table = list[tuple[str, ...]]  # under a header row
+
+
+class Results:
+    def __init__(self, folder: Path, data: Path | None, *study: str) -> None:
+        """Without `data`, the bundled study is generated into the folder."""
+        self._folder, self.data = folder, data or folder / f"{study[0]}.h5"
+        if data is None:
+            # As a command, since datasets are all that the two packages share.
+            words = [sys.executable, "-m", "structsim", "generate", *study, "-o", str(self.data.absolute())]
+            if subprocess.run(words, stdout=subprocess.DEVNULL, check=False).returncode:
+                raise InputError(f"{self.data} could not be generated")
+        with open_dataset(self.data) as dataset:
+            self._identity = json.dumps([dataset.study, dataset.attributes.get("digests"), len(dataset)])
+
+    def of(self, experiment: dict[str, Any], run: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
+        """`run` is given a file for its checkpoint."""
+        name = hashlib.sha256((self._identity + json.dumps(experiment)).encode()).hexdigest()[:16]
+        path = self._folder / "results" / f"{name}.json"
+        if not path.exists():
+            terminal.note(", ".join(f"{key} {value}" for key, value in experiment.items()))
+            write_text(path, json.dumps({"experiment": experiment, **run(path.with_suffix(".checkpoint"))}, indent=1))
+        return dict(json.loads(path.read_bytes()))
+
+
+def beside(ours: float, paper: float | None, digits: int = 2) -> str:
+    """Our share in percent, with the paper's figure in brackets."""
+    return f"{100 * ours:.{digits}f}" + ("" if paper is None else f" ({paper:.{digits}f})")

@@ -1,0 +1,1 @@
+"""The stacking paper's ensemble."""

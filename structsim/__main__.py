@@ -1,0 +1,3 @@
+from structsim.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Measured files: reading them as loggers and spreadsheets save them, and importing them."""

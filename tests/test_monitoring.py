@@ -1,0 +1,194 @@
+"""Finding, placing and sizing small damage, knowing what is unknown, and allowing for model error."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+import damageml
+import structsim as ss
+from damageml.detectors import ridge
+from damageml.detectors.calibration import Calibration, alarm_level
+from tests.test_damageml import FIXTURES
+
+CHANGING = {
+    "stiffness": {"uniform": [0.97, 1.03]},
+    "floor_mass": {"uniform": [0.97, 1.03]},
+    "load": {"uniform": [1, 3]},
+}
+ANY_STOREY = {"members": "*", "pick": 1, "loss": {"uniform": [0, 0.4]}}
+
+
+def simulated(path, scenarios, runs, seed=0, stiffnesses=(8e6, 7e6, 6e6), **more):
+    structure = {"kind": "shear", "masses": 1e3, "stiffnesses": stiffnesses, "damping": 0.02}
+    settings = {"structure": structure, "vary": CHANGING, "recording": {"rate": 100, "duration": 20, "noise": 0.1}}
+    return ss.generate(ss.Study(**settings | more, scenarios=scenarios, runs=runs, seed=seed), path).path
+
+
+def runs_of(path):
+    with ss.open_dataset(path) as data:
+        return data.acceleration, data["loss"]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("locator")
+    data = simulated(folder / "a.h5", {"healthy": [], "one": ANY_STOREY}, {"healthy": 500, "one": 700})
+    return folder, damageml.train(data, folder / "out", detector=damageml.detector("locator", false_alarms=0.05))
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_held_out_ridge_predictions_are_those_of_refitting(wide, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, Y, weights, groups = (
+        rng.normal(size=(30, 50 if wide else 6)),
+        rng.normal(size=(30, 2)),
+        rng.uniform(1, 3, 30),
+        np.arange(30) % 20,
+    )
+    monkeypatch.setattr(ridge, "_PENALTIES", np.array([0.3]))
+    fit, held_out = ridge.ridge(X, Y, weights, groups, np.sum)
+    scaled = (X - np.average(X, 0, weights)) * np.sqrt(weights)[:, None]
+    theirs = Ridge(0.3 * (scaled**2).sum() / np.linalg.matrix_rank(scaled))
+    np.testing.assert_allclose(fit(X), theirs.fit(X, Y, weights).predict(X), atol=1e-8)
+    for out in (groups == group for group in (0, 15)):
+        np.testing.assert_allclose(
+            held_out[out], theirs.fit(X[~out], Y[~out], weights[~out]).predict(X[out]), atol=1e-8
+        )
+
+
+@pytest.mark.parametrize(("count", "least"), [(1000, 0.008), (60, 0.002)])
+def test_an_alarm_level_gives_its_rate_or_errs_toward_silence(count, least):
+    rng = np.random.default_rng(0)
+    fresh = rng.normal(size=20_000)
+    assert least < np.mean([np.mean(fresh > alarm_level(rng.normal(size=count), 0.01)) for _ in range(300)]) < 0.012
+
+
+def test_calibration_recovers_a_temperature_and_shared_errors():
+    rng, runs = np.random.default_rng(0), np.arange(4000) // 10
+    truth = runs % 2
+    for shared, overlap in ((0, 0.0), (1, 1.0)):
+        evidence = 2 * truth - 1 + (rng.normal(size=400)[runs] if shared else rng.normal(size=4000))
+        found = Calibration.fit(8 * np.column_stack([-evidence, evidence]), truth, runs)
+        assert found.temperature == pytest.approx(8, rel=0.25)
+        assert found.overlap == pytest.approx(overlap, abs=0.11)
+
+
+def test_the_locator_finds_places_and_sizes_with_honest_intervals(trained):
+    folder, done = trained
+    metrics = done.metrics
+    assert metrics["smallest_found"] < 0.08
+    assert (metrics["size_error"] < 0.04, metrics["coverage"] > 0.9, metrics["indistinguishable"]) == (True, True, [])
+    assert "probability of detection" in (folder / "out/report.html").read_text(encoding="utf-8")
+    healthy = runs_of(simulated(folder / "fresh.h5", {"healthy": []}, 1000, seed=1))[0]
+    assert 0.025 < damageml.load(folder / "out").alarm(healthy).mean() < 0.08
+
+
+def test_two_damages_at_once_are_both_named(trained):
+    both = [{"members": "storey-1", "loss": 0.2}, {"members": "storey-3", "loss": 0.15}]
+    path = simulated(trained[0] / "two.h5", {"two": both}, 20, seed=2)
+    X, loss = runs_of(path)
+    assert np.abs(trained[1].detector.predict(X) - loss).mean() < 0.04
+    assert {frozenset(v["prediction"].split(", ")) for v in damageml.predict(trained[0] / "out", path)} == {
+        frozenset(["storey-1", "storey-3"])
+    }
+
+
+def test_places_that_look_alike_are_said_to(tmp_path):
+    settings = [
+        "runs={healthy=60, brace=240}",
+        "recording.duration=8",
+        "scenarios.brace.0.members=storey-1/braces/[en]*",
+    ]
+    study = ss.load_study("asce-braces", settings)
+    locations = {name: f"storey-1/braces/{name}" for name in ("east/1", "east/2", "north", "west")}
+    done = damageml.train(
+        ss.generate(study.changed("locations", locations), tmp_path / "a.h5").path, detector="locator"
+    )
+    assert (done.metrics["indistinguishable"], done.metrics["never_damaged"]) == ([["east/1", "east/2"]], ["west"])
+    assert "east/1 or east/2" in {
+        verdict["prediction"] for verdict in damageml.predict(done.detector, tmp_path / "a.h5")
+    }
+    assert done.metrics["coverage"] > 0.9
+
+
+def test_alignment_removes_the_alarms_that_model_error_raises(trained, cli):
+    real = {"stiffnesses": (7e6, 7e6, 6.5e6), "seed": 3}
+    simulated("healthy.h5", {"healthy": []}, 20, **real)
+    simulated("later.h5", {"healthy": [], "one": ANY_STOREY | {"loss": 0.2}}, 100, **real)
+    before = damageml.evaluate(trained[0] / "out", "later.h5")
+    cli("damageml", "align", trained[0] / "out", "healthy.h5", "-o", "aligned")
+    after = json.loads(cli("damageml", "evaluate", "aligned", "later.h5", "--json").out)
+    assert before["false_alarms"]["share"] > 0.9
+    assert (after["false_alarms"]["share"] < 0.12, after["found"]["share"] > 0.95) == (True, True)
+    assert after["left_out"]["seen_in_training"] == 20
+
+
+def test_novelty_ignores_the_weather_and_finds_damage(tmp_path):
+    vary = CHANGING | {"temperature": {"uniform": [-60, 100]}}
+    data = simulated(tmp_path / "a.h5", {"as built": [], "soft": ANY_STOREY | {"loss": 0.15}}, 600, vary=vary)
+    done = damageml.train(data, tmp_path / "out", detector=damageml.detector("novelty", false_alarms=0.05), test=0.6)
+    assert done.metrics["split"]["train"] == {"as built": 240}
+    assert 0.015 < done.metrics["false_alarms"]["share"] < 0.1
+    assert done.metrics["found"]["share"] > 0.95
+    X = runs_of(data)[0]
+    np.testing.assert_array_equal(damageml.load(tmp_path / "out").alarm(X), done.detector.alarm(X))
+    assert damageml.detector("novelty").fit(X[:200]).alarm(X[200:600]).mean() < 0.03
+
+
+def test_the_default_takes_long_windows_only_where_they_help(asce_file, tmp_path):
+    assert damageml.train(asce_file).metrics["window"] == 128
+    metrics = damageml.train(
+        simulated(tmp_path / "a.h5", {"a": [], "b": {"members": "storey-2", "loss": 0.06}}, 150)
+    ).metrics
+    assert (metrics["method"], metrics["window"], metrics["accuracy"] > 0.95) == ("discriminant", 2000, True)
+
+
+def test_validation_finds_no_difference_where_there_is_none():
+    X, y = np.random.default_rng(0).normal(size=(90, 2, 600)), np.arange(90) % 3
+    assert damageml.detector("discriminant").fit(X[:60], y[:60]).predict_proba(X[60:]).max(axis=1).mean() < 0.55
+
+
+def test_probabilities_are_calibrated_where_the_model_is_wrong(tmp_path):
+    data = simulated(tmp_path / "a.h5", {"a": [], "b": {"members": "storey-2", "loss": 0.04}}, 200)
+    metrics = damageml.train(data, detector="likelihood", window=250, test=0.5).metrics
+    assert (metrics["accuracy"] < 0.9, metrics["calibration_error"] < 0.05) == (True, True)
+
+
+@pytest.mark.parametrize("channels", [None, "floor-1/x"])
+def test_a_new_state_is_unknown_and_more_noise_is_not(asce_file, tmp_path, channels):
+    detector = damageml.train(asce_file, channels=channels, window=128).detector
+    states = "scenarios={dp2='dp2', new=[{members='storey-2/braces', loss=0.6}]}"
+    other = ss.generate(
+        ss.load_study("asce", [states, "seed=5", "runs=5", "recording.noise=0.2"]), tmp_path / "a.h5"
+    ).path
+    assert [verdict["prediction"] for verdict in damageml.predict(detector, other)] == ["dp2"] * 5 + ["unknown"] * 5
+    assert damageml.evaluate(detector, other)["unknown"] == {"dp2": 0, "new": 1}
+
+
+def test_a_classifier_can_be_aligned(tmp_path):
+    states = {"healthy": [], "soft": {"members": "storey-1", "loss": 0.12}}
+    detector = damageml.train(simulated(tmp_path / "a.h5", states, 60), detector="discriminant").detector
+    real = {"stiffnesses": (7e6, 7e6, 6e6), "seed": 3}
+    aligned = damageml.align(detector, simulated(tmp_path / "healthy.h5", {"healthy": []}, 10, **real))
+    later = simulated(tmp_path / "later.h5", states, 40, **real)
+    assert damageml.evaluate(detector, later)["accuracy"] < 0.6 < 0.95 < damageml.evaluate(aligned, later)["accuracy"]
+
+
+def test_the_ranking_passes_over_sensors_that_feel_nothing(cli):
+    faults = {"channels": ["floor-1/x", "floor-3/x"], "resolution": 0.6}
+    recording = {"rate": 100, "duration": 10, "noise": 0.02, "faults": faults}
+    simulated("a.h5", {"a": [], "b": {"members": "storey-2", "loss": 0.3}}, 20, recording=recording, vary=None)
+    found = json.loads(cli("damageml", "sensors", "a.h5", "-k", 2, "--window", 64, "--json").out)
+    assert next(iter(found["alone"])) == found["best"][0]["channels"][0] == "floor-2/x"
+    assert [len(row["channels"]) for row in found["best"]] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("detector-v2-*")), ids=lambda path: path.name)
+def test_detector_format_version_2_loads(folder):
+    verdicts = damageml.predict(folder, FIXTURES / "dataset-v1.h5")
+    for verdict, (said, score) in zip(verdicts, json.loads(Path(folder, "expected.json").read_text()), strict=True):
+        assert verdict["prediction"] == said
+        assert verdict.get("score", verdict.get("strangeness")) == pytest.approx(score, abs=1e-3)
