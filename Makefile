@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test bench browser
 
 demo: .venv/installed
 	$(BIN)/structsim generate asce -o demo/asce.h5 --force
 	$(BIN)/damageml train demo/asce.h5 -o demo/detector --force
 
-test: .venv/installed-dev
+test: .venv/installed-dev browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -16,6 +16,11 @@ test: .venv/installed-dev
 
 bench: .venv/installed-bench .venv-aeon/installed
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# One test opens the reports in Chromium, and skips without it. It is installed only where we are root, as in CI.
+browser:
+	@command -v chromium >/dev/null || [ "$$(id -u)" != 0 ] || ! command -v apt-get >/dev/null || \
+		(apt-get update -qq && apt-get install -qq --no-install-recommends chromium) >/dev/null
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,16 @@
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or ("solver", "generate", "detector", "motions", "large_frame"):
+for name in sys.argv[1:] or (
+    "solver",
+    "generate",
+    "detector",
+    "motions",
+    "large_frame",
+    "studies",
+    "tower",
+    "monitoring",
+    "everything",
+):
     print(f"\n== {name}", flush=True)
     import_module(f"benchmarks.{name}").main()

@@ -10,8 +10,8 @@ import numpy as np
 from damageml import persistence, tasks
 from damageml.detectors.base import Detector
 from damageml.evaluation import loaded
-from damageml.prediction import recordings, spans
 from damageml.recordings import opened_for_learning
+from damageml.streams import recordings, spans
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.measured.reading import READERS, Options

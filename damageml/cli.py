@@ -7,10 +7,9 @@ import typer
 
 import damageml
 from damageml.detectors.registry import NAMES
-from damageml.wording import between, clock, detail_table, headlines, percent
+from damageml.wording import between, changes, clock, detail_table, headlines, percent
 from structsim import terminal
 from structsim.errors import InputError
-from structsim.files import check_output
 from structsim.terminal import AsJson, Force, application, note, print_json, print_table, run, toml_value
 
 app = application("Train, test and use damage detectors.")
@@ -118,21 +117,11 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Give a verdict on each run or file, and a timeline for a long one."""
-    from damageml.prediction import changes
-    from structsim.dataset.measured.reading import Options
-
-    detector, options = damageml.load(folder), Options(rate=rate, units=units, map=channel_map, variable=variable)
-    if report:
-        check_output(report, force=force, inputs=tuple(files))
-    results = [
-        {"file": str(p), **r} for p in files for r in damageml.predict(detector, p, every=every, **options.given)
-    ]
+    options = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
+    results = damageml.predict(damageml.load(folder), files, every=every, report=report, force=force, **options)
     if not any("agreement" in result for result in results):
         raise InputError(f"{results[0]['file']} cannot be judged: {results[0]['status']}")
     if report:
-        from damageml.reports.verdict import verdict_report
-
-        verdict_report(detector, results, options).save(report, force=force)
         note(f"Report: {report}")
     if as_json:
         print_json(results)

@@ -89,3 +89,12 @@ def detail_table(metrics: dict[str, Any]) -> list[tuple[str, ...]]:
         for name, own in metrics["classes"].items()
     )
     return [("scenario", "precision", "recall", "F1", "windows", "runs called unknown"), *classes]
+
+
+def changes(timeline: list[dict[str, Any]]) -> list[tuple[float, float, Any]]:
+    """The start, the end and the prediction of each stretch that has one verdict."""
+    stretches: list[tuple[float, float, Any]] = []
+    for span in timeline:
+        start = stretches.pop()[0] if stretches and stretches[-1][2] == span["prediction"] else span["start"]
+        stretches.append((start, span["end"], span["prediction"]))
+    return stretches

@@ -42,5 +42,7 @@ def test_a_block_of_python_runs(name, capsys):
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        if target.startswith("https:") or (target.endswith(".png") and (page.parent / target).is_file()):
+            continue
         text = (page.parent / (target or page.name)).read_text(encoding="utf-8").lower()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text

@@ -250,4 +250,4 @@ def test_reproduced_tables_show_the_papers_figures_and_resume(cli, monkeypatch):
         "noise": "(11.7)",
     }.items():
         assert figure in cli("damageml", "reproduce", f"stacking-{table}", *words).out
-    assert len(list(Path("out/results").iterdir())) == 18 + 4 + 3
+    assert len(list(Path("out/results").iterdir())) == 18 + 4 + 6

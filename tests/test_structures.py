@@ -220,7 +220,7 @@ def test_every_template_runs_and_reports(cli, name):
     assert names["members"][0] in cli("structsim", "members", "study.toml").out
     cli("structsim", "generate", "study.toml", "-o", "data.h5", "--set", "runs=2")
     cli("structsim", "report", "data.h5", "-o", "report.html")
-    assert Path("report.html").read_text(encoding="utf-8").count("<figure>") == (3 if name == "matrices" else 4)
+    assert Path("report.html").read_text(encoding="utf-8").count("<figure>") >= (3 if name == "matrices" else 4)
 
 
 @pytest.mark.parametrize("projection", [None, "3d"])

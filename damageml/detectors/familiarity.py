@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy import fft
 from scipy.linalg import solve_triangular
 
 from damageml.detectors.autoregression import lag_products
@@ -13,6 +14,7 @@ from structsim.errors import InputError
 
 _SIZE = 96  # values in the stretch of samples whose covariance is compared
 _FLOOR = 0.03  # white noise added to both sides, so that what is faint does not count
+_BAND = 0.4  # cycles a sample; above it, each logger's anti-alias filter shapes the signal in its own way
 _RECORDINGS, _SAMPLES = 60, 1 << 14  # of each class, and in each
 _MARGIN = 2.0  # times the largest divergence of a training recording from its class
 
@@ -27,8 +29,12 @@ class Familiarity:
         """`reach` is the divergence that each class allows a recording of `samples` or more."""
         self._width, self._covariances, self.reach, self._samples = width, covariances, reach, samples
         self._order = covariances.shape[1] // width - 1
-        quiet = np.linalg.eigh(covariances)[1][:, :, : max(covariances.shape[1] // 8, 1)]
-        self._quiet = quiet @ quiet.mT / quiet.shape[2]  # where a class has least signal, and so noise shows
+        lags = np.arange(self._order + 1)
+        self._noise = np.kron(np.sinc(2 * _BAND * (lags[:, None] - lags)), np.eye(width))
+        # Where a class has least signal within the band, and so noise shows.
+        quiet = np.linalg.eigh(covariances - _BAND * self._noise)[1][:, :, : max(covariances.shape[1] // 8, 1)]
+        self._quiet = quiet @ quiet.mT
+        self._quiet /= np.einsum("kij,ij->k", self._quiet, self._noise)[:, None, None]
 
     @classmethod
     def fit(cls, windows: Windows, names: Sequence[Any] | Array) -> Self:
@@ -40,7 +46,7 @@ class Familiarity:
             parts = [rows[units[rows] == unit] for unit in own[:: -(-len(own) // _RECORDINGS)]]
             parts = parts if len(parts) >= 4 else np.array_split(rows, min(len(rows), 4))
             parts = [part[: max(_SAMPLES // windows.length, 1)] for part in parts]
-            products = [lag_products(standardised(windows[part].read()), order) for part in parts]
+            products = [_products(windows[part].read(), order) for part in parts]
             if not (live := [_unit(matrix) for matrix in products if matrix.any()]):
                 raise InputError(f"the windows of {str(name)!r} are constant, so there is nothing to learn from")
             found.append(np.array(live))
@@ -54,7 +60,7 @@ class Familiarity:
         return made
 
     def products(self, windows: Array) -> Array:
-        return lag_products(standardised(windows, np.float32), self._order)
+        return _products(windows, self._order)
 
     def strangeness(self, products: Array, count: int, length: int) -> float:
         """The divergence from the nearest class, over what that class allows."""
@@ -79,13 +85,19 @@ class Familiarity:
         ours, theirs = (np.vdot(self._quiet[label], matrix) for matrix in (covariance, model))
         noise = np.clip(abs(ours - theirs) / max(1 - min(ours, theirs), 1e-9), 0, 0.9)
         if ours > theirs:
-            model = (1 - noise) * model + noise * eye
+            model = (1 - noise) * model + noise * self._noise
         else:
-            covariance = (1 - noise) * covariance + noise * eye
+            covariance = (1 - noise) * covariance + noise * self._noise
         own, lower = np.linalg.cholesky(covariance + _FLOOR * eye), np.linalg.cholesky(model + _FLOOR * eye)
         errors = solve_triangular(lower, eye[:, last], lower=True, trans="T", check_finite=False).T @ own
         gain = np.log(np.diagonal(lower)[last] / np.diagonal(own)[last]).sum()
         return float(self._width / 2 * np.log((errors**2).sum() / self._width) + gain)
+
+
+def _products(windows: Array, order: int) -> Array:
+    spectra = fft.rfft(standardised(windows, np.float32), axis=1)
+    spectra[:, int(_BAND * windows.shape[2]) + 1 :] = 0
+    return lag_products(fft.irfft(spectra, windows.shape[2], axis=1), order)
 
 
 def _unit(products: Array) -> Array:

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from damageml.detectors.base import Detector
 from damageml.detectors.classifier import UNKNOWN
-from damageml.prediction import changes, recordings
 from damageml.reports.losses import loss_grid
-from damageml.wording import between, clock, percent
+from damageml.streams import recordings
+from damageml.wording import between, changes, clock, percent
 from structsim.charts import colour, literal, mean_spectrum, panels, spectra_figure
 from structsim.dataset.measured.reading import Options
 from structsim.page import Page

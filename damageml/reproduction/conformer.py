@@ -67,7 +67,8 @@ class Tables:
                 (X, y, groups), (test, truth, _) = (windows(data, runs=rows, **options) for rows in split(data))
             settings: dict[str, Any] = {} if model == "default" else {"preset": self.preset, "checkpoint": checkpoint}
             if "+" in model:
-                settings |= {"branches": tuple(model.split("+"))} | ({} if noisy else {"noise": (0, 0)})
+                # The first branch predicts, and of a mixed pair that is the Conformer.
+                settings |= {"branches": tuple(model.split("+")[::-1])} | ({} if noisy else {"noise": (0, 0)})
             began, detector = time.perf_counter(), registry.detector("dcps" if "+" in model else model, **settings)
             detector.fit(X, y, groups)
             seconds, one = (

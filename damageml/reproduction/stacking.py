@@ -50,13 +50,19 @@ class Tables:
 
     def _cell(self, trial: int, ratio: float, snr: float | None) -> dict[str, Any]:
         experiment = {"trial": trial, "ratio": ratio, "snr": snr, "preset": self.preset}
-        return self.results.of(experiment, lambda _: self._run(trial, ratio, snr))
+        cell = self.results.of(experiment, lambda _: self._run(trial, ratio, snr))
+        cell["accuracy"] |= self.results.of(experiment | {"preset": "none"}, lambda _: self._default(trial, ratio, snr))
+        return cell
+
+    def _default(self, trial: int, ratio: float, snr: float | None) -> dict[str, Any]:
+        training, (test, truth, _) = _sides(self.results.data, trial, ratio, snr)
+        return {"default": Automatic().fit(*training).score(test, truth)}
 
     def _run(self, trial: int, ratio: float, snr: float | None) -> dict[str, Any]:
         """Every method, on one split. Those that share their CNNs share one fit."""
         (X, y, groups), (test, truth, _) = _sides(self.results.data, trial, ratio, snr)
         methods = {name: METHODS[name] for name in (METHODS if snr is None else _DROPS)}
-        found: dict[str, Any] = {"accuracy": {"default": Automatic().fit(X, y, groups).score(test, truth)}}
+        found: dict[str, Any] = {"accuracy": {}}
         for features in ("cnn", "time-frequency"):
             own = {name: settings[1:] for name, settings in methods.items() if settings[0] == features}
             most = {kind: max(kinds.count(kind) for kinds, _ in own.values()) for kind in METHODS[_OURS][1]}

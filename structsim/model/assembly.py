@@ -1,5 +1,6 @@
 """A structure in matrix form, and the assembly of a frame into it."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,10 +25,13 @@ class MemberSum:
         self._weights = sparse.csr_array((value, (entry, member)), shape=(len(keys), count + 1))
         self._columns = (keys % size).astype(np.int32)
         self._starts = np.searchsorted(keys, np.arange(size + 1) * size).astype(np.int32)
+        self._pattern = sparse.csr_array((np.zeros(len(keys)), self._columns, self._starts), shape=(size, size))
 
     def __call__(self, factors: Array, rest: float = 1.0) -> Sparse:
-        entries = (self._weights @ np.append(factors, rest), self._columns.copy(), self._starts.copy())
-        return sparse.csr_array(entries, shape=(self.size, self.size))
+        matrix = copy.copy(self._pattern)  # SciPy's checks of a new matrix would cost more than the sum
+        matrix.data = self._weights @ np.append(factors, rest)
+        matrix.indices, matrix.indptr = self._columns.copy(), self._starts.copy()
+        return matrix
 
     def parts(self, factors: Array) -> Iterator[Sparse]:
         """Each member's own matrix."""

@@ -68,10 +68,10 @@ def definite_factor(matrix: Sparse, groups: Array | None = None) -> Cholesky | N
     return Cholesky(order, fronts)
 
 
-def clearly_definite(matrix: Array) -> bool:
-    """A quick test of a small dense matrix, which passes only what `definite_factor` surely would."""
+def dense_factor(matrix: Array) -> Array | None:
+    """L, in a lower triangle, of a small matrix. It is None for any that `definite_factor` might refuse."""
     lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-    return not failed and bool((np.diagonal(lower) ** 2 > 1e3 * _SMALLEST_PIVOT * np.diagonal(matrix)).all())
+    return None if failed or (np.diagonal(lower) ** 2 <= 1e3 * _SMALLEST_PIVOT * np.diagonal(matrix)).any() else lower
 
 
 def _assemble(matrix: Sparse, start: int, end: int, children: list[tuple[Array, Array]]) -> tuple[Array, ...]:

@@ -12,7 +12,9 @@ from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
 from structsim.model.assembly import MemberSum, node_masses
 from structsim.model.damping import Rayleigh
-from structsim.model.structure import Structure
+from structsim.model.frame import PointMass
+from structsim.model.modes import rescaled_basis
+from structsim.model.structure import SMALL, Structure
 
 REFERENCE_TEMPERATURE = 20.0  # degrees Celsius, at which materials have their stated modulus
 
@@ -20,6 +22,12 @@ REFERENCE_TEMPERATURE = 20.0  # degrees Celsius, at which materials have their s
 def levels(structure: Structure) -> list[int]:
     """The floors above the ground."""
     return sorted(number for number in structure.assembly.floors if number > 0)
+
+
+def share_basis(variant: Structure, structure: Structure) -> None:
+    """Give a variant from `in_conditions` its modes by way of the structure's own, where that is exact and quicker."""
+    if variant.size <= SMALL and np.ndim(variant.scatter) == 0 and not (variant.frame and variant.frame.gravity):
+        vars(variant)["basis"] = rescaled_basis(structure.basis, variant.scale, variant.assembly.mass)
 
 
 def in_conditions(
@@ -36,7 +44,9 @@ def in_conditions(
         changes["damping"] = rayleigh.model_copy(update={"ratio": ratio}) if rayleigh else ratio
     if "floor_mass" in values:
         changes |= masses.scaled(structure, values["floor_mass"])
-    return dataclasses.replace(structure, **changes)
+    variant = dataclasses.replace(structure, **changes)
+    vars(variant)["nonlinear"] = structure.nonlinear  # no condition changes it, and finding it visits every member
+    return variant
 
 
 class FloorMasses:
@@ -50,10 +60,8 @@ class FloorMasses:
         each = np.append(np.broadcast_to(factors, len(self._levels)), 1.0)
         changes: dict[str, Any] = {"assembly": dataclasses.replace(self.assembly, mass=self._sum(each[:-1]))}
         if frame := structure.frame:
-            weights = zip(
-                frame.masses, each[self._floor_of[[mass.node for mass in frame.masses]]].tolist(), strict=True
-            )
-            masses = (m._replace(mass=f * m.mass, inertia=tuple(f * i for i in m.inertia)) for m, f in weights)
+            own = zip(frame.masses, each[self._floor_of[[mass.node for mass in frame.masses]]].tolist(), strict=True)
+            masses = [PointMass(node, f * m, (f * x, f * y, f * z), at) for (node, m, (x, y, z), at), f in own]
             changes["frame"] = dataclasses.replace(frame, masses=tuple(masses))
         return changes
 

@@ -43,6 +43,18 @@ class Basis:
         return Modes(1 / (2 * np.pi * np.sqrt(masses)), shapes * np.sign(largest))
 
 
+def rescaled_basis(basis: Basis, stiffness: float, mass: Sparse) -> Basis:
+    """Every mode, after K is multiplied by a number and M changes without giving mass to any motion that had none.
+
+    The old shapes still uncouple K, which leaves an ordinary eigenproblem on those that have mass.
+    """
+    moving = basis.shapes[:, basis.masses > 0]
+    masses, turn, _ = scipy.linalg.lapack.dsyevd(moving.T @ (mass @ moving))
+    shapes = np.hstack([moving @ turn[:, ::-1], basis.shapes[:, len(masses) :]]) / np.sqrt(stiffness)
+    masses = np.pad(np.where(masses > 1e-15 * masses[-1], masses, 0.0)[::-1], (0, len(shapes) - len(masses)))
+    return Basis(read_only(shapes), read_only(masses / stiffness))
+
+
 def complete_basis(mass: Array, stiffness: Array) -> Basis:
     """Every mode, from dense matrices. Solving M x = K x / omega^2 allows a singular M, and favours low modes."""
     masses, shapes = scipy.linalg.eigh(mass, stiffness, check_finite=False)

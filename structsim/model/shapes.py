@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from structsim.arrays import Array
-from structsim.model.cholesky import clearly_definite
+from structsim.model.cholesky import dense_factor
 from structsim.model.modes import Modes
 from structsim.model.structure import SMALL, Structure
 
@@ -13,9 +13,13 @@ _WORTHWHILE = 3  # DOFs for each starting shape, from which iteration is quicker
 
 
 class Reference:
-    """A structure's lowest modes: `count`, and as many again for those that a change may bring down."""
+    """A structure's lowest modes: `count`, and as many again for those that a change may bring down.
 
-    def __init__(self, structure: Structure, count: int) -> None:
+    With `iterate`, a variant's are found from them, which is quicker unless its every mode is needed anyway.
+    """
+
+    def __init__(self, structure: Structure, count: int, *, iterate: bool) -> None:
+        self._iterate = iterate
         self._count, self._dofs, self._mass = count, structure.assembly.dofs, structure.assembly.mass
         spare = min(2 * count, max(count, int(np.count_nonzero(self._mass.diagonal())) // 5 - 1))
         modes = structure.modes(2 * count if structure.size <= SMALL else spare)
@@ -25,16 +29,19 @@ class Reference:
 
     def modes(self, variant: Structure) -> Modes:
         size, width = self._shapes.shape
-        near = variant.assembly.dofs is self._dofs and _WORTHWHILE * width <= size <= SMALL and width == 2 * self._count
-        found = self._iterated(variant) if near and "basis" not in vars(variant) else None
+        near = self._same_dofs(variant) and _WORTHWHILE * width <= size <= SMALL and width == 2 * self._count
+        found = self._iterated(variant) if near and self._iterate else None
         return found or variant.modes(self._count)
+
+    def _same_dofs(self, variant: Structure) -> bool:
+        return variant.assembly.dofs is self._dofs or np.array_equal(variant.assembly.dofs, self._dofs)
 
     def _iterated(self, variant: Structure) -> Modes | None:
         """Subspace iteration from the reference's shapes, or None if that does not settle at once."""
         stiffness, mass = variant.stiffness_matrix().toarray(), variant.assembly.mass
-        if not clearly_definite(stiffness):
+        if (lower := dense_factor(stiffness)) is None:
             return None
-        lower, forces = lapack.dpotrf(stiffness.T, lower=True, clean=False)[0], mass @ self._shapes
+        forces = mass @ self._shapes
         shapes, kept = lapack.dpotrs(lower, forces, lower=True)[0], slice(-1, -1 - self._count, -1)
         for _ in range(_ITERATIONS):
             inertia = mass @ shapes
@@ -49,7 +56,7 @@ class Reference:
     def mac(self, variant: Structure, modes: Modes) -> Array:
         """Each mode's mass-weighted MAC with the nearest of the reference's, on the DOFs that they share."""
         shapes = modes.shapes
-        if variant.assembly.dofs is not self._dofs:
+        if not self._same_dofs(variant):
             _, ours, theirs = np.intersect1d(self._dofs, variant.assembly.dofs, return_indices=True)
             shapes = np.zeros((len(self._dofs), shapes.shape[1]))
             shapes[ours] = modes.shapes[theirs]

@@ -15,7 +15,7 @@ from scipy import sparse
 from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError, within
 from structsim.model.assembly import Assembly, assemble
-from structsim.model.cholesky import Cholesky, clearly_definite, definite_factor, loosest_dof
+from structsim.model.cholesky import Cholesky, definite_factor, dense_factor, loosest_dof
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
@@ -289,7 +289,7 @@ class Structure:
     def basis(self) -> Basis:
         """Every mode."""
         stiffness = self.stiffness_matrix().toarray()
-        if not clearly_definite(stiffness):
+        if dense_factor(stiffness) is None:
             _ = self.factor  # for its message
         return complete_basis(self.assembly.mass.toarray(), stiffness)
 

@@ -102,7 +102,7 @@ def _frequencies(page: Page, data: Dataset, runs: Runs) -> None:
     means = np.array([frequencies[rows].mean(axis=0) for rows in runs.values()])
     page.heading("Natural frequencies")
     rows = ((name, *(f"{value:#.4g}" for value in mean[:8])) for name, mean in zip(runs, means, strict=True))
-    page.table(rows, ("Hz", *(f"mode {mode}" for mode in modes[:8])))
+    page.table(rows, ("Hz, mean" if data.swept or data.varied else "Hz", *(f"mode {mode}" for mode in modes[:8])))
     if np.ptp(means, axis=0).any():
         figure, (ax,) = panels(1, 1, height=3)
         for number, mean in enumerate(means):

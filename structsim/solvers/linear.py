@@ -6,6 +6,7 @@ and the steps between two recorded samples fold into one.
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -85,7 +86,7 @@ class ModalSolver(LinearSolver):
         )
         transition = np.linalg.matrix_power(oscillators.transition, grid.stride)
 
-        band = _Band(grid)
+        band = _band(grid)
         self._signals = {}
         for name, (quantity, rows, through) in readouts.items():
             shapes = rows @ terms.shapes
@@ -151,3 +152,6 @@ class _Band:
 
     def taps(self, response: Array) -> Array:
         return np.concatenate([response.real, response.imag], axis=-1) @ self._fit
+
+
+_band = lru_cache(maxsize=16)(_Band)

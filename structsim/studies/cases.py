@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from structsim.dataset.format import OK
 from structsim.errors import InputError
-from structsim.model.conditions import FloorMasses, in_conditions, levels
+from structsim.model.conditions import FloorMasses, in_conditions, levels, share_basis
 from structsim.model.damage import Damage, spelled_out
 from structsim.model.shapes import Reference
 from structsim.model.structure import Structure
@@ -80,23 +80,27 @@ class Cases:
         self._varies_structure = bool(vary and any(split_key(key)[0] in _ON_STRUCTURE for key in vary.values))
         self._setup = lru_cache(maxsize=_KEPT)(variants.at)
         self._shared = lru_cache(maxsize=_KEPT)(self._shared_state)
-        self._reference = lru_cache(maxsize=_KEPT)(lambda structure: Reference(structure, study.modes))
+        self._reference = lru_cache(maxsize=_KEPT)(
+            lambda structure: Reference(structure, study.modes, iterate=not study.history)
+        )
         self._masses = lru_cache(maxsize=_KEPT)(FloorMasses)
         self._damaged = lru_cache(maxsize=2 * _KEPT)(lambda structure, damages: structure.damaged(damages))
+        self.is_random = lru_cache(maxsize=1024)(self._is_random)
+        self.seed = lru_cache(maxsize=64)(self._seed)
         self._first_points: dict[Any, int] = {}
         self._latest: Simulation | None = None
 
     def swept(self, point: int) -> dict[str, Label]:
         return {key: self._labels[key][place] for key, place in places(self._labels, point).items()}
 
-    def seed(self, run: Run) -> int:
+    def _seed(self, run: Run) -> int:
         return hashed(self.study.seed, run.scenario, self.swept(run.point), run.number)
 
     def load_seed(self, run: Run) -> int:
         """Also that of the run's conditions and damage."""
         return hashed(self.study.seed, run.number) if self._paired else self.seed(run)
 
-    def is_random(self, scenario: str, point: int) -> bool:
+    def _is_random(self, scenario: str, point: int) -> bool:
         damages = spelled_out(self.variants.part("scenarios", point)[scenario], self.study.healthy.patterns)
         return any(item.random for item in damages)
 
@@ -140,9 +144,10 @@ class Cases:
             damaged = self._damaged(healthy, damages)
         if conditions.keys() & CONDITIONS.keys() - {"load"}:
             masses = self._masses(healthy if damaged.assembly is healthy.assembly else damaged)
-            damaged = in_conditions(
-                damaged, conditions, study.vary.modulus_per_degree if study.vary else PER_DEGREE, masses
-            )
+            per_degree = study.vary.modulus_per_degree if study.vary else PER_DEGREE
+            plain, damaged = damaged, in_conditions(damaged, conditions, per_degree, masses)
+            if study.history and not self.is_random(run.scenario, run.point):
+                share_basis(damaged, plain)
         return State(damaged, damages, self._reference(self._setup(run.point).structure))
 
     def recording(self, setup: Setup) -> Recording:

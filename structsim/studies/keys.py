@@ -51,7 +51,7 @@ def replaced(value: Any, parts: Sequence[str], new: Any) -> Any:
         return {**(value or {}), part: replaced((value or {}).get(part), rest, new)}
     if isinstance(value, list | tuple) and part.isdecimal() and int(part) < len(value):
         return [replaced(item, rest, new) if place == int(part) else item for place, item in enumerate(value)]
-    if isinstance(value, tuple) and len(value) == 1 and not part.isdecimal():  # a list of one needs no number
+    if isinstance(value, list | tuple) and len(value) == 1 and not part.isdecimal():  # a list of one needs no number
         return [replaced(value[0], parts, new)]
     raise InputError(f"there is no table or list item to hold {part!r}; set the whole value instead")
 

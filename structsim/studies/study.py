@@ -45,8 +45,11 @@ def _described(table: dict[str, Any]) -> Any:
 
 def drawn(structure: Structure, damage: Damages, seed: int) -> list[Damage]:
     """A scenario's damages in the run with this seed."""
-    found, rng = [], random_stream(seed, DAMAGE)
-    for item in spelled_out(damage, structure.patterns):
+    stated, found = spelled_out(damage, structure.patterns), []
+    if not any(item.random for item in stated):
+        return list(stated)
+    rng = random_stream(seed, DAMAGE)
+    for item in stated:
         found += item.drawn(structure.names if item.members else structure.damper_names, rng) if item.random else [item]
     return found
 
