@@ -1,5 +1,6 @@
 """Columns of time: which column it is, and the sampling rate that it shows."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -45,7 +46,14 @@ def sort_columns(
 
 def seconds_in(heading: str) -> float:
     """What a unit of a time column is worth."""
+    if long := re.search(r"[\s_(\[](?:(min(?:ute)?s?)|(h(?:ou)?r?s?)|d(?:ays?)?)[)\]]?$", heading, re.IGNORECASE):
+        return 60.0 if long[1] else 3600.0 if long[2] else 86400.0
     return units.TIMES.get(units.spelled(units.heading_unit(heading) or "s"), 1.0)
+
+
+def check_step(own: float | None, given: float | None) -> None:
+    if own and given and not math.isclose(own, given, rel_tol=1e-3):
+        raise InputError(f"its own time step is {own:g} s, not {given:g} s; leave out dt")
 
 
 def clock_seconds(cells: Sequence[str], lines: Sequence[int] | Array) -> tuple[Array, float]:
@@ -63,6 +71,9 @@ def clock_seconds(cells: Sequence[str], lines: Sequence[int] | Array) -> tuple[A
 
 def even_rate(times: Array, lines: Array | None, stated: float | None) -> float:
     """The rate of a logger's times, which may jitter or be rounded, but may not skip. A stated rate must agree."""
+    in_days = (
+        3e4 < times[0] < 8e4 and np.ptp(times) < 1
+    )  # a date as a spreadsheet's number, or a time of day in seconds
     times, count = times - times[0], np.arange(len(times))
     if len(times) < 3 or times[-1] <= 0:
         raise InputError("its times do not advance")
@@ -79,6 +90,8 @@ def even_rate(times: Array, lines: Array | None, stated: float | None) -> float:
             "split the file there"
         )
     rate, doubt = 1 / step, max(stray / times[-1], 1e-7)
+    if not stated and (in_days or rate > 1e6):
+        raise InputError("its times may be a spreadsheet's days, not seconds; head them 'time (days)', or give --rate")
     if stated and abs(stated / rate - 1) > max(2 * doubt, _VAGUE):
         raise InputError(f"its times show {rate:.6g} Hz, not {stated:g} Hz")
     if not stated and doubt > 5 * _VAGUE and tick > step:

@@ -100,4 +100,9 @@ def progress(label: str, total: int, *, shown: bool = True) -> Iterator[Callable
     columns = label, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn(elapsed_when_finished=True)
     with bars.Progress(*columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total)
-        yield lambda done: bar.advance(task, done)
+        try:
+            yield lambda done: bar.advance(task, done)
+        except InputError:
+            bar.update(task, visible=False)  # so that the message stands alone
+            bar.console.quiet = not bar.console.is_terminal
+            raise

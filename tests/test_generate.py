@@ -139,7 +139,7 @@ def test_an_interrupted_file_is_not_whole_and_resumes(tmp_path, monkeypatch):
 
     def interrupted(cases, layout, task):
         if task[0][0] >= 64:
-            time.sleep(0.2)
+            time.sleep(1.5)  # past the next commit
             raise KeyboardInterrupt
         return compute(cases, layout, task)
 

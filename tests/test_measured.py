@@ -54,6 +54,7 @@ SAVED = {
     "clock times past midnight": table("when,a (g),b (g)", [t.isoformat(timespec="milliseconds") for t in STAMPS]),
     "a date and a clock": table("Date;Time;a (g);b (g)", [f"{t:%d.%m.%Y;%H:%M:%S,%f}" for t in STAMPS], ";"),
     "a twelve-hour clock": table("Time,a (g),b (g)", [f"{t:%m/%d/%Y %I:%M:%S.%f %p}" for t in STAMPS]),
+    "minutes": table("Time [min],a (g),b (g)\nmin,g,g", [f"{t / 60:.9f}" for t in TIMES]),
     "quotes": "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines()),
 }
 
@@ -138,6 +139,12 @@ def without(line, content=CLEAN, put=()):
         (CLEAN, {"rate": 100}, "show 200 Hz, not 100 Hz"),
         (table("a,b,c", VALUES[0].tolist()), {"units": "g"}, "give --rate"),
         (CLEAN, {"map": {"c": "floor-1/x"}}, "unknown column 'c'"),
+        (table("when,a (g),b (g)", [f"{45356.4 + t / 86400:.11f}" for t in TIMES]), {}, "spreadsheet's days"),
+        (
+            CLEAN.replace("b (g)", "b (g),c (g)", 1).replace("\n", ",\n").replace("(g),\n", "(g)\n"),
+            {},
+            "column 4 has no value",
+        ),
         ("", {}, "empty"),
     ],
     ids=lambda value: value[:25] if isinstance(value, str) else "",

@@ -38,6 +38,7 @@ class Inputs(Settings):
 
 class Detector(BaseEstimator, ABC):
     name: ClassVar[str]
+    supervised: ClassVar[bool] = True
     transient: ClassVar[tuple[str, ...]] = ()  # parameters that are not saved
     Checks: ClassVar[type[Settings] | None] = None  # of the parameters that it names
     rate: float | None
@@ -48,7 +49,7 @@ class Detector(BaseEstimator, ABC):
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """X is (example, channel, time), or (example, time) for one channel."""
         windows = _shaped(X)
-        targets = np.zeros(len(windows)) if y is None and self.name == "novelty" else np.asarray(y)
+        targets = np.zeros(len(windows)) if y is None and not self.supervised else np.asarray(y)
         for what, values in (("y", targets), ("groups", targets if groups is None else np.asarray(groups))):
             if values.shape[:1] != (len(windows),) or (what == "groups" and groups is not None and values.ndim > 1):
                 raise InputError(

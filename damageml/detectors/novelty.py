@@ -31,7 +31,7 @@ class Novelty(Detector):
     false_alarms: the share of healthy windows that may raise one. The level comes from groups that are held out.
     """
 
-    name, Checks = "novelty", Alarms
+    name, Checks, supervised = "novelty", Alarms, False
 
     def __init__(self, false_alarms: float = 0.01, order: int | None = None, rate: float | None = None) -> None:
         self.false_alarms = false_alarms

@@ -1,6 +1,7 @@
 """The Conformer paper's detectors, and the user's own network."""
 
 import copy
+import inspect
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -131,8 +132,6 @@ class Extended(Network):
 
     @classmethod
     def _get_param_names(cls) -> list[str]:
-        import inspect
-
         own = [name for name, value in inspect.signature(cls).parameters.items() if value.kind != value.VAR_KEYWORD]
         return sorted([*own, *Network._get_param_names()])
 

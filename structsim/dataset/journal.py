@@ -40,7 +40,8 @@ class Journaled(io.RawIOBase):
     def __init__(self, path: Path) -> None:
         recover(path)
         self._path, self._file = path, path.open("r+b", buffering=0)
-        self._size = self._kept = os.fstat(self._file.fileno()).st_size
+        status = os.fstat(self._file.fileno())
+        self._size, self._kept, self._inode = status.st_size, status.st_size, status.st_ino
         self._position = 0
         self._error: OSError | None = None
         self._pages: dict[int, bytearray] = {}
@@ -93,12 +94,17 @@ class Journaled(io.RawIOBase):
         self.check()
         content = b"".join(_PLACE.pack(page) + data for page, data in self._pages.items())
         try:
-            journal_of(self._path).write_bytes(_HEAD.pack(zlib.crc32(content), self._path.stat().st_ino) + content)
+            journal_of(self._path).write_bytes(_HEAD.pack(zlib.crc32(content), self._inode) + content)
             recover(self._path)
         except OSError as error:
             self._error = OSError(error.errno, error.strerror, str(self._path))
             raise self._error from None
         self._pages, self._kept = {}, self._size
+
+    def close(self) -> None:
+        """Drops what is not committed."""
+        if hasattr(self, "_file"):
+            self._file.close()
 
     def __exit__(self, kind: object, *_: object) -> None:
         """Commits, unless the block ended in an error and may have left HDF5 in the middle of a change."""

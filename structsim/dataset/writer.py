@@ -169,6 +169,10 @@ class Writer:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if error:  # it may have come in the middle of a change, so nothing more is committed
+            self._file.close()
+            self._disk.close()
+            return
         with self._disk, self._file:
             self._store()
             self._file.attrs.modify("complete", np.int8(PENDING not in self._file["status"].asstr()[:]))

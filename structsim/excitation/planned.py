@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from structsim.arrays import Array, finite_array
+from structsim.clocks import check_step
 from structsim.errors import InputError, unknown, within
 from structsim.excitation.base import DEFAULT_DURATION, GROUND, Placed, Source, Timeline
 from structsim.excitation.formats.text import clock, find_column
@@ -134,8 +135,7 @@ class ForceHistory(Forcing):
             with within(self.file):
                 table = number_table(read_text(self.file))
                 dt, signals = clock(table)
-                if dt and self.dt and not math.isclose(dt, self.dt, rel_tol=1e-3):
-                    raise InputError(f"its own time step is {dt:g} s, not {self.dt:g} s; leave out dt")
+                check_step(dt, self.dt)
                 chosen = [find_column(table, column, signals) for column in self.columns or ()] or signals
                 forces = np.array(
                     [table.column(k) * self._column_scale(heading_unit(table.headings[k])) for k in chosen]

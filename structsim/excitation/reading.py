@@ -1,11 +1,11 @@
 """From a file of any known format to a checked record."""
 
-import math
 import re
 from typing import Any
 
 import numpy as np
 
+from structsim.clocks import check_step
 from structsim.errors import InputError, unknown, within
 from structsim.excitation import synthetic
 from structsim.excitation.formats import cosmos, csmip, esm, peer, seismic, smc, text
@@ -32,13 +32,15 @@ class RecordFile(Settings):
     def read(self, *, units: str | None = None, dt: float | None = None) -> Record:
         """The arguments serve only where neither the file nor these settings give a value."""
         if self.path.name in synthetic.NAMES and not self.path.exists():
-            return synthetic.record(self.path.name, self.channel or 1)
+            made = synthetic.record(self.path.name, self.channel or 1)
+            with within(self.path.name):
+                check_step(made.dt, self.dt)
+            return made
         with within(self.path):
             channel = self._channel(has_units=bool(self.units))
             if channel.units and self.units and acceleration_scale(channel.units) != acceleration_scale(self.units):
                 raise InputError(f"it says that it is in {channel.units}, not {self.units}; leave out units")
-            if channel.dt and self.dt and not math.isclose(channel.dt, self.dt, rel_tol=1e-3):
-                raise InputError(f"its own time step is {channel.dt:g} s, not {self.dt:g} s; leave out dt")
+            check_step(channel.dt, self.dt)
             unit, step = channel.units or self.units or units, channel.dt if channel.dt is not None else self.dt or dt
             missing = ["units (g, m/s2, cm/s2, ...)"] * (not unit) + ["dt (the time step in seconds)"] * (step is None)
             if not unit or step is None:

@@ -49,7 +49,7 @@ def rescaled_basis(basis: Basis, stiffness: float, mass: Sparse) -> Basis:
     The old shapes still uncouple K, which leaves an ordinary eigenproblem on those that have mass.
     """
     moving = basis.shapes[:, basis.masses > 0]
-    masses, turn, _ = scipy.linalg.lapack.dsyevd(moving.T @ (mass @ moving))
+    masses, turn = np.linalg.eigh(moving.T @ (mass @ moving))  # unlike SciPy's, it lets other threads run
     shapes = np.hstack([moving @ turn[:, ::-1], basis.shapes[:, len(masses) :]]) / np.sqrt(stiffness)
     masses = np.pad(np.where(masses > 1e-15 * masses[-1], masses, 0.0)[::-1], (0, len(shapes) - len(masses)))
     return Basis(read_only(shapes), read_only(masses / stiffness))

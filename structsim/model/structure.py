@@ -81,6 +81,10 @@ class Structure:
         _ = structure.factor
         return structure
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without its factors and modes, which are quicker to find again than to send."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
     def __repr__(self) -> str:
         return f"<Structure {self.name!r}: {self.size} DOF, {len(self.members)} members>"
 

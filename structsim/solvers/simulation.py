@@ -103,7 +103,8 @@ class Simulation:
         wanted = recording.measured, self.loading.names
         self._readouts: dict[str, Readout] = like._readouts if like and like._wanted == wanted else self._read()
         self._wanted: object = wanted
-        if like and like.structure is structure and (like._grid, like._wanted) == (self._grid, wanted):
+        twin = like and like.structure is structure and (like._grid, like._wanted) == (self._grid, wanted)
+        if like and twin and np.array_equal(like.loading.pattern, self.loading.pattern):
             self.solver = like.solver
         self._filter = _antialias(self._grid.stride, self.excitation.smooth)
         self._margin = len(self._filter.taps) // 2

@@ -41,6 +41,7 @@ def import_measured(folder: Path, output: Path, *, force: bool = False, progress
     settings, files = Options(**options), _files(folder)
     check_output(output, force=force, inputs=tuple(path for paths in files.values() for path in paths))
     output.parent.mkdir(parents=True, exist_ok=True)
+    _ = settings.ties
     runs, first, seen = list[_Run](), None, dict[int, str]()
     with (
         tempfile.TemporaryFile(dir=output.parent) as spool,  # the file's shape is known only when all are read

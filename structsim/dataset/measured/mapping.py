@@ -64,7 +64,8 @@ def bare(heading: str) -> str:
     """A heading without its unit."""
     unit = units.heading_unit(heading)
     if units.kind(unit) == "acceleration":
-        return re.sub(rf"([\s_,]+(in\s+)?|\s*[(\[]){re.escape(unit or '')}[)\]]?$", "", heading).strip() or heading
+        name = re.sub(rf"([\s_,]+(in\s+)?|\s*[(\[]){re.escape(unit or '')}[)\]]?$", "", heading).strip()
+        return bare(name) if name not in ("", heading) else heading  # a row of units may repeat the heading's own
     return _OTHER.sub("", heading).strip()
 
 

@@ -71,6 +71,7 @@ class _Text:
         dates = {k for k, cell in enumerate(first) if clocks.DATE.fullmatch(cell)}
         # A column that is mostly NaN is still a channel, so that reading it fails aloud.
         spoilt = {k for row in sample for k, cell in enumerate(row) if _NAN.fullmatch(cell)}
+        spoilt |= {k for k, name in enumerate(table.headings) if units.kind(units.heading_unit(name)) == "acceleration"}
         self._table = table = replace(table, numeric=sorted((set(table.numeric) | spoilt) - dates))
         self._time, self._signals = clocks.sort_columns(table.headings, table.numeric, self._sound_part)
         self._clock = self._clock if self._time is None else None
