@@ -8,6 +8,7 @@ import numpy as np
 from damageml.detectors.base import Detector
 from damageml.detectors.classifier import UNKNOWN, Classifier
 from damageml.detectors.locator import Locator
+from damageml.detectors.novelty import Novelty
 from damageml.examples import Examples
 from damageml.scores import alarm_scores, calibration_error, location_scores, scores
 from structsim.arrays import Array
@@ -31,9 +32,9 @@ def targets(detector: Detector, data: Dataset) -> Array:
 def labelled(detector: Detector, examples: Examples) -> Array:
     """The usable rows that have a target. A swap or a release has no loss."""
     rows = examples.usable
-    if isinstance(detector, Locator) and not len(
-        rows := rows[np.isfinite(targets(detector, examples.data)[rows]).all(axis=1)]
-    ):
+    if isinstance(detector, Locator):
+        rows = rows[np.isfinite(targets(detector, examples.data)[rows]).all(axis=1)]
+    if not len(rows):
         raise InputError(f"{examples.data.path} has only swaps and releases, which have no loss to learn")
     return rows
 
@@ -64,7 +65,8 @@ def score(detector: Detector, examples: Examples, rows: Array, healthy: str | No
     if isinstance(detector, Locator):
         found, alarms = map(np.concatenate, zip(*map(detector.losses_and_alarms, _each(examples, rows)), strict=True))
         return location_scores(detector, targets(detector, data)[runs], found, alarms, groups) | {"runs": len(rows)}
-    alarms = np.concatenate([detector.alarm(windows) for windows in _each(examples, rows)])  # type: ignore[attr-defined, unused-ignore]
+    assert isinstance(detector, Novelty)
+    alarms = np.concatenate([detector.alarm(windows) for windows in _each(examples, rows)])
     try:
         well = healthy_rows(data, healthy)[runs]
     except InputError:
@@ -74,7 +76,7 @@ def score(detector: Detector, examples: Examples, rows: Array, healthy: str | No
     severity = np.nan_to_num(data["loss"].max(axis=1))[runs] if "loss" in data else np.zeros(len(runs))
     return alarm_scores(alarms, well, data.scenario[runs], severity, groups) | {
         "runs": len(rows),
-        "asked": detector.get_params()["false_alarms"],
+        "asked": detector.false_alarms,
     }
 
 
@@ -90,9 +92,7 @@ def _classification(detector: Classifier, examples: Examples, rows: Array) -> di
     place, truth = (
         np.array([numbers[str(label)] for label in labels]) for labels in (detector.classes_, data.scenario[rows])
     )
-    runs = np.searchsorted(
-        np.cumsum(data.length[rows] // examples.window), np.arange(len(examples.index(rows)[0])), "right"
-    )
+    runs = np.repeat(np.arange(len(rows)), data.length[rows] // examples.window)
     logits, products = [], dict[int, Any]()
     strange = np.zeros(len(rows), bool)
     for part, windows in examples.windows(rows, data.group).chunks():

@@ -10,7 +10,8 @@ from sklearn.linear_model import Ridge
 import damageml
 import structsim as ss
 from damageml.detectors import ridge
-from damageml.detectors.calibration import Calibration, alarm_level
+from damageml.detectors.alarms import alarm_level
+from damageml.detectors.calibration import Calibration
 from tests.test_damageml import FIXTURES
 
 CHANGING = {

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from damageml.detectors.base import LONGEST, WINDOW, Arrays, Cutter
 from damageml.detectors.classifier import Classifier, Validation
-from damageml.detectors.discriminant import Discriminant, Order
+from damageml.detectors.discriminant import Discriminant
+from damageml.detectors.features import Order
 from damageml.detectors.likelihood import Likelihood
 from damageml.detectors.windows import Windows
 from structsim.arrays import Array

@@ -1,4 +1,4 @@
-"""From scores to probabilities that can be believed, and to alarms that come at the rate asked for."""
+"""From scores to probabilities that can be believed."""
 
 import math
 from typing import NamedTuple, Self
@@ -47,16 +47,3 @@ class Calibration(NamedTuple):
     def _misfit(self, scores: Array, truth: Array, windows: int | Array) -> float:
         weights = 1 / np.bincount(truth)[truth]
         return float(-self.log_probabilities(scores, windows)[np.arange(len(truth)), truth] @ weights / weights.mean())
-
-
-def alarm_level(healthy: Array, rate: float) -> float:
-    """The level that a fresh healthy score passes at that rate, from held-out ones.
-
-    It is their quantile where they are enough. Past them, the tail is taken as exponential, which errs toward silence.
-    """
-    ranked, count = np.sort(healthy)[::-1], len(healthy)
-    if rate * (count + 1) >= 4:
-        return float(np.interp(rate * (count + 1) - 1, np.arange(count), ranked))
-    tail = min(max(count // 6, 5), count - 1)
-    excess = (ranked[:tail] - ranked[tail]).sum()
-    return float(ranked[tail] + excess * (((tail + 1) / (rate * (count + 1))) ** (1 / tail) - 1))

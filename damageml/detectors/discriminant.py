@@ -8,19 +8,14 @@ from scipy.special import log_softmax
 
 from damageml.detectors.base import Arrays, Cutter, inside, under, whole_runs
 from damageml.detectors.classifier import Classifier, Validation
-from damageml.detectors.features import Features, choose_order, extract
+from damageml.detectors.features import Features, Order, choose_order, extract
 from damageml.detectors.ridge import Linear, ridge
 from damageml.detectors.windows import Windows, folds
 from structsim.arrays import Array
 from structsim.errors import unknown
-from structsim.settings import Count, Settings
 
 _SIZE, _FLOORS = 208, (0.3, 0.03, 0.003)
 _TRIAL, _MOST = 900, 8000  # windows that choose the floor, and that it learns from
-
-
-class Order(Settings):
-    order: Count | None
 
 
 class Discriminant(Classifier):

@@ -10,9 +10,14 @@ from damageml.detectors.autoregression import lag_products
 from damageml.detectors.windows import Windows, standardised
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.settings import Count, Settings
 
 _HIGHEST = 64  # order
 _LIMIT = 1 << 15  # features
+
+
+class Order(Settings):
+    order: Count | None
 
 
 class Features(NamedTuple):

@@ -8,10 +8,9 @@ from scipy.optimize import nnls
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import RegressorMixin
 
-from damageml.detectors.base import Arrays, Cutter, Detector, inside, under, whole_runs
-from damageml.detectors.calibration import alarm_level
+from damageml.detectors.alarms import AlarmDetector, alarm_level, counted
+from damageml.detectors.base import Arrays, inside, under
 from damageml.detectors.features import Features, choose_order, extract
-from damageml.detectors.novelty import Alarms, by_majority
 from damageml.detectors.ridge import Linear, ridge
 from damageml.detectors.windows import Windows
 from structsim.arrays import Array, finite_array
@@ -27,27 +26,19 @@ _DIRECTIONS = 400  # of the features, in which the training windows differ most
 _LEARNT = "spread", "level", "widths", "twins", "learnt"
 
 
-class Locator(RegressorMixin, Detector):
+class Locator(RegressorMixin, AlarmDetector):
     """Learns each location's stiffness loss from simulated runs. It is linear, so damages that come together add up.
 
     y is (example, location), from 0 to 1.
     false_alarms: the share of healthy windows that may raise an alarm.
     """
 
-    name, Checks = "locator", Alarms
+    name = "locator"
     spread_: Array  # of each location's output on healthy windows
     level_: Array  # of the alarm, in spreads
     widths_: Array  # of an interval: a constant, and shares of the window's largest loss and of the location's own
     twins_: Array  # equal for locations that the sensors cannot tell apart
     learnt_: Array  # whether each location was ever damaged in training
-
-    def __init__(self, false_alarms: float = 0.01, order: int | None = None, rate: float | None = None) -> None:
-        self.false_alarms = false_alarms
-        self.order = order
-        self.rate = rate
-
-    def choose_window(self, cut: Cutter, longest: int) -> int:
-        return whole_runs(cut, longest)
 
     def _learn(self, windows: Windows) -> None:
         loss = finite_array("y", windows.y)
@@ -152,11 +143,11 @@ class Locator(RegressorMixin, Detector):
         return [names for names in sets if len(names) > 1]
 
     def _evidence(self, windows: Array) -> Arrays:
-        ratios = self._ratios(outputs := self._outputs(windows))
-        return {"outputs": outputs.sum(axis=0), "ratios": ratios.sum(), "alarms": (ratios > 1).sum()}
+        outputs = self._outputs(windows)
+        return counted(self._ratios(outputs)) | {"outputs": outputs.sum(axis=0)}
 
     def conclude(self, evidence: Arrays) -> dict[str, Any]:
-        verdict, found = by_majority(evidence), self._blended(evidence["outputs"][None] / evidence["windows"])
+        verdict, found = super().conclude(evidence), self._blended(evidence["outputs"][None] / evidence["windows"])
         (low,), (high,), (loss,) = *self.bounds(found), found
         if verdict["alarm"]:
             # Past the worst, a place is named only if it stands well clear of what the worst spills onto others.

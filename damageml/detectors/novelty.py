@@ -1,45 +1,28 @@
 """An alarm for anything unlike the healthy data."""
 
-from typing import Annotated, Any
-
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
 from scipy.linalg import solve_triangular
 
-from damageml.detectors.base import Arrays, Cutter, Detector, inside, under, whole_runs
-from damageml.detectors.calibration import alarm_level
-from damageml.detectors.discriminant import Order
+from damageml.detectors.alarms import AlarmDetector, alarm_level, counted
+from damageml.detectors.base import Arrays, inside, under
 from damageml.detectors.features import Features, choose_order, extract
 from damageml.detectors.windows import Windows, blocks
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.settings import Number
 
 _SIZE, _FLOOR = 144, 0.2
 _FEWEST, _MOST = 10, 2000  # windows
 
 
-class Alarms(Order):
-    false_alarms: Annotated[Number, Field(ge=1e-6, le=0.5)]
-
-
-class Novelty(Detector):
+class Novelty(AlarmDetector):
     """Learns from healthy windows alone. A window's score is the part of its features that theirs cannot explain.
 
     So a change of temperature or mass that the training data has shown is explained, and raises no alarm.
     false_alarms: the share of healthy windows that may raise one. The level comes from groups that are held out.
     """
 
-    name, Checks, supervised = "novelty", Alarms, False
-
-    def __init__(self, false_alarms: float = 0.01, order: int | None = None, rate: float | None = None) -> None:
-        self.false_alarms = false_alarms
-        self.order = order
-        self.rate = rate
-
-    def choose_window(self, cut: Cutter, longest: int) -> int:
-        return whole_runs(cut, longest)
+    name, supervised = "novelty", False
 
     def _learn(self, windows: Windows) -> None:
         if len(windows) < _FEWEST:
@@ -80,11 +63,7 @@ class Novelty(Detector):
     predict = alarm
 
     def _evidence(self, windows: Array) -> Arrays:
-        ratios = self._ratios(windows)
-        return {"ratios": ratios.sum(), "alarms": (ratios > 1).sum()}
-
-    def conclude(self, evidence: Arrays) -> dict[str, Any]:
-        return by_majority(evidence)
+        return counted(self._ratios(windows))
 
     def arrays(self) -> Arrays:
         own = {name: getattr(self, f"{name}_") for name in ("centre", "constant", "basis", "level")}
@@ -95,16 +74,3 @@ class Novelty(Detector):
         self.centre_, self.constant_, self.basis_, self.level_ = (
             arrays[n] for n in ("centre", "constant", "basis", "level")
         )
-
-
-def by_majority(evidence: Arrays) -> dict[str, Any]:
-    """A recording raises an alarm if most of its windows do."""
-    count, alarms = int(evidence["windows"]), int(evidence["alarms"])
-    alarm = 2 * alarms > count
-    return {
-        "prediction": "damaged" if alarm else "healthy",
-        "alarm": alarm,
-        "score": float(evidence["ratios"]) / count,
-        "agreement": (alarms if alarm else count - alarms) / count,
-        "windows": count,
-    }

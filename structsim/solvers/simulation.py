@@ -11,21 +11,22 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from structsim.arrays import Array, Sparse
+from structsim.arrays import Array
 from structsim.distributions import FAULTS, LOAD, NOISE, random_stream
 from structsim.errors import InputError, within
 from structsim.excitation.base import Excitation, Loading, Timeline
 from structsim.kernels.filters import Fir
 from structsim.kernels.statistics import row_peaks, row_rms
-from structsim.model.places import Located, Places, locate, storey_drifts
+from structsim.model.places import Places
 from structsim.model.structure import Structure
 from structsim.sensors.antialias import antialias_taps
 from structsim.sensors.faults import Faults
 from structsim.sensors.noise import add_noise
 from structsim.sensors.recording import Recording
 from structsim.settings import Whole, Word
-from structsim.solvers.interface import DULL, SHARPEN, Grid, Load, Outcome, Readout, Solver
+from structsim.solvers.interface import DULL, SHARPEN, Grid, Load, Outcome, Solver
 from structsim.solvers.linear import REACH, linear_solver
+from structsim.solvers.probes import Probes
 from structsim.solvers.results import step_results
 
 SolverName = Word[Literal["auto", "newmark", "opensees"]]
@@ -84,26 +85,20 @@ class Simulation:
         like: "Simulation | None" = None,
     ) -> None:
         self.structure, self.recording, self._given, self._solver_name = structure, recording, excitation, solver
-        if like and like.structure.assembly.motion is not structure.assembly.motion:
-            like = None
-        self.excitation: Excitation
-        self.loading: Loading
+        like = like if like and like._probes.fits(structure) else None
+        same = like if like and like._given is excitation else None
         with within("excitation"):
-            same = like if like and like._given is excitation else None
-            self.excitation = same.excitation if same else excitation.resolved(structure)
-            if same and (same.structure.assembly is structure.assembly or not same.loading.ground.any()):
-                self.loading = same.loading
-            else:
-                self.loading = self.excitation.loading(structure)
-        self.channels: Located = like.channels if like else _channels(structure, sensors)
-        self._drifts: tuple[tuple[str, ...], Sparse] | None = like._drifts if like else None
+            self.excitation: Excitation = same.excitation if same else excitation.resolved(structure)
+            # The ground acts through the masses, and forces do not.
+            kept = same and (same.structure.assembly is structure.assembly or not same.loading.ground.any())
+            self.loading: Loading = same.loading if same and kept else self.excitation.loading(structure)
+        self._probes: Probes = like._probes if like else Probes(structure, sensors)
+        self.channels = self._probes.channels
         self._grid = _grid(self.excitation.oversampling(recording.rate), recording.rate, step)
         self._check_size()
         self._faults = Faults(recording.faults or (), self.channels.names, recording.rate)
-        wanted = recording.measured, self.loading.names
-        self._readouts: dict[str, Readout] = like._readouts if like and like._wanted == wanted else self._read()
-        self._wanted: object = wanted
-        twin = like and like.structure is structure and (like._grid, like._wanted) == (self._grid, wanted)
+        self._readouts = self._probes.readouts(recording.measured, self.loading)
+        twin = like and like.structure is structure and like._grid == self._grid and like._readouts is self._readouts
         if like and twin and np.array_equal(like.loading.pattern, self.loading.pattern):
             self.solver = like.solver
         self._filter = _antialias(self._grid.stride, self.excitation.smooth)
@@ -118,7 +113,8 @@ class Simulation:
         from structsim.solvers.opensees.solver import OpenSeesSolver
 
         kind = OpenSeesSolver if self._solver_name == "opensees" else NonlinearSolver
-        return kind(structure, self.loading, self._readouts, self._drift() if self.storeys else None, self._grid)
+        drift = self._probes.drift(self.loading) if self.storeys else None
+        return kind(structure, self.loading, self._readouts, drift, self._grid)
 
     @property
     def stepwise(self) -> bool:
@@ -127,9 +123,8 @@ class Simulation:
 
     @property
     def storeys(self) -> tuple[str, ...]:
-        if "drift" in self._readouts or (self.stepwise and self.structure.assembly.has_storeys):
-            self._drift()
-        return self._drifts[0] if self._drifts else ()
+        wanted = "drift" in self._readouts or (self.stepwise and self.structure.assembly.has_storeys)
+        return self._probes.drifts[0] if wanted else ()
 
     @cached_property
     def _lead(self) -> int:
@@ -196,26 +191,6 @@ class Simulation:
         names = {"channels": self.channels.names, "storeys": self.storeys, "inputs": self.loading.names}
         return Response(status, recording.rate, load.samples, **names, results=results | solved, **signals)  # type: ignore[arg-type]
 
-    def _drift(self) -> Readout:
-        self._drifts = names, rows = self._drifts or storey_drifts(self.structure.assembly)
-        return Readout("displacement", rows, np.zeros((len(names), len(self.loading.names))))
-
-    def _read(self) -> dict[str, Readout]:
-        rows, ground = self.channels.rows, self.channels.vectors @ self.loading.ground.T
-        for name, moves, shakes in zip(
-            self.channels.names, abs(rows).sum(axis=1), abs(ground).sum(axis=1), strict=True
-        ):
-            if not (moves or shakes):
-                raise InputError(
-                    f"sensors: {name} would read nothing: the structure cannot move there in that direction"
-                )
-        readouts = {
-            "acceleration": Readout("acceleration", rows, ground),
-            "velocity": Readout("velocity", rows, 0 * ground),
-            "displacement": Readout("displacement", rows, 0 * ground),
-        }
-        return {name: readouts.get(name) or self._drift() for name in self.recording.measured}
-
     def _check_size(self) -> None:
         if self.excitation.begins * self.recording.rate >= self.longest:
             raise InputError("the excitation starts after the recording ends; raise recording.duration")
@@ -251,16 +226,6 @@ def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
 @lru_cache(maxsize=16)
 def _antialias(stride: int, smooth: bool) -> Fir:
     return Fir(np.convolve(antialias_taps(stride), SHARPEN) if smooth else antialias_taps(stride))
-
-
-def _channels(structure: Structure, sensors: tuple[Places, ...] | None) -> Located:
-    with within("sensors"):
-        if not (sensors or structure.sensors):
-            raise InputError("the structure has no floors or sensors of its own; list some, by node")
-        channels = locate(structure.assembly, sensors or structure.sensors)
-        if channels.vectors[:, 3:].any():
-            raise InputError("a sensor reads along x, y, z or a vector; for a rotation, place two")
-        return channels
 
 
 def _grid(stride: int, rate: float, step: float | None) -> Grid:

@@ -18,6 +18,7 @@ from structsim.tables import NumberTable, Rows, cleaned, number_table
 
 _HEAD, _BLOCK = 1 << 16, 1 << 22  # characters
 _SHEET_ROWS = 4096  # in a block
+_FEWEST = 16  # rows of a sheet that holds data, rather than notes
 _NAN = re.compile(r"nan|#?n/a|null|[-+]?inf", re.IGNORECASE)
 
 Chunks = Callable[[], Iterator[str]]  # a file's text from its start, in whole lines
@@ -42,14 +43,12 @@ def excel_columns(path: Path, sheet: str | None) -> Columns:
     def chunks() -> Iterator[str]:
         with path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            names = [one.title for one in book.worksheets if len(list(islice(one.values, 17))) > 16] or book.sheetnames[
-                :1
-            ]
+            names = [one.title for one in book.worksheets if len(list(islice(one.values, _FEWEST))) == _FEWEST]
             if sheet and sheet not in book.sheetnames:
                 raise unknown("sheet", sheet, book.sheetnames)
             if len(names) > 1 and not sheet:
                 raise InputError(f"several sheets hold data ({', '.join(names)}); choose one with --variable")
-            rows = book[sheet or names[0]].values
+            rows = book[sheet or (names or book.sheetnames)[0]].values
             while some := list(islice(rows, _SHEET_ROWS)):
                 yield "".join("\t".join(map(_cell, row)) + "\n" for row in some)
 
@@ -94,7 +93,8 @@ class _Text:
         wanted = [self._signals[place] for place in places] + [self._time] * (self._time is not None)
         before, turns, last = 0, 0.0, None
         for text in self._chunks():
-            values, stamps, lines = (before and self._quickly(text, wanted)) or self._carefully(text, wanted, before)  # type: ignore[arg-type]
+            quick = self._quickly(text, wanted) if before else None
+            values, stamps, lines = quick or self._carefully(text, wanted, before)
             lines, before, times = lines + before, before + text.count("\n"), None
             if not len(lines):
                 continue
@@ -113,11 +113,8 @@ class _Text:
             if separator == "," or (self._clock is None and "." in text):
                 return None
             text = text.replace(",", ".")
-        if (
-            (len(text.split()) != count * self._width)
-            if separator == " "
-            else (text.count(separator) != count * (self._width - 1))
-        ):
+        cells = len(text.split()) if separator == " " else text.count(separator) + count
+        if cells != count * self._width:
             return None
 
         def read(columns: list[int], kind: type) -> Array:
@@ -130,11 +127,8 @@ class _Text:
             values, stamps = read(wanted, float), [] if self._clock is None else read([self._clock], object)[0].tolist()
         except ValueError:
             return None
-        return (
-            (values, stamps, np.arange(1, count + 1))
-            if values.shape[1] == count and np.isfinite(values).all()
-            else None
-        )
+        whole = values.shape[1] == count and np.isfinite(values).all()
+        return (values, stamps, np.arange(1, count + 1)) if whole else None
 
     def _carefully(self, text: str, wanted: list[int], before: int) -> tuple[Array, list[str], Array]:
         """Any block. A later one is read under the first, whose header explains it, and at its own line numbers."""
