@@ -53,6 +53,7 @@ def align(
         np.concatenate(windows),
         healthy or next((one for one in labels if str(one).lower() in tasks.HEALTHY), "healthy"),
     )
+    aligned.inputs_ = aligned.inputs_.model_copy(update={"aligned_on": sum(map(len, windows))})
     if output:
         persistence.save(aligned, output, force=force)
     return aligned
@@ -63,7 +64,7 @@ def _healthy_windows(detector: Detector, path: Path, options: Options, healthy: 
     well, groups = np.ones(1, bool), np.zeros((1, 0), np.int64)
     if path.suffix.lower() not in READERS:
         with opened(path) as dataset, opened_for_learning(dataset) as pieces:
-            well = tasks.healthy_rows(dataset, healthy if len(set(dataset.scenario)) > 1 else dataset.scenario[0])
+            well = tasks.healthy_rows(dataset, healthy if healthy in dataset.scenario else None)
             rows = getattr(pieces, "rows", np.arange(len(dataset)))
             groups = [np.append(pieces.group[rows == run], dataset.group[run]) for run in range(len(dataset))]  # type: ignore[assignment]
     for recording in recordings(detector, path, options):

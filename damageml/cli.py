@@ -9,7 +9,7 @@ import damageml
 from damageml.detectors.registry import NAMES
 from damageml.wording import between, changes, clock, detail_table, headlines, percent
 from structsim import terminal
-from structsim.errors import InputError
+from structsim.errors import InputError, unknown
 from structsim.terminal import AsJson, Force, application, note, print_json, print_table, run, toml_value
 
 app = application("Train, test and use damage detectors.")
@@ -42,11 +42,18 @@ def _names(items: list[str] | None) -> list[str] | None:
     return [name.strip() for item in items for name in item.split(",")] if items else None
 
 
-def _detector(name: str, parameters: list[str] | None) -> Any:
+def _detectors(names: list[str], parameters: list[str] | None) -> list[Any]:
+    """Each takes those of the parameters that it has, and one of them must have each."""
     pairs = [item.partition("=") for item in parameters or ()]
-    if bad := next((key for key, equals, _ in pairs if not equals or key == "name"), None):
+    if bad := next((key for key, equals, _ in pairs if not equals), None):
         raise InputError(f"--set {bad}: write a parameter as key=value, such as epochs=5")
-    return damageml.detector(name, **{key.strip().replace("-", "_"): toml_value(text) for key, _, text in pairs})
+    made = list(map(damageml.detector, names))
+    for key, value in ((key.strip().replace("-", "_"), toml_value(text)) for key, _, text in pairs):
+        if not (takers := [one for one in made if key in one.get_params(deep=False)]):
+            raise unknown("parameter", key, {name: None for one in made for name in one.get_params(deep=False)})
+        for one in takers:
+            one.set_params(**{key: value})
+    return made
 
 
 @app.command()
@@ -71,7 +78,7 @@ def train(
     """Fit a detector on most of a dataset's runs, and score it on the rest."""
     options: dict[str, Any] = {"channels": _names(channels), "fuse": fuse, "window": window, "noise": noise, "snr": snr}
     options |= {"test": test, "hold_out": hold_out, "healthy": healthy, "seed": seed, "force": force, "progress": True}
-    options["detector"] = _detector(detector, parameters)
+    options["detector"] = _detectors([detector], parameters)[0]
     if each:
         every = {name: done.metrics for name, done in damageml.train_each(dataset, output, **options).items()}
         rows = ((name, percent(metrics["accuracy"])) for name, metrics in every.items())
@@ -95,7 +102,7 @@ def evaluate(
     """Score a detector on a dataset. Runs that it was trained on are left out."""
     metrics = damageml.evaluate(damageml.load(folder), dataset, noise=noise, snr=snr, healthy=healthy, seed=seed)
     if seen := metrics["left_out"]["seen_in_training"]:
-        note(f"{seen} runs are left out: they have the excitation, or the earthquake, of a training run.")
+        note(f"{seen} runs are left out: they, or their excitation or earthquake, were used in training.")
     if unusable := metrics["left_out"]["unusable"]:
         note(f"{unusable} runs are left out: they failed, have no target, or are shorter than a window.")
     if unknown := metrics["unknown_scenarios"]:
@@ -143,13 +150,16 @@ def predict(
 
 
 def _detail(result: dict[str, Any]) -> str:
-    if "nearest" in result:
-        known = result["strangeness"] <= 1
-        return f"probability {percent(result['probability'])}" if known else f"nearest is {result['nearest']}"
+    if "dead" in result:
+        return f"{', '.join(result['dead'])} never changes"
+    if result.get("strangeness", 0) > 1:
+        return f"nearest is {result['nearest']}" if "nearest" in result else "unlike every simulated run"
+    if "probability" in result:
+        return f"probability {percent(result['probability'])}"
     if result.get("alarm") and "loss" in result:
         worst = max(result["loss"].values(), key=lambda own: own["loss"])
         return f"loss {percent(worst['loss'])} ({between(worst['interval'])})"
-    return f"{result['score']:.2g} of the alarm level" if "score" in result else ""
+    return f"{result['score']:.2f} times the alarm level" if "score" in result else ""
 
 
 @app.command()
@@ -165,16 +175,17 @@ def align(
     force: Force = False,
 ) -> None:
     """Fit a detector that learnt from a model to healthy recordings of the real structure."""
-    damageml.align(
+    aligned = damageml.align(
         folder, files, output, healthy=healthy, force=force, rate=rate, units=units, map=channel_map, variable=variable
     )
-    print(f"Aligned: {output}")
+    print(f"{output}: aligned on {aligned.inputs_.aligned_on:,} healthy windows")
 
 
 @app.command()
 def compare(
     dataset: Data,
     detectors: Annotated[list[str], typer.Option("--detectors", "--detector", metavar="A,B", help="Their names.")],
+    parameters: Parameters = None,
     channels: Channels = None,
     fuse: Fuse = False,
     window: Annotated[int, typer.Option(help="Samples in a window.")] = 128,
@@ -194,7 +205,9 @@ def compare(
         "test": test,
         "hold_out": hold_out,
     }
-    found = damageml.compare(dataset, _names(detectors), window=window, seed=seed, progress=True, **options)
+    found = damageml.compare(
+        dataset, _detectors(_names(detectors) or [], parameters), window=window, seed=seed, progress=True, **options
+    )
     rows = (
         (
             r["detector"],
@@ -227,7 +240,7 @@ def sensors(
     """Rank the channels, and show what the best few achieve."""
     options: dict[str, Any] = {"channels": _names(channels), "fuse": fuse, "window": window, "noise": noise, "snr": snr}
     found = damageml.rank_sensors(
-        dataset, detector=_detector(detector, parameters), most=most, seed=seed, progress=True, **options
+        dataset, detector=_detectors([detector], parameters)[0], most=most, seed=seed, progress=True, **options
     )
     if as_json:
         print_json(found)

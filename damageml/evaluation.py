@@ -70,6 +70,10 @@ def evaluate(
         )
         if detector.inputs_.parents and "parent" in dataset:
             seen |= np.isin(dataset["parent"][rows], detector.inputs_.parents)
+        if "parent_id" in dataset:  # a record may have been renamed
+            seen |= np.isin(dataset["parent_id"][rows], detector.inputs_.parent_ids)
+        if seen.all() and "source" in dataset:
+            raise InputError(f"{dataset.path}: all of it was used in training; import other recordings")
         if seen.all():
             raise InputError(
                 f"{dataset.path}: every run has the excitation or the earthquake of a training run; "

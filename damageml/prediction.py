@@ -51,12 +51,12 @@ def _verdicts(detector: Detector, data: Any, every: float, options: Options) -> 
             spans(recording, window, max(round(min(every / seconds, 1e9)), 1)) if recording.status == OK else ()
         ):
             evidence, start = detector.evidence(windows), int(total.get("windows", 0)) * seconds
-            timeline.append({"start": start, "end": start + len(windows) * seconds, **detector.conclude(evidence)})
+            timeline.append({"start": start, "end": start + len(windows) * seconds, **detector.judge(evidence)})
             total = added(total, evidence)
         if total:
             verdict = {
                 "status": OK,
-                **detector.conclude(total),
+                **detector.judge(total),
                 **({"timeline": timeline} if len(timeline) > 1 else {}),
             }
         else:

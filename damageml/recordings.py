@@ -57,9 +57,13 @@ class Recordings(Dataset):
         return self._last[1][:, self._starts[run] : self._starts[run] + self.length[run]].copy()
 
 
+def for_learning(data: Dataset, window: int = 0) -> Dataset:
+    """Measured files are seen as `Recordings`, unless their pieces would be shorter than `window`."""
+    view = Recordings(data) if "order" in data and not isinstance(data, Recordings) else data
+    return view if view.length.max() >= window else data
+
+
 @contextmanager
 def opened_for_learning(data: Any, window: int = 0) -> Iterator[Dataset]:
-    """Files stay whole if their pieces would be shorter than `window`."""
     with opened(data) as dataset:
-        view = Recordings(dataset) if "order" in dataset and not isinstance(dataset, Recordings) else dataset
-        yield view if view.length.max() >= window else dataset
+        yield for_learning(dataset, window)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from damageml.detectors.base import Detector
-from damageml.detectors.classifier import UNKNOWN, Classifier
+from damageml.detectors.base import UNKNOWN, Detector
+from damageml.detectors.classifier import Classifier
 from damageml.detectors.locator import Locator
 from damageml.detectors.novelty import Novelty
 from damageml.examples import Examples
@@ -52,7 +52,7 @@ def healthy_rows(data: Dataset, name: str | None) -> Array:
     elif name is None and len(names) == 1:
         name = names[0]
     if name is None:
-        raise InputError(f"{data.path}: say which of {', '.join(names)} is healthy, with --healthy")
+        raise InputError(f"{data.path}: none of {', '.join(names)} is known to be healthy; name one with --healthy")
     return np.asarray(data.scenario == name)
 
 

@@ -136,7 +136,9 @@ def train(
 def _describe(fitted: Detector, examples: Examples, sides: Split, hold_out: HoldOut) -> None:
     """Tell the detector what the arrays did not."""
     data = examples.data
+    ids = data["parent_id"][sides.train].tolist() if hold_out == "parent" and "parent_id" in data else []
     named = {
+        "parent_ids": tuple(sorted(set(ids))),
         "channels": examples.channels,
         "units": data.units("acceleration"),
         "parents": tuple(sorted(set(data["parent"][sides.train]))) if hold_out == "parent" else (),

@@ -28,7 +28,12 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def application(summary: str) -> typer.Typer:
     app = typer.Typer(
-        help=summary, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+        help=summary,
+        context_settings={"help_option_names": ["--help", "-h"]},
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
     )
 
     @app.callback()

@@ -206,3 +206,20 @@ def test_a_detector_trained_on_held_out_parents_is_scored_on_new_ones_only(tmp_p
     damageml.train(first, tmp_path / "out", hold_out="parent")
     scores = damageml.evaluate(tmp_path / "out", second)
     assert (scores["runs"], scores["left_out"]["seen_in_training"]) == (3, 6)
+
+
+def test_a_renamed_or_padded_record_is_the_same_earthquake(tmp_path):
+    waves = np.random.default_rng(0).normal(size=(3, 400))
+
+    def shaken(seed, *records):
+        study = ss.load_study("earthquakes", ["runs=6", f"seed={seed}"]).changed(
+            "excitation", ss.Artificial(records=records)
+        )
+        return ss.generate(study, tmp_path / f"{seed}.h5").path
+
+    first = shaken(1, *(ss.Record(wave, 0.02, f"a{k}") for k, wave in enumerate(waves)))
+    renamed = shaken(2, *(ss.Record(np.append(0, wave), 0.02, f"b{k}") for k, wave in enumerate(waves)))
+    scores = damageml.evaluate(damageml.train(first, hold_out="parent").detector, renamed)
+    assert (scores["runs"], scores["left_out"]["seen_in_training"]) == (6, 12)
+    twice = ss.Recorded(records=[ss.Record(waves[0], 0.02, "a"), ss.Record(np.append(0, waves[0]), 0.02, "b")])
+    assert twice.source(0)[1:] == twice.source(1)[1:]

@@ -169,6 +169,36 @@ def test_a_new_state_is_unknown_and_more_noise_is_not(asce_file, tmp_path, chann
     assert damageml.evaluate(detector, other)["unknown"] == {"dp2": 0, "new": 1}
 
 
+def test_a_broken_recording_gets_no_confident_verdict(trained, asce_file):
+    X = runs_of(trained[0] / "a.h5")[0][:1]
+    locator, novelty = trained[1].detector, damageml.detector("novelty").fit(runs_of(trained[0] / "a.h5")[0][:50])
+    assert locator.verdict(X)["prediction"] == "healthy"
+    assert locator.verdict(X * [[1], [-1], [1]])["prediction"] == "unknown"
+    assert locator.verdict(X * [[1], [0], [1]])["dead"] == ["floor-2/x"]
+    assert novelty.verdict(0 * X)["prediction"] == "unknown"
+    for channels, width in ((None, 16), ("floor-1/x", 1)):
+        unplugged = np.random.default_rng(0).normal(size=(80, width, 128))
+        assert (
+            damageml.train(asce_file, channels=channels, window=128).detector.verdict(unplugged)["prediction"]
+            == "unknown"
+        )
+
+
+def test_scarce_data_does_not_favour_the_larger_class(tmp_path):
+    short = "recording.duration=10"
+    X, y, _ = damageml.windows(
+        ss.generate(ss.load_study("shear", [short, "seed=5", "runs=60"]), tmp_path / "t.h5").path
+    )
+    uneven = ss.load_study("shear", [short, "runs={healthy=10, soft-1=50, soft-3=50}"])
+    found = damageml.detector().fit(*damageml.windows(ss.generate(uneven, tmp_path / "a.h5").path)).predict(X)
+    assert min(np.mean(found[y == name] == name) for name in set(y)) > 0.75
+
+
+def test_damaged_runs_are_not_aligned_on(trained, tmp_path):
+    with pytest.raises(ss.InputError, match="none of soft is known to be healthy"):
+        damageml.align(trained[1].detector, simulated(tmp_path / "a.h5", {"soft": ANY_STOREY}, 10))
+
+
 def test_a_classifier_can_be_aligned(tmp_path):
     states = {"healthy": [], "soft": {"members": "storey-1", "loss": 0.12}}
     detector = damageml.train(simulated(tmp_path / "a.h5", states, 60), detector="discriminant").detector

@@ -171,7 +171,10 @@ def grown(*more):
 
 
 def test_more_runs_values_and_scenarios_recompute_nothing(tmp_path):
-    path, larger = tmp_path / "a.h5", grown("runs=5", "sweep.temperature=[0, 10.0, 30.0]", "scenarios.more=dp3")
+    path, larger = (
+        tmp_path / "a.h5",
+        grown("runs=5", "sweep.temperature=[0, 10.0, 30.0]", "scenarios.more={members='braces', pick=1, loss=0.5}"),
+    )
     before = ss.generate(grown(), path).computed
     assert ss.generate(larger, path).computed == 8 * 3 * 5 - before
     np.testing.assert_equal(arrays(path), arrays(ss.generate(larger, tmp_path / "b.h5").path))
@@ -206,6 +209,7 @@ def test_a_changed_design_is_never_mixed_in(tmp_path, change, message):
         ("sweep.recording.rate=[100, 200]", "same scenarios, signals and rate"),
         ("sweep.structure.dofs=[12, 13]", "sweep: structure.dofs = 13"),
         ("sweep.load=[1, 1.0]", "listed twice"),
+        ("sweep={damping=[0.1], structure.damping=[0.2]}", "set the same thing"),
         ("sweep.load=2", "should be a list"),
         ("sweep.scenarios.none.0.loss=[0.1]", "no scenario 'none'"),
         (f"sweep={{load={list(range(1, 200))}, temperature={list(range(200))}}}", "past the limit"),

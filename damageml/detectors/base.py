@@ -14,6 +14,7 @@ from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.settings import Count, Positive, Settings
 
+UNKNOWN = "unknown"
 WINDOW = 128  # samples
 LONGEST = 1 << 14  # that a detector chooses for itself
 _SHORTEST = 8
@@ -31,6 +32,9 @@ class Inputs(Settings):
     rate: Positive | None = None  # Hz
     channels: dict[str, list[str]] | None = None  # each channel, and the sensors whose mean it is
     units: str | None = None
+    aligned_on: int = 0  # windows
+    saw_dead: bool = False  # whether training had channels that never change
+    parent_ids: tuple[int, ...] = ()
     parents: tuple[str, ...] = ()  # its earthquakes, where it was trained to be tested on others
     locations: tuple[str, ...] = ()  # what a locator's outputs stand for
     spectra: tuple[str, ...] = ()  # the scenarios that `spectra_` describes
@@ -66,6 +70,8 @@ class Detector(BaseEstimator, ABC):
         """Fit on windows that are read a few at a time."""
         self.begin(windows)
         self._learn(windows)
+        some = windows[:: -(-len(windows) // 100)].chunks()
+        self.inputs_ = self.inputs_.model_copy(update={"saw_dead": not all(_live(chunk).all() for _, chunk in some)})
         whole = windows.groups is not None and windows.groups.dtype.kind in "iu"
         self.groups_ = np.unique(np.asarray(windows.groups if whole else [], np.int64))
         return self
@@ -98,13 +104,22 @@ class Detector(BaseEstimator, ABC):
 
     def verdict(self, X: ArrayLike) -> dict[str, Any]:
         """One answer for all the windows of a recording."""
-        return self.conclude(self.evidence(X))
+        return self.judge(self.evidence(X))
+
+    def judge(self, evidence: Arrays) -> dict[str, Any]:
+        """The verdict. With a channel that never changes it is unknown, and lists such channels as "dead"."""
+        names = list(self.inputs_.channels or (f"channel-{k + 1}" for k in range(self.inputs_.width)))
+        dead = [name for name, live in zip(names, evidence["live"], strict=True) if not live]
+        if dead and not self.inputs_.saw_dead:
+            return self.conclude(evidence) | {"prediction": UNKNOWN, "dead": dead}
+        return self.conclude(evidence)
 
     def evidence(self, X: ArrayLike) -> Arrays:
         """Sums over windows. Those of a recording's parts add up to its own."""
         total: Arrays = {}
         for windows in self.chunks(X):
-            total = added(total, self._evidence(windows) | {"windows": np.array(len(windows))})
+            counts = {"windows": np.array(len(windows)), "live": _live(windows).sum(axis=0)}
+            total = added(total, self._evidence(windows) | counts)
         return total
 
     def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
@@ -153,6 +168,10 @@ def under(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
 
 def inside(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
     return {name.removeprefix(f"{prefix}/"): value for name, value in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def _live(windows: Array) -> Array:
+    return np.asarray((windows[:, :, 1:] != windows[:, :, :1]).any(axis=2))
 
 
 def _shaped(X: ArrayLike) -> Array:

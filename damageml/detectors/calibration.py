@@ -27,14 +27,14 @@ class Calibration(NamedTuple):
         doubt, some = 1 / (len(truth) + 2), slice(None, None, -(-len(truth) // _MOST))
         temperature = min(
             _TEMPERATURES.tolist(),
-            key=lambda t: cls(t, doubt)._misfit(scores[some], truth[some], 1) + _PULL * math.log(t) ** 2,
+            key=lambda t: cls(t, doubt).misfit(scores[some], truth[some], 1) + _PULL * math.log(t) ** 2,
         )
         _, first, run, counts = np.unique(runs * (truth.max() + 1) + truth, True, True, True)
         sums = np.zeros((len(first), scores.shape[1]))
         np.add.at(sums, run, scores)
         # Of those that fit about equally well, the most cautious.
         misfits = [
-            cls(temperature, doubt, overlap)._misfit(sums, truth[first], counts[:, None]) for overlap in _OVERLAPS
+            cls(temperature, doubt, overlap).misfit(sums, truth[first], counts[:, None]) for overlap in _OVERLAPS
         ]
         overlap = max(o for o, misfit in zip(_OVERLAPS, misfits, strict=True) if misfit <= min(misfits) + 0.5)
         return cls(temperature, doubt, overlap)
@@ -44,6 +44,6 @@ class Calibration(NamedTuple):
         logs = log_softmax(scores.astype(float) / (self.temperature * (1 + self.overlap * (windows - 1))), axis=1)
         return np.log((1 - self.doubt) * np.exp(logs) + self.doubt / logs.shape[1]) if self.doubt else logs
 
-    def _misfit(self, scores: Array, truth: Array, windows: int | Array) -> float:
+    def misfit(self, scores: Array, truth: Array, windows: int | Array = 1) -> float:
         weights = 1 / np.bincount(truth)[truth]
         return float(-self.log_probabilities(scores, windows)[np.arange(len(truth)), truth] @ weights / weights.mean())

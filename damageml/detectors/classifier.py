@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from damageml.detectors.base import Arrays, Detector, inside, under
+from damageml.detectors.base import UNKNOWN, Arrays, Detector, inside, under
 from damageml.detectors.calibration import Calibration
 from damageml.detectors.familiarity import Familiarity
 from damageml.detectors.windows import Windows
 from structsim.arrays import Array
 from structsim.errors import InputError
-
-UNKNOWN = "unknown"
 
 
 class Validation(NamedTuple):

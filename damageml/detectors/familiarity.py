@@ -1,5 +1,6 @@
 """Whether a recording is like any class that a classifier was trained on."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -16,6 +17,8 @@ _SIZE = 96  # values in the stretch of samples whose covariance is compared
 _FLOOR = 0.03  # white noise added to both sides, so that what is faint does not count
 _BAND = 0.4  # cycles a sample; above it, each logger's anti-alias filter shapes the signal in its own way
 _RECORDINGS, _SAMPLES = 60, 1 << 14  # of each class, and in each
+_SWAMPED = 0.8  # the share of a recording that added noise may be
+_FARTHEST = 1000.0
 _MARGIN = 2.0  # times the largest divergence of a training recording from its class
 
 
@@ -56,7 +59,9 @@ class Familiarity:
         )
         for label, own in enumerate(found):
             unseen = (len(own) + 1) / max(len(own) - 1, 0.1)  # each of them is a part of the mean
-            made.reach[label] = _MARGIN * unseen * max(made._divergence(matrix, label) for matrix in own) + 1e-3
+            made.reach[label] = (
+                _MARGIN * unseen * min(max(made._divergence(one, label) for one in own), _FARTHEST) + 1e-3
+            )
         return made
 
     def products(self, windows: Array) -> Array:
@@ -65,17 +70,20 @@ class Familiarity:
     def strangeness(self, products: Array, count: int, length: int) -> float:
         """The divergence from the nearest class, over what that class allows."""
         if not products.any():
-            return 1e9  # a dead recording
+            return _FARTHEST
         covariance, samples = _unit(products), count * (length - self._order)
         # By chance alone, a recording diverges by half a unit for each coefficient that stands above the floor.
         variances = np.linalg.eigvalsh(covariance)
         chance = self._width * (variances / (variances + _FLOOR)).sum() / (2 * samples)
         allowed = self.reach * np.maximum(self._samples / (count * length), 1) + _MARGIN * chance
-        return float(min(self._divergence(covariance, label) / limit for label, limit in enumerate(allowed)))
+        return float(min(_FARTHEST, *(self._divergence(covariance, k) / limit for k, limit in enumerate(allowed))))
 
     def widen(self, windows: Array, label: int) -> None:
         """Allow every class the divergence of these windows from one of them."""
-        self.reach = self.reach + _MARGIN * self._divergence(_unit(self.products(windows)), label)
+        products = self.products(windows)
+        if not products.any() or (divergence := self._divergence(_unit(products), label)) == math.inf:
+            raise InputError("the healthy data holds nothing but noise; check its sensors")
+        self.reach = self.reach + _MARGIN * divergence
 
     def arrays(self) -> dict[str, Array]:
         return {"covariances": self._covariances, "reach": self.reach, "samples": self._samples}
@@ -83,7 +91,9 @@ class Familiarity:
     def _divergence(self, covariance: Array, label: int) -> float:
         model, last, eye = self._covariances[label], slice(-self._width, None), np.eye(len(covariance))
         ours, theirs = (np.vdot(self._quiet[label], matrix) for matrix in (covariance, model))
-        noise = np.clip(abs(ours - theirs) / max(1 - min(ours, theirs), 1e-9), 0, 0.9)
+        noise = min(abs(ours - theirs) / max(1 - min(ours, theirs), 1e-9), _SWAMPED)
+        if noise == _SWAMPED and theirs < 0.5 < ours:
+            return math.inf  # too little of any structure is left to recognise
         if ours > theirs:
             model = (1 - noise) * model + noise * self._noise
         else:

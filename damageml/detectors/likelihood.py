@@ -3,6 +3,7 @@
 import numpy as np
 
 from damageml.detectors.autoregression import Whitener, lag_products
+from damageml.detectors.calibration import Calibration
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.windows import Windows, folds, standardised
 from structsim.arrays import Array
@@ -11,6 +12,7 @@ from structsim.errors import InputError
 _SIZE = 256  # values in the stretch of samples whose covariance is learnt, unless that is under the least order
 _LEAST_ORDER = 4
 _SIZE_LIMIT = 4096
+_PLENTY = 5  # windows a coefficient, from which estimating them costs a window under 0.1 in log-likelihood
 _VALIDATION_VALUES = 4_000_000
 _STRETCHES_A_VALUE = 6  # in the smallest class; with fewer, the order is lowered
 _FLOOR = 1e-6  # of each channel's variance; it keeps noise-free data's covariance invertible
@@ -47,7 +49,11 @@ class Likelihood(Classifier):
         return int(order)
 
     def classify(self, windows: Windows) -> Validation:
-        truth, order = windows.y, self._highest_order()
+        order, fewest = self._highest_order(), int(np.bincount(windows.y).min())
+        # A class with less data is estimated worse, and would lose. So until that is negligible, all get the same.
+        plenty = _PLENTY * windows.width**2 * (order + 1) * windows.length // (windows.length - order)
+        used = windows.sample(windows.y, (fewest if fewest < plenty else len(windows)) * len(self.classes_))
+        windows, truth = windows[used], windows.y[used]
         held = folds(truth, windows.groups, 4) == 0
         sums = np.zeros((2, len(self.classes_), *((order + 1) * windows.width,) * 2))
         counts = np.zeros(sums.shape[:2], int)
@@ -59,15 +65,28 @@ class Likelihood(Classifier):
                     counts.flat[number] += len(own)
         rows = np.flatnonzero(held if counts[0].all() else [])
         rows = rows[windows[rows].sample(truth[rows], max(_VALIDATION_VALUES // (windows.width * windows.length), 100))]
-        scores = [np.zeros((0, len(self.classes_)))]
+        trials = [(0.0, order, np.zeros((0, len(self.classes_))))]
         if len(rows):
-            self._estimate(sums[0], counts[0], order)
-            scores += [self.scores(chunk) for _, chunk in windows[rows].chunks()]
+            trials = self._trials(sums[0], counts[0], order, windows[rows], shorter=fewest < plenty / 2)
+        _, order, scores = next(trial for trial in trials if trial[0] <= min(misfit for misfit, *_ in trials) + 0.5)
         self._estimate(sums.sum(axis=0), counts.sum(axis=0), order)
-        return Validation(rows, np.concatenate(scores))
+        return Validation(used[rows], scores)
+
+    def _trials(
+        self, sums: Array, counts: Array, order: int, held_out: Windows, *, shorter: bool
+    ) -> list[tuple[float, int, Array]]:
+        """Each order's misfit and scores. With little data, a lower one may tell the classes apart better."""
+        trials, truth = [], held_out.y
+        while order:
+            self._estimate(sums, counts, order)
+            scores = np.concatenate([self.scores(chunk) for _, chunk in held_out.chunks()])
+            trials.append((Calibration.fit(scores, truth, truth).misfit(scores, truth), order, scores))
+            order = order // 3 if shorter and not self.order and (scores.argmax(axis=1) != truth).any() else 0
+        return trials
 
     def _estimate(self, sums: Array, counts: Array, order: int) -> None:
-        width, stretches = self.inputs_.width, self.inputs_.window - order  # in each window
+        width = self.inputs_.width
+        stretches = self.inputs_.window + 1 - sums.shape[1] // width  # in each window
         if self.order is None:
             fewest, need = counts.min(), _STRETCHES_A_VALUE * width
             order = int(np.clip((fewest * self.inputs_.window - need) // (fewest + need), 1, order))

@@ -1,5 +1,6 @@
 """Where a structure has lost stiffness, how much, and how surely."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.base import RegressorMixin
 
 from damageml.detectors.alarms import AlarmDetector, alarm_level, counted
-from damageml.detectors.base import Arrays, inside, under
+from damageml.detectors.base import UNKNOWN, Arrays, inside, under
+from damageml.detectors.familiarity import Familiarity
 from damageml.detectors.features import Features, choose_order, extract
 from damageml.detectors.ridge import Linear, ridge
 from damageml.detectors.windows import Windows
@@ -72,6 +74,8 @@ class Locator(RegressorMixin, AlarmDetector):
         shares, damaged = errors / (terms @ self.widths_), loss[:, self.learnt_].ravel() > 0
         self.widths_ *= max(np.quantile(shares[rows], COVERAGE) for rows in (damaged, ~damaged) if rows.any())
         self.twins_ = _twins(loss, found)
+        # The most damaged runs stretch what counts as familiar, so they have a class of their own.
+        self.familiarity_ = Familiarity.fit(replace(windows, y=(worst > np.quantile(worst, 0.9)) * 1), _kinds(worst))
 
     def _set_alarm(self, errors: Array, least: Array | float = 1e-9) -> None:
         self.spread_ = np.maximum(np.sqrt((errors**2).mean(axis=0)), least)
@@ -126,6 +130,7 @@ class Locator(RegressorMixin, AlarmDetector):
             )
         self.linear_ = Linear(self.linear_.weights, self.linear_.offset - outputs.mean(axis=0))
         errors = (outputs - outputs.mean(axis=0))[:, : len(self.spread_)] * count / (count - 1)  # each from the others
+        self.familiarity_.widen(np.concatenate(list(self.chunks(X))), 0)
         before = self.spread_
         # So few windows cannot give each location its own spread, so each is drawn toward the mean.
         self._set_alarm(errors, np.maximum(before, np.sqrt((errors[:, self.learnt_] ** 2).mean())))
@@ -144,7 +149,10 @@ class Locator(RegressorMixin, AlarmDetector):
 
     def _evidence(self, windows: Array) -> Arrays:
         outputs = self._outputs(windows)
-        return counted(self._ratios(outputs)) | {"outputs": outputs.sum(axis=0)}
+        return counted(self._ratios(outputs)) | {
+            "outputs": outputs.sum(axis=0),
+            "products": self.familiarity_.products(windows),
+        }
 
     def conclude(self, evidence: Arrays) -> dict[str, Any]:
         verdict, found = super().conclude(evidence), self._blended(evidence["outputs"][None] / evidence["windows"])
@@ -155,17 +163,24 @@ class Locator(RegressorMixin, AlarmDetector):
             named = [twin for twin in np.argsort(-totals) if totals[twin] > max(totals.max() / 4, _BLEND[0])]
             places = (" or ".join(np.array(self.locations)[self.twins_ == twin]) for twin in named or [totals.argmax()])
             verdict["prediction"] = ", ".join(places)
+        strangeness = self.familiarity_.strangeness(evidence["products"], verdict["windows"], self.inputs_.window)
+        verdict |= {"strangeness": strangeness} | ({"prediction": UNKNOWN, "alarm": True} if strangeness > 1 else {})
         losses = zip(self.locations, loss.tolist(), low.tolist(), high.tolist(), strict=True)
         return verdict | {"loss": {name: {"loss": value, "interval": ends} for name, value, *ends in losses}}
 
     def arrays(self) -> Arrays:
-        own = {name: getattr(self, f"{name}_") for name in _LEARNT}
+        own = {name: getattr(self, f"{name}_") for name in _LEARNT} | under("familiarity", self.familiarity_.arrays())
         return own | under("features", self.features_._asdict()) | under("linear", self.linear_._asdict())
 
     def restore(self, arrays: Arrays) -> None:
         self.features_, self.linear_ = Features(**inside("features", arrays)), Linear(**inside("linear", arrays))
+        self.familiarity_ = Familiarity(self.inputs_.width, **inside("familiarity", arrays))
         for name in _LEARNT:
             setattr(self, f"{name}_", arrays[name])
+
+
+def _kinds(worst: Array) -> list[str]:
+    return ["most runs", "the most damaged runs"][: 1 + (worst > np.quantile(worst, 0.9)).any()]
 
 
 def _main_directions(X: Array) -> Array:

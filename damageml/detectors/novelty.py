@@ -62,6 +62,10 @@ class Novelty(AlarmDetector):
 
     predict = alarm
 
+    def score(self, X: ArrayLike, y: ArrayLike = False) -> float:
+        """The share of windows whose alarm is right. `y` is true where they are damaged, which by default none is."""
+        return float(np.mean(self.alarm(X) == y))
+
     def _evidence(self, windows: Array) -> Arrays:
         return counted(self._ratios(windows))
 

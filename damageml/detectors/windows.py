@@ -47,12 +47,13 @@ class Windows:
 
     def sample(self, labels: Array, most: int) -> Array:
         """The rows of at most about `most` windows, in whole runs, with an even share for each label."""
-        if len(self) <= most:
+        kinds, counts = np.unique(labels, return_counts=True)
+        share = max(most // max(len(kinds), 1), 4)
+        if (counts <= share).all():
             return np.arange(len(self))
         runs = np.arange(len(self)) // 16 if self.runs is None else self.runs
         rank = np.random.default_rng(0).permutation(runs.max() + 1)[runs]
-        share = max(most // len(np.unique(labels)), 4)
-        own = (np.flatnonzero(labels == label) for label in np.unique(labels))
+        own = (np.flatnonzero(labels == label) for label in kinds)
         return np.sort(np.concatenate([rows[np.argsort(rank[rows], kind="stable")[:share]] for rows in own]))
 
 

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from damageml.detectors.base import WINDOW
 from damageml.examples import Examples, examples_of
-from damageml.recordings import opened_for_learning
+from damageml.recordings import for_learning
+from structsim.dataset.reader import open_dataset
 
 
 class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
@@ -33,12 +34,17 @@ class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
         """Each process opens the file for itself."""
         if self._opened is None or self._opened[0] != os.getpid():
             path, window, options = self._arguments
-            self._context = opened_for_learning(path)
-            self._opened = os.getpid(), examples_of(self._context.__enter__(), window, **options)
+            self._opened = os.getpid(), examples_of(for_learning(open_dataset(path)), window, **options)
         return self._opened[1]
 
+    def close(self) -> None:
+        """Let go of the file, until the next item is asked for."""
+        if self._opened:
+            self._opened[1].data.close()
+        self._opened = None
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_opened": None, "_context": None}
+        return {**vars(self), "_opened": None}
 
     def __len__(self) -> int:
         return len(self._runs)

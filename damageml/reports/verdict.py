@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from damageml.detectors.base import Detector
-from damageml.detectors.classifier import UNKNOWN
+from damageml.detectors.base import UNKNOWN, Detector
 from damageml.reports.losses import loss_grid
 from damageml.streams import recordings
 from damageml.wording import between, changes, clock, percent
+from structsim.arrays import Array
 from structsim.charts import colour, literal, mean_spectrum, panels, spectra_figure
 from structsim.dataset.measured.reading import Options
 from structsim.page import Page
 
-_EXPLAINED = 6
+_EXPLAINED, _PANELS, _BANDS = 6, 6, 20
+_BAND = 0.4  # cycles a sample; above it, anti-alias filters differ
 
 
 def verdict_report(detector: Detector, results: Sequence[dict[str, Any]], options: Options) -> Page:
@@ -53,21 +54,27 @@ def verdict_report(detector: Detector, results: Sequence[dict[str, Any]], option
 
 def _reasons(page: Page, detector: Any, result: dict[str, Any]) -> None:
     agree = f"{percent(result['agreement'])} of its {result['windows']:,} windows"
+    if "dead" in result:
+        page.text(
+            f"{', '.join(result['dead'])} never changes. Check the sensor; until then nothing below can be trusted."
+        )
+    elif result["prediction"] == UNKNOWN:
+        page.text(
+            f"It is unlike the training data: its strangeness is {result['strangeness']:.1f}, where up to 1 is usual. "
+            "The state may be new, the model may differ from the structure, or a sensor may be faulty or swapped. "
+            "The figures below hold only if none of these is so."
+        )
     if "probabilities" in result:
-        distance = f"It is {result['strangeness']:.2g} times as far from the nearest scenario as its recordings may be."
-        if result["prediction"] == UNKNOWN:
+        if result["prediction"] != UNKNOWN:
             page.text(
-                f"{distance} So it is in a state that the detector was not trained on, or the model differs from the "
-                "structure, or a sensor is faulty or swapped. The probabilities below hold only if it is one of the "
-                "scenarios."
+                f"{agree} point to {result['nearest']}. It is like the training data: its strangeness is "
+                f"{result['strangeness']:.2f}, and past 1 the verdict would be unknown."
             )
-        else:
-            page.text(f"{agree} point to {result['nearest']}. {distance} Past 1, the verdict would be unknown.")
         ranked = sorted(result["probabilities"].items(), key=lambda item: -item[1])
         page.table(((name, percent(chance)) for name, chance in ranked[:12]), ("scenario", "probability"))
         return
     page.text(
-        f"Its score is {result['score']:.2g} times the level that raises an alarm, and {agree} agree. "
+        f"Its score is {result['score']:.2f} times the level that raises an alarm, and {agree} agree. "
         f"About {100 * detector.false_alarms:g}% of healthy windows pass that level."
     )
     if "loss" in result:
@@ -103,11 +110,36 @@ def _spectra(page: Page, detector: Detector, result: dict[str, Any], options: Op
     signal = next(next(one for one in every if one.run == result["run"]).blocks)
     chances = result.get("probabilities", {})
     shown = sorted(inputs.spectra, key=lambda name: -chances.get(name, 0))[: 2 if chances else 1]
-    spectra = {f"training: {name}": detector.spectra_[inputs.spectra.index(name)] for name in shown}
+    spectra = {name: detector.spectra_[inputs.spectra.index(name)].astype(float) for name in shown}
     own = mean_spectrum([signal], inputs.rate, min(signal.shape[1], 2 * detector.spectra_.shape[2]))
-    scaled = {name: one * own.mean() / np.mean(one) for name, one in spectra.items()}
-    figure = spectra_figure({"this recording": own, **scaled}, list(inputs.channels), inputs.rate, inputs.units or "")
-    page.figure(
-        figure,
-        "The start of the recording beside the training data, at its level. Lost stiffness moves peaks to the left.",
-    )
+    scaled = {f"training: {name}": one * own.mean() / one.mean() for name, one in spectra.items()}
+    channels, telling = list(inputs.channels), []
+    if len(shown) == 2 and own.shape == detector.spectra_.shape[1:] and own.any():
+        telling = _telling(own, *scaled.values())
+        page.text(f"Its spectra favour {shown[0]} over {shown[1]} most in these bands, which are shaded below.")
+        bands = (
+            (channels[k], f"{low * inputs.rate:.3g} to {high * inputs.rate:.3g}", percent(share))
+            for k, low, high, share in telling
+        )
+        page.table(bands, ("channel", "Hz", "share of all in favour"))
+    order = list(dict.fromkeys([*(k for k, *_ in telling), *range(len(channels))]))[:_PANELS]
+    lines = {name: one[order] for name, one in {"this recording": own, **scaled}.items()}
+    figure = spectra_figure(lines, [channels[k] for k in order], inputs.rate, inputs.units or "")
+    for ax in figure.axes:
+        ax.set_xlim(0, _BAND * inputs.rate)
+    for k, low, high, _ in telling:
+        figure.axes[order.index(k)].axvspan(low * inputs.rate, high * inputs.rate, color="gold", alpha=0.3, linewidth=0)
+    page.figure(figure, "The start of the recording beside the training data, which is scaled to its level.")
+
+
+def _telling(own: Array, first: Array, second: Array) -> list[tuple[int, float, float, float]]:
+    """The channels and bands, in cycles a sample, where Whittle's likelihood most prefers the first spectrum."""
+    floor = 1e-3 * own.mean() + np.quantile(own, 0.25)  # so that sensor noise does not decide
+    own, first, second = (one[:, : int(2 * _BAND * own.shape[1])] + floor for one in (own, first, second))
+    edges = np.unique(np.linspace(0, own.shape[1], _BANDS + 1).astype(int))
+    gains = np.add.reduceat(np.log(second / first) + own / second - own / first, edges[:-1], axis=1).clip(0)
+    best = zip(*np.unravel_index(np.argsort(-gains, axis=None)[:3], gains.shape), strict=True)
+    cycles = (edges + 0.5) * _BAND / own.shape[1]
+    return [
+        (int(k), cycles[band], cycles[band + 1], gains[k, band] / gains.sum()) for k, band in best if gains[k, band]
+    ]

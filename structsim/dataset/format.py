@@ -58,6 +58,7 @@ VARIABLES = {
     "length": Variable(("run",), np.int64, "1", "valid samples"),
     "group": Variable(("run",), np.int64, "1", "equal for runs that share an excitation"),
     "parent": _text("run", "earthquake that the motion came from"),
+    "parent_id": Variable(("run",), np.int64, "1", "equal for runs from one record, whatever its file is called"),
     "source": _text("run", "file that a measured run came from"),
     "order": Variable(("run",), np.int64, "1", "place of a measured run in time"),
     # What it recorded

@@ -186,6 +186,8 @@ class Dataset:
                     parts = (self.read(name, slice(row, row + _ROWS)) for row in range(0, len(self), _ROWS))
                     label, combine = ("count", np.add) if name == "yielded" else ("max", np.fmax)
                     columns[f"{name}[{label}]"] = np.concatenate([combine.reduce(part * 1, axis=1) for part in parts])
+        if "yielded[count]" in columns and len(self.ok) < len(self):
+            columns["yielded[count]"] = np.where(self.status == OK, columns["yielded[count]"], np.nan)
         return pd.DataFrame(columns).rename_axis("run")
 
     def close(self) -> None:

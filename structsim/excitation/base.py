@@ -53,6 +53,7 @@ class Source(NamedTuple):
     duration: float = DEFAULT_DURATION  # s
     parent: str = ""  # the earthquake that it comes from
     shared: str = ""  # names a history that several runs have in common
+    waveform: str = ""  # names the parent's record by its content
     planned: bool = False  # whether it is a test load, which a real test would repeat
 
 

@@ -111,9 +111,10 @@ class GroundMotion(Excitation):
 
     @cached_property
     def _sources(self) -> list[tuple[Source, str]]:
-        """Records that one station made of one earthquake are one parent, under the name of the first."""
+        """One station's records of one earthquake, and copies of a record, are one parent, named for the first."""
         found = []
         first_of_site: dict[str, str] = {}
+        first_copy: dict[str, tuple[str, str]] = {}
         for components in self.parents:
             content = hashlib.sha256(repr([(record.name, record.dt) for record in components]).encode())
             for record in components:
@@ -121,8 +122,13 @@ class GroundMotion(Excitation):
             # Signs alone: a scaled or renamed copy of a record is the same excitation.
             shape = hashlib.sha256(np.signbit(components[0].acceleration).tobytes()).hexdigest()
             duration, name = max(record.duration for record in components), " + ".join(r.name for r in components)
-            name = first_of_site.setdefault(components[0].event or name, name)
-            found.append((Source(duration, name, shape if self.shares_history else ""), content.hexdigest()))
+            waveform = hashlib.sha256(
+                np.trim_zeros(np.sign(components[0].acceleration).astype(np.int8)).tobytes()
+            ).hexdigest()
+            name, shape = first_copy.setdefault(
+                waveform, (first_of_site.setdefault(components[0].event or name, name), shape)
+            )
+            found.append((Source(duration, name, shape if self.shares_history else "", waveform), content.hexdigest()))
         return found
 
     def source(self, number: int) -> Source:

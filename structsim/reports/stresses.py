@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from structsim.arrays import Array
 from structsim.charts import literal, panels
+from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
 from structsim.page import Page
 from structsim.reports.drawing import Canvas
@@ -22,7 +23,7 @@ Cases = dict[tuple[str, str], Array]
 def add_stresses(page: Page, data: Dataset, runs: dict[str, Array]) -> None:
     parents = data["parent"]
     shown = list(dict.fromkeys(parents[data.ok]))[:_PARENTS]
-    every = {(name, parent): rows[parents[rows] == parent][:_RUNS] for name, rows in runs.items() for parent in shown}
+    every = {(name, parent): _spread(rows[parents[rows] == parent]) for name, rows in runs.items() for parent in shown}
     cases = dict([case for case in every.items() if len(case[1])][:_CASES])
     page.heading("Stress and yielding")
     columns = {
@@ -41,13 +42,21 @@ def add_stresses(page: Page, data: Dataset, runs: dict[str, Array]) -> None:
             for key, (_, scale) in columns.items()
         )
         yielded = data.read("yielded", rows).sum(axis=1).mean()
+        failed = np.sum((data.scenario == name) & (parents == parent) & (data.status != OK))
         table.append(
-            (", ".join(filter(None, (name, parent))), f"{yielded:.0f}", *(f"{value:.4g}" for value in largest))
+            (", ".join(filter(None, (name, parent))), failed, f"{yielded:.0f}", *(f"{value:.4g}" for value in largest))
         )
-    page.table(table, ("", "members yielded", *(label for label, _ in columns.values())))
-    page.text(f"Each figure is the largest in the structure, as a mean over up to {_RUNS} runs.")
+    page.table(table, ("", "runs failed", "members yielded", *(label for label, _ in columns.values())))
+    page.text(
+        f"Each figure is the largest in the structure, as a mean over up to {_RUNS} runs that did not fail or collapse."
+        + " They come from all points of the sweep." * bool(data.swept)
+    )
     page.figure(_maps(data, cases, "peak_stress"), "Peak stress, the mean over runs. Red members yielded in some run.")
     page.figure(_maps(data, cases, "residual_stress"), "The stress that is left at the end, gravity's included.")
+
+
+def _spread(rows: Array) -> Array:
+    return rows[:: max(-(-len(rows) // _RUNS), 1)]
 
 
 def _maps(data: Dataset, cases: Cases, name: str) -> Figure:

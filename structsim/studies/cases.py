@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -166,6 +167,15 @@ class Cases:
         simulation = Simulation(state.structure, *settings, like or self._latest)
         state.latest, self._latest = (setup, simulation), simulation
         return simulation
+
+    def truths(self, run: Run) -> dict[str, Any]:
+        """What a run stores about its structure alone."""
+        found: dict[str, Any] = {}
+        with suppress(InputError):
+            state = self.case(run, self.drawn(run))[1]
+            found |= state.labels
+            found |= state.modes
+        return found
 
     def compute(self, runs: Sequence[Run]) -> list[tuple[str, dict[str, Any]]]:
         """Each run's status and values. A draw that leaves no usable structure fails that run alone."""

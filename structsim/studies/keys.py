@@ -38,6 +38,12 @@ def split_key(key: str) -> tuple[str, ...]:
     return tuple(parts)
 
 
+def target(key: str) -> tuple[str, ...]:
+    """Equal for keys that set the same thing."""
+    parts = tuple(part for part in split_key(key) if part != "0")
+    return ("damping",) if parts in (("structure", "damping"), ("structure", "damping", "ratio")) else parts
+
+
 def replaced(value: Any, parts: Sequence[str], new: Any) -> Any:
     """A copy of tables, lists and settings, with the item that the parts lead to replaced."""
     if not parts:

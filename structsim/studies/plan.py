@@ -145,8 +145,8 @@ class Plan:
             for first in range(0, len(group), size):
                 yield [(row, self.runs[row]) for row in group[first : first + size]]
 
-    def _identities(self) -> Iterator[tuple[int, int, str]]:
-        """Each run's length, group and parent."""
+    def _identities(self) -> Iterator[tuple[int, int, str, int]]:
+        """Each run's length, group, parent and parent's id."""
         variants = self.cases.variants
         for point, runs in groupby(self.runs, lambda run: run.point):
             excitation, recording = (variants.part(name, point) for name in ("excitation", "recording"))
@@ -158,11 +158,11 @@ class Plan:
                     source = source._replace(shared="" if noisy else self._first.excitation.source(0).shared)
                 # 48 bits: a spreadsheet keeps all the digits, and the same excitation has the same group in any file.
                 group = (hashed(source.shared) if source.shared else self.cases.load_seed(run)) >> 80
-                yield recording.samples(source.duration), group, source.parent
+                yield recording.samples(source.duration), group, source.parent, int(source.waveform[:12] or "0", 16)
 
     def _layout(self) -> Layout:
         study, first = self.study, self._first
-        lengths, groups, parents = zip(*self._identities(), strict=True)
+        lengths, groups, parents, ids = zip(*self._identities(), strict=True)
         store = tuple(dict.fromkeys(study.recording.store)) if study.history else ()
         swept = {array_name(key): values for key, values in self._swept_columns()}
         known = {
@@ -171,6 +171,7 @@ class Plan:
             "length": lengths,
             "group": groups,
             "parent": parents,
+            "parent_id": ids if any(ids) else (),
             "time": np.arange(max(lengths)) / study.recording.rate,
             "mode": np.arange(len(study.healthy.modes(study.modes).frequencies)) + 1,
             "floor": first.channels.floors,

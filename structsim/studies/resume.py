@@ -50,7 +50,10 @@ def prepare_output(output: Path, plan: Plan, *, force: bool) -> list[int]:
         create(scratch, layout)
         if rows:
             with Dataset(output) as old, Writer(scratch, layout) as writer:
+                lacking = {"damage", "mac"} & set(layout.results) - set(old.names)
                 for row, status, values in _finished(old, layout.results, layout, retry=True):
+                    if lacking:  # a new scenario may have brought these arrays with it
+                        values = plan.cases.truths(plan.runs[rows[row]]) | dict(values)
                     writer.write([layout.row(rows[row], status, values)])
                     del missing[rows[row]]
     return list(missing)

@@ -73,6 +73,8 @@ def generate(
             from structsim.studies import verification
 
             verification.check(plan)
+        if progress and (records := plan.study.excitation.sources) > (runs := min(plan.study.counts.values())):
+            terminal.note(f"A run takes one record, so {runs} runs use only the first {runs} of the {records}.")
         stack.enter_context(_locked(output))
         team = stack.enter_context(working(plan, workers, client))
         if missing := prepare_output(output, plan, force=force):

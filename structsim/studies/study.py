@@ -20,6 +20,7 @@ from structsim.model.structure import Damages, Structure
 from structsim.sensors.recording import Recording
 from structsim.settings import Count, OneOrMore, PlainOr, Positive, SettingError, Settings, in_folder, relative_to
 from structsim.solvers.simulation import Seed, SolverName
+from structsim.studies.keys import target
 from structsim.studies.sweep import SweepTable
 from structsim.studies.vary import Vary
 
@@ -82,15 +83,20 @@ class Study(Settings):
                 raise SettingError(f"gives no number for scenario {min(missing)!r}", "runs")
         if (total := sum(self.counts.values()) * (self.sweep.size if self.sweep else 1)) > RUNS_LIMIT:
             raise SettingError(f"{total:,} runs in all are past the limit of {RUNS_LIMIT:,}", "runs")
-        if self.vary and self.sweep and (both := self.vary.values.keys() & self.sweep.values.keys()):
-            raise SettingError(f"{min(both)} is also swept; choose one", "vary")
+        keys = [*(self.vary.values if self.vary else ()), *(self.sweep.values if self.sweep else ())]
+        for place, key in enumerate(keys):
+            if twin := next((other for other in keys[:place] if target(other) == target(key)), None):
+                raise InputError(f"{twin} and {key} set the same thing in [vary] and [sweep]; choose one")
         _ = self.states
         return self
 
     @property
     def counts(self) -> Mapping[str, int]:
         """The number of runs of each scenario, at each point of a sweep."""
-        return {name: self.runs[name] if isinstance(self.runs, dict) else self.runs for name in self.scenarios}
+        if isinstance(self.runs, dict):
+            return {name: self.runs[name] for name in self.scenarios}
+        enough = self.runs if "runs" in self.model_fields_set else max(self.runs, self.excitation.sources)
+        return dict.fromkeys(self.scenarios, enough)
 
     @cached_property
     def healthy(self) -> Structure:

@@ -104,6 +104,8 @@ def _find(columns: Columns, name: str) -> int:
 
 def _unit(heading: str, of_file: str | None, tie: Tie, given: str | None) -> str:
     """The unit of a column after its scale."""
+    if "\N{REPLACEMENT CHARACTER}" in heading and not tie.scale:
+        raise InputError("its heading is not UTF-8 text; save the file as CSV UTF-8")
     other = _OTHER.search(heading)
     stated = None if tie.scale else units.heading_unit(heading) or (other[1] if other else of_file)
     asked = tie.units or given

@@ -20,6 +20,7 @@ _HEAD, _BLOCK = 1 << 16, 1 << 22  # characters
 _SHEET_ROWS = 4096  # in a block
 _FEWEST = 16  # rows of a sheet that holds data, rather than notes
 _NAN = re.compile(r"nan|#?n/a|null|[-+]?inf", re.IGNORECASE)
+_REMARKS = re.compile(r"comment|note|remark|event|mark|flag|status", re.IGNORECASE)
 
 Chunks = Callable[[], Iterator[str]]  # a file's text from its start, in whole lines
 
@@ -68,9 +69,10 @@ class _Text:
         first, sample = table.rows.cells[0], table.rows.cells[:: len(table.rows.cells) // 50 + 1]
         self._clock = next((k for k, cell in enumerate(first) if clocks.CLOCK.search(cell)), None)
         dates = {k for k, cell in enumerate(first) if clocks.DATE.fullmatch(cell)}
-        # A column that is mostly NaN is still a channel, so that reading it fails aloud.
+        # A column that is empty or mostly NaN is still a channel, so that reading it fails aloud.
         spoilt = {k for row in sample for k, cell in enumerate(row) if _NAN.fullmatch(cell)}
-        spoilt |= {k for k, name in enumerate(table.headings) if units.kind(units.heading_unit(name)) == "acceleration"}
+        filled = {k for row in table.rows.cells for k, cell in enumerate(row) if cell}
+        spoilt |= {k for k, name in enumerate(table.headings) if name and k not in filled and not _REMARKS.match(name)}
         self._table = table = replace(table, numeric=sorted((set(table.numeric) | spoilt) - dates))
         self._time, self._signals = clocks.sort_columns(table.headings, table.numeric, self._sound_part)
         self._clock = self._clock if self._time is None else None
@@ -90,7 +92,7 @@ class _Text:
         )
 
     def _blocks(self, places: Sequence[int]) -> Iterator[Block]:
-        wanted = [self._signals[place] for place in places] + [self._time] * (self._time is not None)
+        wanted = [self._signals[place] for place in places] + ([] if self._time is None else [self._time])
         before, turns, last = 0, 0.0, None
         for text in self._chunks():
             quick = self._quickly(text, wanted) if before else None

@@ -61,7 +61,11 @@ class NonlinearSolver(StepSolver):
     def _outcome(self, batch: Batch, lane: int, run: Run) -> Outcome:
         if batch.clock.failed[lane] or run.collapsed:
             step = batch.clock.stop[lane]
-            when = f"at {(step - run.recorded.start) * self.dt:.2f} s" if step > 0 else "under gravity"
+            when = (
+                f"at {(step - run.recorded.start) * self.dt:.2f} s"
+                if step > 0
+                else "under gravity; check that the yield stress is in Pa"
+            )
             return run.outcome(f"it did not converge {when}", {})
         return run.outcome(OK, lane_results(self.model, batch, lane))
 
