@@ -81,6 +81,7 @@ def test_a_second_process_is_refused_and_harms_nothing(tmp_path, undisturbed):
         wait_for_runs(process, tmp_path / "a.h5", 0)
         with pytest.raises(ss.InputError, match="another command is writing"):
             ss.generate(small(), tmp_path / "a.h5", force=True)
+        process.communicate()
     np.testing.assert_equal(arrays(tmp_path / "a.h5"), undisturbed)
 
 
@@ -182,5 +183,5 @@ def test_a_study_outlives_a_worker(tmp_path, cluster, undisturbed):
     with command(tmp_path / "a.h5", "--scheduler", client.scheduler.address) as process:
         assert wait_for_runs(process, tmp_path / "a.h5", 0) < 1400
         os.kill(workers[0].pid, signal.SIGKILL)
-        assert process.wait(120) == 0
+        assert process.communicate(timeout=120)[0].endswith("1400 runs\n")
     np.testing.assert_equal(arrays(tmp_path / "a.h5"), undisturbed)

@@ -106,7 +106,7 @@ def _fill(output: Path, plan: Plan, missing: Sequence[int], team: Workers, *, pr
     """Only a few tasks are under way at a time, which bounds the memory."""
     slots, counted = team.slots(), time.monotonic()
     tasks, under_way = plan.tasks(missing, slots), dict[Future[list[Row]], int]()
-    with Writer(output, plan.layout) as writer, terminal.progress("runs", len(missing), shown=progress) as advance:
+    with terminal.progress("runs", len(missing), shown=progress) as advance, Writer(output, plan.layout) as writer:
         try:
             while True:
                 if time.monotonic() - counted > _RECOUNT:
