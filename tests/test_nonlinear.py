@@ -40,7 +40,7 @@ def random_case(seed):
     if seed % 3 == 1:
         frame = frame.damaged(members=frame.groups["storey-1/beams"][0], release="end")
     bursts = [ss.Record(np.convolve(rng.normal(size=150), np.hanning(9), "same") * np.hanning(150), 0.02) for _ in "xy"]
-    shake = ss.Recorded(records=[bursts[: 1 + space]], pga=14.0)
+    shake = ss.Recorded(records=[bursts[: 1 + space]], pga=11.0 if space else 15.0)
     if seed % 7 == 6:
         shake = ss.ForceHistory(at={"floors": 2}, values=[1e5 * bursts[0].acceleration], dt=0.02, units="N")
     return frame, shake
