@@ -20,7 +20,7 @@ from structsim.errors import InputError
 from structsim.files import check_output
 from structsim.settings import OneOrMore, checked
 
-_MOST_VALUES = 1 << 26
+_MOST_VALUES = 1 << 25
 
 
 @checked
@@ -43,7 +43,7 @@ def align(
         check_output(output / name, force=force)  # type: ignore[operator]
     windows, size = [], 0
     for found in (found for path in data for found in _healthy_windows(aligned, path, settings, healthy)):
-        windows.append(found.astype(np.float32) if abs(found.mean()) < 100 * found.std() else found)
+        windows.append((found - found.mean(axis=2, keepdims=True)).astype(np.float32))
         if (size := size + found.size) > _MOST_VALUES:
             break
     if not windows:

@@ -19,7 +19,7 @@ from structsim import terminal
 from structsim.errors import InputError
 from structsim.settings import Count, Whole, checked
 
-_VALUES = 1 << 26  # of the training windows that the choice is made on
+_VALUES = 1 << 25  # of the training windows that the choice is made on
 _WINDOWS = 4000
 
 
@@ -47,7 +47,7 @@ def rank_sensors(
     with opened_for_learning(data) as dataset:
         examples = examples_of(dataset, window or 8, seed=seed, **options)
         sides, targets = sides_for(model, examples, test, hold_out, seed, None), tasks.targets(model, dataset)
-        examples = examples if window else with_window(model, examples, sides.train)
+        examples = examples if window else with_window(unfitted(model), examples, sides.train)
         training, names = examples.windows(sides.train, targets), list(examples.channels)
         labels = dataset.scenario.astype(str)[training.runs]
         rows = training.sample(labels, min(_VALUES // (training.width * training.length), _WINDOWS))

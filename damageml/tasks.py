@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from damageml.detectors.base import UNKNOWN, Detector
+from damageml.detectors.base import UNKNOWN, Detector, one_thread
 from damageml.detectors.classifier import Classifier
 from damageml.detectors.locator import Locator
 from damageml.detectors.novelty import Novelty
@@ -57,6 +57,11 @@ def healthy_rows(data: Dataset, name: str | None) -> Array:
 
 
 def score(detector: Detector, examples: Examples, rows: Array, healthy: str | None = None) -> dict[str, Any]:
+    with one_thread():
+        return _score(detector, examples, rows, healthy)
+
+
+def _score(detector: Detector, examples: Examples, rows: Array, healthy: str | None) -> dict[str, Any]:
     data = examples.data
     if isinstance(detector, Classifier):
         return _classification(detector, examples, rows)

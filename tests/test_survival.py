@@ -172,7 +172,8 @@ def test_workers_need_none_of_our_files(tmp_path, cluster, monkeypatch):
 
 @pytest.mark.parametrize("solver", ["newmark", "opensees"])
 def test_nonlinear_runs_work_on_a_cluster(tmp_path, cluster, solver):
-    options = {"excitation": ss.Recorded(records=BURST), "recording": {"rate": 20}, "runs": 2, "solver": solver}
+    (quake := ss.Artificial(records=BURST)).prepare()
+    options = {"excitation": quake, "recording": {"rate": 20}, "runs": 2, "solver": solver}
     study = ss.Study(structure=spring(1, 100, 0.05, 1.0), **options)
     afar = ss.generate(study, tmp_path / "a.h5", client=cluster[0])
     np.testing.assert_equal(arrays(afar.path), arrays(ss.generate(study, tmp_path / "b.h5").path))

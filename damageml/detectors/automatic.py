@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from damageml.detectors.base import LONGEST, WINDOW, Arrays, Cutter
+from damageml.detectors.base import LONGEST, WINDOW, Arrays, Cutter, one_thread
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.discriminant import Discriminant
 from damageml.detectors.features import Order
@@ -38,6 +38,7 @@ class Automatic(Classifier):
     def choose_window(self, cut: Cutter, longest: int) -> int:
         """The shortest that does about as well as any."""
         whole, errors = min(longest, LONGEST), dict[int, tuple[float, float]]()
+        trials = {}
         for window in (*(short for short in (WINDOW, 8 * WINDOW) if 2 * short <= whole), whole):
             windows = cut(window)
             self.classes_, truth, counts = np.unique(windows.y, return_inverse=True, return_counts=True)
@@ -45,13 +46,17 @@ class Automatic(Classifier):
                 break
             if len(counts) < 2 or (self.order or 0) >= window:
                 continue
-            error, judged = self._trial(replace(windows, y=truth))[0], min(len(windows) / 4, 1000)
+            with one_thread():
+                trials[window] = self._trial(replace(windows, y=truth))
+            error, judged = trials[window][0], min(len(windows) / 4, 1000)
             errors[window] = error, error + max(2 * (error * (1 - error) / judged) ** 0.5, _GOOD)  # and its upper bound
         bar = min((bound for _, bound in errors.values()), default=0)
-        return next((window for window, (error, _) in errors.items() if error <= bar), whole)
+        chosen = next((window for window, (error, _) in errors.items() if error <= bar), whole)
+        self._ready = trials.get(chosen)  # the fit that follows need not repeat it
+        return chosen
 
     def classify(self, windows: Windows) -> Validation:
-        _, self.method_, validation = self._trial(windows)
+        _, self.method_, validation = self.__dict__.pop("_ready", None) or self._trial(windows)
         return (
             self._method(type(self.method_), windows, keep=True).classify(windows) if validation is None else validation
         )

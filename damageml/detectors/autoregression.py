@@ -4,7 +4,7 @@ Windows here are (example, time, channel), so that consecutive samples of all ch
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from scipy.linalg import solve_triangular
 
 from structsim.arrays import Array
@@ -16,19 +16,21 @@ def lag_products(windows: Array, order: int) -> Array:
     Only the first block row takes a pass over the data. Each next one differs from it by the windows' two ends.
     """
     count, length, width = windows.shape
-    starts = length - order
+    starts, size = length - order, (order + 1) * width
     early = windows.copy()
     early[:, starts:] = 0
-    early, flat = early.reshape(-1, width), windows.reshape(-1, width)
-    products = np.zeros(((order + 1) * width,) * 2)
-    for lag in range(order + 1):
-        products[:width, lag * width : (lag + 1) * width] = early[: len(flat) - lag].T @ flat[lag:]
+    rows = count * length - order
+    shifted = sliding_window_view(windows.reshape(-1, width), rows, axis=0).mT  # (lag, time, channel)
     head, tail = windows[:, :order].reshape(count, -1), windows[:, starts:].reshape(count, -1)
-    change = tail.T @ tail - head.T @ head
-    for row in range(0, order * width, width):
-        step = slice(row, row + width)
-        products[row + width : row + 2 * width, row + width :] = products[step, row:-width] + change[step, row:]
-    return np.triu(products) + np.triu(products, 1).T
+    products = np.zeros((order + 1, width, 2 * size))
+    products[0, :, :size] = (early.reshape(-1, width)[:rows].T @ shifted).transpose(1, 0, 2).reshape(width, size)
+    products[1:, :, width:size] = (tail.T @ tail - head.T @ head).reshape(order, width, -1)
+    # Each block row, seen from its own diagonal block on, is the sum of the changes above it.
+    block, row, column = products.strides
+    skewed = as_strided(products, (order + 1, width, size), (block + width * column, row, column))
+    np.cumsum(skewed, axis=0, out=skewed)
+    upper = products.reshape(size, -1)[:, :size]
+    return np.where(np.tri(size, dtype=bool), upper.T, upper)
 
 
 class Whitener:

@@ -1,13 +1,16 @@
 """What every detector shares: checked input, the inputs that it expects, and a verdict on a recording."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
 
 from damageml.detectors.windows import CHUNK, Windows
 from structsim.arrays import Array
@@ -69,7 +72,8 @@ class Detector(BaseEstimator, ABC):
     def fit_windows(self, windows: Windows) -> Self:
         """Fit on windows that are read a few at a time."""
         self.begin(windows)
-        self._learn(windows)
+        with one_thread():
+            self._learn(windows)
         some = windows[:: -(-len(windows) // 100)].chunks()
         self.inputs_ = self.inputs_.model_copy(update={"saw_dead": not all(_live(chunk).all() for _, chunk in some)})
         whole = windows.groups is not None and windows.groups.dtype.kind in "iu"
@@ -119,7 +123,8 @@ class Detector(BaseEstimator, ABC):
         total: Arrays = {}
         for windows in self.chunks(X):
             counts = {"windows": np.array(len(windows)), "live": _live(windows).sum(axis=0)}
-            total = added(total, self._evidence(windows) | counts)
+            with one_thread():
+                total = added(total, self._evidence(windows) | counts)
         return total
 
     def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
@@ -148,6 +153,16 @@ class Detector(BaseEstimator, ABC):
     @abstractmethod
     def restore(self, arrays: Arrays) -> None:
         """Take back what `arrays` gave, once `inputs_` and any `classes_` are set."""
+
+
+@functools.cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """The matrices here are small, and NumPy's and SciPy's pools of BLAS threads would only get in each other's way."""
+    return _pools().limit(limits=1, user_api="blas")
 
 
 def whole_runs(cut: Cutter, longest: int) -> int:

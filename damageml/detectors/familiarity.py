@@ -80,7 +80,7 @@ class Familiarity:
 
     def widen(self, windows: Array, label: int) -> None:
         """Allow every class the divergence of these windows from one of them."""
-        products = self.products(windows)
+        products = np.sum([self.products(part) for part in np.array_split(windows, min(len(windows), 32))], axis=0)
         if not products.any() or (divergence := self._divergence(_unit(products), label)) == math.inf:
             raise InputError("the healthy data holds nothing but noise; check its sensors")
         self.reach = self.reach + _MARGIN * divergence

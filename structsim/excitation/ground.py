@@ -69,6 +69,10 @@ class GroundMotion(Excitation):
             raise InputError(f"directions needs {min(sizes)} items, one for each component; a slant is [[1, 1]]")
         return self
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """Without the fitted motions, which a worker makes for itself."""
+        return super().__getstate__() | {"__pydantic_private__": {"_cache": {}}}
+
     def changed(self, key: str, value: Any) -> Self:
         if key != "pga":
             return super().changed(key, value)
