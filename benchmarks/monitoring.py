@@ -56,7 +56,8 @@ def main() -> None:
         for seed, scenario in ((29, one_brace(0.2)), (30, "scenarios={healthy=[]}")):
             runs = simulated("asce-braces", seed, real, scenario, "runs=500")
             for title, detector in (("as trained", locator.detector), ("aligned on 20 runs", aligned)):
-                show(f"locator at 120 DOF, {title}", damageml.evaluate(detector, runs))
+                metrics = damageml.evaluate(detector, runs)
+                show(f"locator at 120 DOF, {title}; placed, with or without an alarm: {metrics['placed']}", metrics)
 
         tenth = simulated("asce-braces", 31, one_brace(0.1), "runs=500")
         X = damageml.windows(simulated("asce-braces", 32, "scenarios={healthy=[]}", "runs=640"), 10_000)[0]

@@ -136,7 +136,7 @@ def test_novelty_ignores_the_weather_and_finds_damage(tmp_path):
     assert done.metrics["found"]["share"] > 0.95
     X = runs_of(data)[0]
     np.testing.assert_array_equal(damageml.load(tmp_path / "out").alarm(X), done.detector.alarm(X))
-    assert damageml.detector("novelty").fit(X[:200]).alarm(X[200:600]).mean() < 0.03
+    assert 0.04 < damageml.detector("novelty", false_alarms=0.1).fit(X[:200]).alarm(X[200:600]).mean() < 0.17
 
 
 def test_the_default_takes_long_windows_only_where_they_help(asce_file, tmp_path):

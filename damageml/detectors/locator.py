@@ -51,7 +51,11 @@ class Locator(RegressorMixin, AlarmDetector):
         rows = windows.sample(np.zeros(len(loss)), _MOST)
         windows, loss = windows[rows], loss[rows]
         ((self.features_, X),) = extract(windows, choose_order(windows, _SIZE, self.order), [_FLOOR])
-        directions, worst = _main_directions(X), loss.max(axis=1)
+        worst = loss.max(axis=1)
+        # The healthy runs set the alarm level. Without enough of them, the errors on the least damaged ones stand in.
+        ranked, count = np.argsort(worst, kind="stable"), max((worst == 0).sum(), min(len(loss) // 5, 100))
+        calm = ranked[: min(count, len(loss) // 2)]
+        directions = _main_directions(X[ranked[len(calm) :]])  # which must not have seen them either
         X, units = X @ directions, windows.units(loss.argmax(axis=1) + (worst > 0))
         fits = [
             ridge(X, loss, weights, units, lambda found, w=weights: float(w @ ((found - loss) ** 2).sum(axis=1)))  # type: ignore[misc]
@@ -62,9 +66,9 @@ class Locator(RegressorMixin, AlarmDetector):
         )
         self.learnt_, outputs = np.ptp(loss, axis=0) > 0, np.hstack([held_out for _, held_out in fits])
 
-        # Without enough healthy runs, the errors on the least damaged ones stand in.
-        calm = np.argsort(worst, kind="stable")[: max((worst == 0).sum(), min(len(loss) // 5, 100))]
-        self._set_alarm(fits[0][1][calm] - loss[calm])
+        errors = fits[0][1][calm] - loss[calm]
+        self.spread_ = np.maximum(np.sqrt((errors**2).mean(axis=0)), 1e-9)
+        self.level_ = np.array([max(alarm_level((errors / self.spread_).max(axis=1), self.false_alarms), 1.0)])
         found = self._blended(outputs)
         terms, errors = (
             self._terms(found)[:, self.learnt_].reshape(-1, 3),
@@ -76,10 +80,6 @@ class Locator(RegressorMixin, AlarmDetector):
         self.twins_ = _twins(loss, found)
         # The most damaged runs stretch what counts as familiar, so they have a class of their own.
         self.familiarity_ = Familiarity.fit(replace(windows, y=(worst > np.quantile(worst, 0.9)) * 1), _kinds(worst))
-
-    def _set_alarm(self, errors: Array, least: Array | float = 1e-9) -> None:
-        self.spread_ = np.maximum(np.sqrt((errors**2).mean(axis=0)), least)
-        self.level_ = np.array([max(alarm_level((errors / self.spread_).max(axis=1), self.false_alarms), 1.0)])
 
     def _outputs(self, windows: Array) -> Array:
         return self.linear_(self.features_(windows))
@@ -133,7 +133,9 @@ class Locator(RegressorMixin, AlarmDetector):
         self.familiarity_.widen(np.concatenate(list(self.chunks(X))), 0)
         before = self.spread_
         # So few windows cannot give each location its own spread, so each is drawn toward the mean.
-        self._set_alarm(errors, np.maximum(before, np.sqrt((errors[:, self.learnt_] ** 2).mean())))
+        # Nor can they show a tail, so the level, which counts spreads, stays that of the simulations.
+        own = (errors**2).mean(axis=0)
+        self.spread_ = np.maximum(before, np.sqrt(np.maximum(own, (own + own[self.learnt_].mean()) / 2)))
         self.widths_ = self.widths_ * self.spread_[self.learnt_].mean() / before[self.learnt_].mean()
         return self
 

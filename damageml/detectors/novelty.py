@@ -39,11 +39,20 @@ class Novelty(AlarmDetector):
         X = self._extended(X)
         whiten = solve_triangular(np.linalg.cholesky(X @ X.T + ridge * np.eye(len(X))), np.eye(len(X)), lower=True)
         self.basis_, precision = whiten @ X, whiten.T @ whiten
-        units, held_out = windows.units(np.zeros(len(X))), np.empty(len(X))
+        units = windows.units(np.zeros(len(X)))
         units = units if len(np.unique(units)) >= 4 else blocks(np.zeros(len(X)), 10)
-        for rows in (np.flatnonzero(units == unit) for unit in np.unique(units)):
-            held_out[rows] = np.diagonal(np.linalg.inv(precision[np.ix_(rows, rows)])) - ridge
-        self.level_ = np.exp([alarm_level(np.log(np.maximum(held_out, 1e-300)), self.false_alarms)])
+        groups = [np.flatnonzero(units == unit) for unit in np.unique(units)]
+
+        def held_out(rows: Array, others: Array) -> Array:
+            both = np.append(rows, others)
+            return np.log(np.maximum(np.diagonal(np.linalg.inv(precision[np.ix_(both, both)])) - ridge, 1e-300))[
+                : len(rows)
+            ]
+
+        # Less data explains less. Holding out a distant group as well shows by how much, and that is taken off.
+        once = np.concatenate([held_out(rows, rows[:0]) for rows in groups])
+        twice = np.concatenate([held_out(rows, groups[k - len(groups) // 2]) for k, rows in enumerate(groups)])
+        self.level_ = np.exp([alarm_level(once - np.mean(twice - once), self.false_alarms)])
 
     def _extended(self, centred: Array) -> Array:
         return np.hstack([centred, np.tile(self.constant_, (len(centred), 1))])

@@ -42,7 +42,7 @@ class Journaled(io.RawIOBase):
         self._path, self._file = path, path.open("r+b", buffering=0)
         status = os.fstat(self._file.fileno())
         self._size, self._kept, self._inode = status.st_size, status.st_size, status.st_ino
-        self._position = 0
+        self._position, self._cursor = 0, -1  # where HDF5 is, and where the last write left the real file
         self._error: OSError | None = None
         self._pages: dict[int, bytearray] = {}
 
@@ -58,29 +58,33 @@ class Journaled(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         view, start = memoryview(buffer).cast("B"), self._position
-        self._file.seek(start)
-        count = self._file.readinto(view)
-        view[count:] = bytes(len(view) - count)
+        view[:] = self._stored(start, len(view))
         for page, inside, outside in _spans(start, len(view)):
             if page in self._pages:
                 view[outside] = self._pages[page][inside]
         self._position += len(view)
         return len(view)
 
+    def _stored(self, start: int, length: int) -> bytes:
+        self._file.seek(start)
+        self._cursor = -1
+        return self._file.read(length).ljust(length, b"\0")
+
     def write(self, buffer: Any) -> int:
         view, start = memoryview(buffer).cast("B"), self._position
         held = len(view) if self._error else min(max(-(-self._kept // _PAGE) * _PAGE - start, 0), len(view))
         try:
-            self._file.seek(start + held)
             rest = view[held:]
+            if rest and self._cursor != start + held:  # each call to the system means waiting for the interpreter again
+                self._file.seek(start + held)
             while rest:
                 rest = rest[self._file.write(rest) :]
+                self._cursor = start + len(view) - len(rest)
         except OSError as error:
             self._error, held = OSError(error.errno, error.strerror, str(self._path)), len(view)
         for page, inside, outside in _spans(start, held):
             if page not in self._pages:
-                self._file.seek(page * _PAGE)
-                self._pages[page] = bytearray(self._file.read(_PAGE).ljust(_PAGE, b"\0"))
+                self._pages[page] = bytearray(self._stored(page * _PAGE, _PAGE))
             self._pages[page][inside] = view[outside]
         self._position += len(view)
         self._size = max(self._size, self._position)

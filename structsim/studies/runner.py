@@ -105,13 +105,14 @@ def _locked(output: Path) -> Iterator[None]:
 def _fill(output: Path, plan: Plan, missing: Sequence[int], team: Workers, *, progress: bool) -> None:
     """Only a few tasks are under way at a time, which bounds the memory."""
     slots, counted = team.slots(), time.monotonic()
+    depth = 1 if plan.stepwise else 3  # a long task should not wait behind another while a worker is idle
     tasks, under_way = plan.tasks(missing, slots), dict[Future[list[Row]], int]()
     with terminal.progress("runs", len(missing), shown=progress) as advance, Writer(output, plan.layout) as writer:
         try:
             while True:
                 if time.monotonic() - counted > _RECOUNT:
                     slots, counted = team.slots(), time.monotonic()
-                for task in islice(tasks, max(3 * slots - len(under_way), 0)):
+                for task in islice(tasks, max(depth * slots - len(under_way), 0)):
                     under_way[team.submit(task)] = len(task) * plan.layout.run_bytes
                     if len(under_way) >= slots and sum(under_way.values()) > _IN_FLIGHT_BYTES:
                         break

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,19 +43,17 @@ def working(plan: Plan, count: int | None, client: Any) -> Iterator[Workers]:
         if client is None:
             threads = stack.enter_context(ThreadPoolExecutor(count or cores()))
             yield Workers(lambda task: threads.submit(compute, plan.cases, plan.layout, task), lambda: count or cores())
-        elif isinstance(client, Executor):
-            packed = _packed(plan)
-            yield Workers(
-                lambda task: client.submit(_compute_afar, __version__, packed, task), lambda: count or cores()
-            )
+            return
+        if isinstance(client, Executor):
+            executor, slots = client, cores
         else:
             dask = stack.enter_context(_connected(client)) if isinstance(client, str) else client
             if not hasattr(dask, "get_executor"):
                 raise InputError("client should be a Dask client, a scheduler's address, or an Executor")
-            # As a task's result, the study goes to each worker once, and outlives the loss of any of them.
-            parcel = dask.submit(bytes, _packed(plan), pure=False)
-            submit = partial(dask.get_executor(pure=False, retries=1).submit, _compute_afar, __version__, parcel)
-            yield Workers(submit, lambda: count or max(sum(dask.nthreads().values()), 1))
+            executor, slots = dask.get_executor(pure=False, retries=1), lambda: max(sum(dask.nthreads().values()), 1)
+        # Every task carries the study. If it were stored on a worker, Dask would send all tasks to that one.
+        parcel = _packed(plan)
+        yield Workers(lambda task: executor.submit(_compute_afar, __version__, parcel, task), lambda: count or slots())
 
 
 def _connected(address: str) -> Any:
