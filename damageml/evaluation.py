@@ -11,6 +11,7 @@ from damageml.detectors.base import Detector
 from damageml.examples import Examples
 from damageml.persistence import load
 from damageml.recordings import opened_for_learning
+from structsim.dataset.measured.reading import RATE_TOLERANCE
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError
 from structsim.sensors.noise import SensorNoise
@@ -41,7 +42,7 @@ def expected_channels(detector: Detector, present: Channels, units: str, source:
 
 def examples_for(detector: Detector, data: Dataset, added: SensorNoise, seed: int) -> Examples:
     expected = detector.inputs_
-    if expected.rate and not math.isclose(expected.rate, data.rate, rel_tol=2e-3):
+    if expected.rate and not math.isclose(expected.rate, data.rate, rel_tol=RATE_TOLERANCE):
         raise InputError(f"{data.path} is sampled at {data.rate:g} Hz, and the detector expects {expected.rate:g} Hz")
     units = data.units("acceleration") if "acceleration" in data else expected.units or ""
     return Examples(data, expected_channels(detector, choose(data), units, data.path), expected.window, added, seed)

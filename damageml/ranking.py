@@ -51,7 +51,8 @@ def rank_sensors(
         training, names = examples.windows(sides.train, targets), list(examples.channels)
         labels = dataset.scenario.astype(str)[training.runs]
         rows = training.sample(labels, min(_VALUES // (training.width * training.length), _WINDOWS))
-        X, some, held = training[rows].read(), training[rows], folds(labels[rows], training[rows].groups, 4) == 0
+        some = training[rows]
+        X, held = some.read(), folds(labels[rows], some.groups, 4) == 0
 
         def trial(channels: list[int]) -> tuple[float, float]:
             own = replace(

@@ -6,16 +6,16 @@ from fractions import Fraction
 import numpy as np
 
 from structsim.arrays import Array
+from structsim.dataset.measured.reading import RATE_TOLERANCE
 from structsim.errors import InputError
 from structsim.sensors.antialias import antialias_taps
 
-_TOLERANCE = 0.002  # between two rates that count as one
-_LARGEST = 2000  # term of their ratio
+_LARGEST = 2000  # term of the ratio of two rates
 
 
 def resampled(blocks: Iterator[Array], rate: float, wanted: float) -> Iterator[Array]:
     """Blocks of (channel, time), less a constant. Past its two ends the recording counts as that constant."""
-    if abs(rate / wanted - 1) <= _TOLERANCE:
+    if abs(rate / wanted - 1) <= RATE_TOLERANCE:
         return blocks
     if not wanted < rate <= _LARGEST * wanted:
         cause = "a lower rate lacks what it listens to" if rate < wanted else "that is too far to resample"

@@ -57,9 +57,10 @@ class Automatic(Classifier):
 
     def classify(self, windows: Windows) -> Validation:
         _, self.method_, validation = self.__dict__.pop("_ready", None) or self._trial(windows)
-        return (
-            self._method(type(self.method_), windows, keep=True).classify(windows) if validation is None else validation
-        )
+        if validation is None:  # the trial saw only a sample
+            self.method_ = self._method(type(self.method_), windows)
+            validation = self.method_.classify(windows)
+        return validation
 
     def _trial(self, windows: Windows) -> tuple[float, Classifier, Validation | None]:
         """The best method's error on a sample, itself, and its validation if the sample was all there is."""
@@ -74,12 +75,10 @@ class Automatic(Classifier):
                 break
         return min(trials, key=lambda trial: trial[0])
 
-    def _method(self, kind: Any, windows: Windows, *, keep: bool = False) -> Classifier:
+    def _method(self, kind: Any, windows: Windows) -> Classifier:
         method: Classifier = kind(self.order, self.rate)
         method.begin(windows)
         method.classes_ = self.classes_
-        if keep:
-            self.method_ = method
         return method
 
     def scores(self, windows: Array) -> Array:

@@ -15,7 +15,7 @@ from structsim.errors import InputError
 
 _SIZE = 96  # values in the stretch of samples whose covariance is compared
 _FLOOR = 0.03  # white noise added to both sides, so that what is faint does not count
-_BAND = 0.4  # cycles a sample; above it, each logger's anti-alias filter shapes the signal in its own way
+BAND = 0.4  # cycles a sample; above it, each logger's anti-alias filter shapes the signal in its own way
 _RECORDINGS, _SAMPLES = 60, 1 << 14  # of each class, and in each
 _SWAMPED = 0.8  # the share of a recording that added noise may be
 _FARTHEST = 1000.0
@@ -33,9 +33,9 @@ class Familiarity:
         self._width, self._covariances, self.reach, self._samples = width, covariances, reach, samples
         self._order = covariances.shape[1] // width - 1
         lags = np.arange(self._order + 1)
-        self._noise = np.kron(np.sinc(2 * _BAND * (lags[:, None] - lags)), np.eye(width))
+        self._noise = np.kron(np.sinc(2 * BAND * (lags[:, None] - lags)), np.eye(width))
         # Where a class has least signal within the band, and so noise shows.
-        quiet = np.linalg.eigh(covariances - _BAND * self._noise)[1][:, :, : max(covariances.shape[1] // 8, 1)]
+        quiet = np.linalg.eigh(covariances - BAND * self._noise)[1][:, :, : max(covariances.shape[1] // 8, 1)]
         self._quiet = quiet @ quiet.mT
         self._quiet /= np.einsum("kij,ij->k", self._quiet, self._noise)[:, None, None]
 
@@ -106,7 +106,7 @@ class Familiarity:
 
 def _products(windows: Array, order: int) -> Array:
     spectra = fft.rfft(standardised(windows, np.float32), axis=1)
-    spectra[:, int(_BAND * windows.shape[2]) + 1 :] = 0
+    spectra[:, int(BAND * windows.shape[2]) + 1 :] = 0
     return lag_products(fft.irfft(spectra, windows.shape[2], axis=1), order)
 
 

@@ -35,8 +35,8 @@ class Windows:
     def read(self) -> Array:
         return self.fetch(self.places)
 
-    def chunks(self, values: int = CHUNK) -> Iterator[tuple[slice, Array]]:
-        step = max(values // (self.width * self.length), 1)
+    def chunks(self) -> Iterator[tuple[slice, Array]]:
+        step = max(CHUNK // (self.width * self.length), 1)
         for rows in (slice(first, first + step) for first in range(0, len(self), step)):
             yield rows, self.fetch(self.places[rows])
 

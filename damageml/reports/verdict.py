@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from damageml.detectors.base import UNKNOWN, Detector
+from damageml.detectors.familiarity import BAND
 from damageml.reports.losses import loss_grid
 from damageml.streams import recordings
 from damageml.wording import between, changes, clock, percent
@@ -18,7 +19,6 @@ from structsim.dataset.measured.reading import Options
 from structsim.page import Page
 
 _EXPLAINED, _PANELS, _BANDS = 6, 6, 20
-_BAND = 0.4  # cycles a sample; above it, anti-alias filters differ
 
 
 def verdict_report(detector: Detector, results: Sequence[dict[str, Any]], options: Options) -> Page:
@@ -126,7 +126,7 @@ def _spectra(page: Page, detector: Detector, result: dict[str, Any], options: Op
     lines = {name: one[order] for name, one in {"this recording": own, **scaled}.items()}
     figure = spectra_figure(lines, [channels[k] for k in order], inputs.rate, inputs.units or "")
     for ax in figure.axes:
-        ax.set_xlim(0, _BAND * inputs.rate)
+        ax.set_xlim(0, BAND * inputs.rate)
     for k, low, high, _ in telling:
         figure.axes[order.index(k)].axvspan(low * inputs.rate, high * inputs.rate, color="gold", alpha=0.3, linewidth=0)
     page.figure(figure, "The start of the recording beside the training data, which is scaled to its level.")
@@ -135,11 +135,11 @@ def _spectra(page: Page, detector: Detector, result: dict[str, Any], options: Op
 def _telling(own: Array, first: Array, second: Array) -> list[tuple[int, float, float, float]]:
     """The channels and bands, in cycles a sample, where Whittle's likelihood most prefers the first spectrum."""
     floor = 1e-3 * own.mean() + np.quantile(own, 0.25)  # so that sensor noise does not decide
-    own, first, second = (one[:, : int(2 * _BAND * own.shape[1])] + floor for one in (own, first, second))
+    own, first, second = (one[:, : int(2 * BAND * own.shape[1])] + floor for one in (own, first, second))
     edges = np.unique(np.linspace(0, own.shape[1], _BANDS + 1).astype(int))
     gains = np.add.reduceat(np.log(second / first) + own / second - own / first, edges[:-1], axis=1).clip(0)
     best = zip(*np.unravel_index(np.argsort(-gains, axis=None)[:3], gains.shape), strict=True)
-    cycles = (edges + 0.5) * _BAND / own.shape[1]
+    cycles = (edges + 0.5) * BAND / own.shape[1]
     return [
         (int(k), cycles[band], cycles[band + 1], gains[k, band] / gains.sum()) for k, band in best if gains[k, band]
     ]

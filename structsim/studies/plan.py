@@ -106,7 +106,7 @@ class Plan:
         return "peak_stress" in self._results
 
     def trial(self) -> Simulation | None:
-        """The simulation of the first run that has one, ready to run. If none near the start has, it raises why."""
+        """The first simulation that is ready to run, among up to eight spread runs. If none is, it raises why."""
         errors = []
         for run in self.runs[:: -(-len(self.runs) // 8)] if self.study.history else ():
             try:

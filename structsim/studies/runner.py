@@ -132,9 +132,10 @@ def _forecast(plan: Plan, runs: int, slots: int, *, progress: bool) -> None:
     in_opensees = plan.study.solver == "opensees" and plan.study.healthy.size > _MANY_DOFS
     if not (in_opensees or (progress and (plan.stepwise or runs >= _MANY_RUNS))) or not (trial := plan.trial()):
         return
-    seconds = trial.seconds() * -(-runs // slots)
+    in_turn = -(-runs // slots)  # runs that each slot takes
     if plan.stepwise:  # a batch costs much the same, however full it is
-        seconds = trial.seconds() * trial.solver.batch * -(-sum(1 for _ in plan.tasks(range(runs), slots)) // slots)
+        in_turn = trial.solver.batch * -(-sum(1 for _ in plan.tasks(range(runs), slots)) // slots)
+    seconds = trial.seconds() * in_turn
     if seconds > 20:
         unit, size = next(
             (u, s) for u, s in (("days", 86400), ("hours", 3600), ("minutes", 60), ("s", 1)) if seconds > 2 * s
