@@ -11,7 +11,7 @@ import damageml
 import structsim as ss
 from benchmarks.timing import best
 from structsim.arrays import Array
-from structsim.terminal import print_table
+from structsim.output.terminal import print_table
 
 CHANNELS = [f"floor-{floor}/{direction}" for direction in "xy" for floor in range(1, 5)]
 NOISES = (0.0, 0.2, 0.5)

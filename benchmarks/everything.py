@@ -16,7 +16,7 @@ import damageml.cli
 import structsim as ss
 import structsim.cli
 from benchmarks.timing import BIN, best, command
-from structsim.terminal import print_table
+from structsim.output.terminal import print_table
 
 STUDY = """
 excitation = { kind = "white-noise", at = "ground" }

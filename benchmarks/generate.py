@@ -9,8 +9,8 @@ import numpy as np
 
 import structsim as ss
 from benchmarks.timing import BIN, Cost, command
+from structsim.output.terminal import print_table
 from structsim.solvers.simulation import Simulation
-from structsim.terminal import print_table
 
 
 def save_modes(path: Path) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 import structsim as ss
 from benchmarks.timing import best, command
+from structsim.output.terminal import print_table
 from structsim.solvers.opensees.library import load_opensees
-from structsim.terminal import print_table
 
 COLUMN, BEAM = ss.Section(box=(0.6, 0.025)), ss.Section(h=(0.6, 0.25, 0.012, 0.02))
 BAY, STOREY, NODE_MASS, MODES = 6.0, 3.5, 20e3, 50

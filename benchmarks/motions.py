@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 import structsim as ss
 from benchmarks.timing import BIN, best, command
 from structsim.excitation import synthetic
-from structsim.terminal import print_table
+from structsim.output.terminal import print_table
 
 PERIODS = np.geomspace(0.01, 10, 100)
 TOP = 25.0  # Hz; the peer sums no higher, although ours goes to the Nyquist frequency

@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 import structsim as ss
 from benchmarks.timing import best
 from structsim.arrays import Array
+from structsim.output.terminal import print_table
 from structsim.solvers.opensees.library import load_opensees
-from structsim.terminal import print_table
 
 DT, ROOF = 0.001, 9
 SLOW_STEPS = 10_000  # the stepping peers' cost a step does not depend on the length

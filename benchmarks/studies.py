@@ -8,9 +8,9 @@ import numpy as np
 
 import structsim as ss
 from benchmarks.timing import BIN, Cost, best, command
+from structsim.output.terminal import print_table
 from structsim.solvers.opensees import translation
 from structsim.solvers.opensees.library import load_opensees
-from structsim.terminal import print_table
 
 VARIANTS, PEER_VARIANTS = 10_000, 200
 _MODULUS = {"elasticBeamColumn": (6, 7), "Elastic": (3,)}  # the places of E and G in a command

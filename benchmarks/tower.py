@@ -8,8 +8,8 @@ from pathlib import Path
 import structsim as ss
 from benchmarks.energy import energies
 from benchmarks.timing import best
+from structsim.output.terminal import print_table
 from structsim.solvers.simulation import Simulation
-from structsim.terminal import print_table
 from structsim.units import G
 
 RECORDING = ss.Recording(rate=50, duration=40)

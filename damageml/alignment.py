@@ -14,10 +14,10 @@ from damageml.recordings import opened_for_learning
 from damageml.streams import recordings, spans
 from structsim.arrays import Array
 from structsim.dataset.format import OK
-from structsim.dataset.measured.reading import READERS, Options
 from structsim.dataset.reader import opened
 from structsim.errors import InputError
-from structsim.files import check_output
+from structsim.output.files import check_output
+from structsim.readers.measured.reading import READERS, Options
 from structsim.settings import OneOrMore, checked
 
 _MOST_VALUES = 1 << 25

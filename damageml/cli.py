@@ -8,9 +8,9 @@ import typer
 import damageml
 from damageml.detectors.registry import NAMES
 from damageml.wording import between, changes, clock, detail_table, headlines, percent
-from structsim import terminal
 from structsim.errors import InputError, unknown
-from structsim.terminal import AsJson, Force, application, note, print_json, print_table, run, toml_value
+from structsim.output import terminal
+from structsim.output.terminal import AsJson, Force, application, note, print_json, print_table, run, toml_value
 
 app = application("Train, test and use damage detectors.")
 

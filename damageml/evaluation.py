@@ -11,9 +11,9 @@ from damageml.detectors.base import Detector
 from damageml.examples import Examples
 from damageml.persistence import load
 from damageml.recordings import opened_for_learning
-from structsim.dataset.measured.reading import RATE_TOLERANCE
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError
+from structsim.readers.measured.reading import RATE_TOLERANCE
 from structsim.sensors.noise import SensorNoise
 from structsim.settings import Whole, checked
 

@@ -12,7 +12,7 @@ from damageml.detectors import registry
 from damageml.detectors.base import Detector, Inputs
 from damageml.detectors.classifier import Classifier
 from structsim.errors import InputError, within
-from structsim.files import check_output, replacing, write_text
+from structsim.output.files import check_output, replacing, write_text
 from structsim.settings import checked
 
 FORMAT, VERSION = "damageml detector", 2

@@ -8,8 +8,8 @@ from damageml.detectors.base import Arrays, Detector, added
 from damageml.evaluation import loaded
 from damageml.streams import recordings, spans
 from structsim.dataset.format import OK
-from structsim.dataset.measured.reading import Options
-from structsim.files import check_output
+from structsim.output.files import check_output
+from structsim.readers.measured.reading import Options
 from structsim.settings import Positive, checked, listed
 
 EVERY = 60.0  # s between the verdicts of a timeline

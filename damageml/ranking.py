@@ -15,8 +15,8 @@ from damageml.examples import Window, examples_of
 from damageml.recordings import opened_for_learning
 from damageml.splits import TEST_SHARE, HoldOut, Share
 from damageml.training import sides_for, unfitted, with_window
-from structsim import terminal
 from structsim.errors import InputError
+from structsim.output import terminal
 from structsim.settings import Count, Whole, checked
 
 _VALUES = 1 << 25  # of the training windows that the choice is made on

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from structsim.arrays import Array
-from structsim.dataset.measured.reading import RATE_TOLERANCE
 from structsim.errors import InputError
+from structsim.readers.measured.reading import RATE_TOLERANCE
 from structsim.sensors.antialias import antialias_taps
 
 _LARGEST = 2000  # term of the ratio of two rates

@@ -14,9 +14,9 @@ from damageml.examples import cut
 from damageml.resampling import resampled
 from structsim.arrays import Array
 from structsim.dataset.format import OK
-from structsim.dataset.measured.reading import READERS, Measurement, Options
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError, within
+from structsim.readers.measured.reading import READERS, Measurement, Options
 
 
 class Recording(NamedTuple):

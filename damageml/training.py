@@ -20,7 +20,7 @@ from damageml.examples import Examples, Window, examples_of
 from damageml.recordings import Recordings, opened_for_learning
 from damageml.splits import TEST_SHARE, HoldOut, Share, Split, split_rows
 from structsim.errors import InputError
-from structsim.files import check_output, write_text
+from structsim.output.files import check_output, write_text
 from structsim.settings import OneOrMore, Whole, checked
 
 METRICS, REPORT, CHECKPOINT = "metrics.json", "report.html", "checkpoint.safetensors"
@@ -151,7 +151,7 @@ def _describe(fitted: Detector, examples: Examples, sides: Split, hold_out: Hold
 
 
 def _keep_spectra(fitted: Detector, examples: Examples, sides: Split) -> None:
-    from structsim.charts import mean_spectrum
+    from structsim.output.charts import mean_spectrum
 
     data = examples.data
     names, shortest = tuple(dict.fromkeys(data.scenario[sides.train]))[:_SPECTRA], int(data.length[sides.train].min())

@@ -1,5 +1,5 @@
 from . import structures as structures
-from .dataset.measured.importing import import_measured as import_measured
+from .dataset.importing import import_measured as import_measured
 from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset
 from .distributions import Distribution as Distribution
@@ -10,9 +10,9 @@ from .excitation.measures import response_spectrum as response_spectrum
 from .excitation.motions.ensemble import Motions as Motions
 from .excitation.motions.ensemble import hht_motions as hht_motions
 from .excitation.motions.export import write_motions as write_motions
-from .excitation.planned import ForceHistory as ForceHistory
-from .excitation.planned import Impact as Impact
-from .excitation.planned import Sweep as Sweep
+from .excitation.prescribed import ForceHistory as ForceHistory
+from .excitation.prescribed import Impact as Impact
+from .excitation.prescribed import Sweep as Sweep
 from .excitation.reading import read_record as read_record
 from .excitation.record import Record as Record
 from .excitation.white_noise import WhiteNoise as WhiteNoise

@@ -4,7 +4,6 @@ import base64
 import json
 import re
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,8 +20,7 @@ import structsim as ss
 from damageml.detectors.autoregression import Whitener, lag_products
 from damageml.scores import interval, scores
 from damageml.splits import split_rows
-
-FIXTURES = Path(__file__).with_name("fixtures")
+from tests.support import FIXTURES
 
 
 def sides(path, **options):

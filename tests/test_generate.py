@@ -2,7 +2,6 @@
 
 import json
 import time
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,17 +11,7 @@ import xarray
 import structsim as ss
 from structsim.dataset import writer
 from structsim.studies import workers
-
-FIXTURES = Path(__file__).with_name("fixtures")
-
-
-def small(*overrides):
-    return ss.load_study("asce", ["runs=3", "recording.duration=2", "recording.noise=0.1", *overrides])
-
-
-def arrays(path):
-    with ss.open_dataset(path) as data:
-        return {name: data[name] for name in data.names}
+from tests.support import FIXTURES, arrays, small
 
 
 def test_the_asce_study_is_the_papers_set(asce_file):

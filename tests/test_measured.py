@@ -17,8 +17,8 @@ from scipy import signal
 import damageml
 import structsim as ss
 from damageml.resampling import resampled
-from structsim.dataset.measured import text
-from structsim.dataset.measured.reading import Measurement, Options
+from structsim.readers.measured import text
+from structsim.readers.measured.reading import Measurement, Options
 from structsim.sensors.antialias import antialias_taps
 from structsim.units import G
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.transform import Rotation
 
 import structsim as ss
-from structsim.model.cholesky import definite_factor
+from structsim.linalg.cholesky import definite_factor
 from structsim.model.places import locate
 
 E, G = 206e9, 206e9 / 2.6

@@ -12,7 +12,7 @@ import structsim as ss
 from damageml.detectors import ridge
 from damageml.detectors.alarms import alarm_level
 from damageml.detectors.calibration import Calibration
-from tests.test_damageml import FIXTURES
+from tests.support import FIXTURES
 
 CHANGING = {
     "stiffness": {"uniform": [0.97, 1.03]},

@@ -11,7 +11,7 @@ import damageml
 import structsim as ss
 from structsim.excitation import synthetic
 from structsim.excitation.motions.hilbert import hilbert_spectrum, intrinsic_modes
-from tests.test_simulate import oscillator
+from tests.support import oscillator
 
 PERIODS = np.geomspace(0.2, 6, 40)
 REAL = ["RSN6_IMPVALL.I_I-ELC180-hor1.AT2", "NIS090.AT2", "TCU052-N.AT2", "RSN1044_DirRot2.AT2", "ILA004-N.AT2"]

@@ -13,7 +13,7 @@ from benchmarks.energy import energies
 from structsim.kernels.nonlinear.dampers import end_force
 from structsim.solvers.nonlinear import batch
 from structsim.solvers.simulation import Simulation
-from tests.test_opensees_solver import STEEL, building, error
+from tests.support import STEEL, building, error
 
 SHAPES = [{"box": (0.25, 0.01)}, {"h": (0.3, 0.25, 0.01, 0.014)}, {"pipe": (0.3, 0.01)}, {"rectangle": (0.16, 0.12)}]
 

@@ -10,8 +10,7 @@ import xarray
 from scipy import stats
 
 import structsim as ss
-from tests.test_generate import arrays
-from tests.test_opensees_solver import BURST, STEEL, building, error
+from tests.support import BURST, STEEL, arrays, building, error
 
 SHORT = {"rate": 100, "duration": 1}
 OSCILLATOR = {"kind": "shear", "masses": 1000.0, "stiffnesses": [4e5]}

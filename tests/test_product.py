@@ -84,7 +84,8 @@ def numeric_options():
     for line in COMMANDS:
         program, name = line.split()
         module = {"structsim": structsim.cli, "damageml": damageml.cli}[program]
-        for option, kind in get_type_hints(getattr(module, name, structsim.cli.import_)).items():
+        commands = {command.name or command.callback.__name__: command for command in module.app.registered_commands}
+        for option, kind in get_type_hints(commands[name].callback).items():
             if kind in (int, float, int | None, float | None):
                 yield line, f"--{option}"
 

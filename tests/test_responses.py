@@ -9,7 +9,7 @@ import damageml
 import structsim as ss
 from structsim.model.places import locate
 from structsim.solvers import linear
-from tests.test_simulate import oscillator
+from tests.support import oscillator
 
 AT, MOTION = {"nodes": "mass"}, ["acceleration", "velocity", "displacement"]
 

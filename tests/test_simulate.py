@@ -7,19 +7,9 @@ from scipy import signal
 import structsim as ss
 from structsim.model.places import locate
 from structsim.solvers.simulation import Simulation
+from tests.support import oscillator
 
 ALL = ("acceleration", "velocity", "displacement", "drift", "excitation")
-
-
-def oscillator(frequency, damping=0.05):
-    """One kilogram on a spring."""
-    builder = ss.Builder(material=ss.Material(modulus=(2 * np.pi * frequency) ** 2, density=0))
-    builder.support(builder.node("base", 0, 0, 0))
-    builder.support(builder.node("mass", 1, 0, 0), ["y", "z"])
-    builder.truss("spring", "base", "mass", ss.Section(area=1))
-    builder.mass("mass", 1)
-    builder.sensors(ss.Places(nodes="mass"))
-    return builder.build(damping)
 
 
 @pytest.mark.parametrize("dofs", [12, 120])

@@ -20,8 +20,7 @@ from hypothesis import strategies as st
 
 import structsim as ss
 from structsim.dataset import journal
-from tests.test_generate import arrays, small
-from tests.test_opensees_solver import BURST, spring
+from tests.support import BURST, arrays, small, spring
 
 BIN = Path(sys.executable).parent
 SETTINGS = ["runs=200", "recording.duration=1"]

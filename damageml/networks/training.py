@@ -15,10 +15,10 @@ from torch import Tensor, nn
 
 from damageml.detectors.windows import Windows
 from damageml.networks.batches import Batches, prepared
-from structsim import terminal
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.files import replacing
+from structsim.output import terminal
+from structsim.output.files import replacing
 from structsim.settings import Count, Positive, Settings, Whole
 
 # From the model, a batch, its labels, the classes' weights and the share of training that is done, to the loss.

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from structsim.charts import colour, literal, panels
+from structsim.output.charts import colour, literal, subplot_grid
 
 _LABELLED = 80  # cells
 
@@ -41,7 +41,7 @@ def loss_grid(ax: Axes, losses: Mapping[str, float], top: float, *, marked: Sequ
 
 
 def examples_figure(examples: Sequence[dict[str, Any]]) -> Figure:
-    figure, axes = panels(len(examples), 3, height=2.8)
+    figure, axes = subplot_grid(len(examples), 3, height=2.8)
     for ax, example in zip(axes, examples, strict=True):
         truth = example["true"]
         loss_grid(ax, example["found"], max(*example["found"].values(), 0.1), marked=list(truth))
@@ -52,7 +52,7 @@ def examples_figure(examples: Sequence[dict[str, Any]]) -> Figure:
 
 
 def detection_figure(metrics: dict[str, Any]) -> Figure:
-    figure, (ax,) = panels(1, 1, height=3, width=7)
+    figure, (ax,) = subplot_grid(1, 1, height=3, width=7)
     severity, share, counts = (
         100 * np.array(metrics["detection_curve"][key], float) for key in ("severity", "found", "windows")
     )

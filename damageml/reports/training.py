@@ -14,8 +14,8 @@ from damageml.reports.losses import detection_figure, examples_figure
 from damageml.splits import Split
 from damageml.wording import detail_table, headlines
 from structsim.arrays import Array
-from structsim.charts import literal, panels, spectra_figure
-from structsim.page import Page
+from structsim.output.charts import literal, spectra_figure, subplot_grid
+from structsim.output.page import Page
 
 _SIDES = {"left out": "#bbbbbb", "training": "#9ecae1", "test": "#e6550d"}
 _RULES = {
@@ -96,7 +96,7 @@ def training_report(detector: Detector, metrics: dict[str, Any], examples: Examp
 
 
 def _history(history: Array) -> Figure:
-    figure, axes = panels(2, 2, height=2.4)
+    figure, axes = subplot_grid(2, 2, height=2.4)
     for ax, losses, name in zip(axes, history.T, ("training loss", "validation loss (Brier)"), strict=True):
         ax.plot(np.arange(len(losses)) + 1, losses, marker=".")
         ax.set(xlabel="epoch", ylabel=name)
@@ -108,7 +108,7 @@ def _confusion(metrics: dict[str, Any]) -> Figure:
     counts, names = np.array(metrics["confusion"]), [literal(name) for name in metrics["classes"]]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     size = min(2.5 + 0.5 * len(names), 11)
-    figure, (ax,) = panels(1, 1, height=size - 0.5, width=size + 0.4)
+    figure, (ax,) = subplot_grid(1, 1, height=size - 0.5, width=size + 0.4)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     if len(names) <= 20:
         for (row, column), count in np.ndenumerate(counts):
@@ -138,7 +138,7 @@ def _sides(examples: Examples, sides: Split) -> Figure:
     grid = np.full((len(rows), max(map(len, rows.values()))), np.nan)
     for line, values in zip(grid, rows.values(), strict=True):
         line[: len(values)] = values
-    figure, (ax,) = panels(1, 1, height=0.7 + 0.25 * len(rows))
+    figure, (ax,) = subplot_grid(1, 1, height=0.7 + 0.25 * len(rows))
     colours = ListedColormap(list(_SIDES.values()))
     ax.pcolormesh(
         np.arange(grid.shape[1] + 1) - 0.5,

@@ -14,9 +14,9 @@ from damageml.reports.losses import loss_grid
 from damageml.streams import recordings
 from damageml.wording import between, changes, clock, percent
 from structsim.arrays import Array
-from structsim.charts import colour, literal, mean_spectrum, panels, spectra_figure
-from structsim.dataset.measured.reading import Options
-from structsim.page import Page
+from structsim.output.charts import colour, literal, mean_spectrum, spectra_figure, subplot_grid
+from structsim.output.page import Page
+from structsim.readers.measured.reading import Options
 
 _EXPLAINED, _PANELS, _BANDS = 6, 6, 20
 
@@ -79,7 +79,7 @@ def _reasons(page: Page, detector: Any, result: dict[str, Any]) -> None:
     )
     if "loss" in result:
         losses = {name: own["loss"] for name, own in result["loss"].items()}
-        figure, (ax,) = panels(1, 1, height=3.2, width=6)
+        figure, (ax,) = subplot_grid(1, 1, height=3.2, width=6)
         loss_grid(ax, losses, max(*losses.values(), 0.1))
         page.figure(figure, "The loss of stiffness that was found at each location, in percent.")
         worst = sorted(losses, key=losses.__getitem__, reverse=True)[:5]
@@ -93,7 +93,7 @@ def _timeline(timeline: list[dict[str, Any]]) -> Figure:
     unit, size = next(
         pair for pair in (("hours", 3600), ("minutes", 60), ("s", 1)) if stretches[-1][1] > 3 * pair[1] or pair[1] == 1
     )
-    figure, (ax,) = panels(1, 1, height=0.6 + 0.3 * len(names))
+    figure, (ax,) = subplot_grid(1, 1, height=0.6 + 0.3 * len(names))
     for place, name in enumerate(names):
         bars = [(a / size, (b - a) / size) for a, b, said in stretches if said == name]
         ax.broken_barh(bars, (place - 0.4, 0.8), color=colour(place))

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from structsim import terminal
 from structsim.dataset.reader import open_dataset
 from structsim.errors import InputError
-from structsim.files import write_text
+from structsim.output import terminal
+from structsim.output.files import write_text
 
 Table = list[tuple[str, ...]]  # under a header row
 

@@ -14,9 +14,9 @@ from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.windows import Windows, folds
 from damageml.stacking import learners
 from damageml.stacking.handcrafted import time_and_frequency
-from structsim import terminal
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.output import terminal
 from structsim.settings import Count, OneOrMore, Settings, Whole, listed
 
 FOLDS = 5

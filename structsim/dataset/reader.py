@@ -14,7 +14,7 @@ import numpy as np
 from structsim.arrays import Array, read_only
 from structsim.dataset.format import FORMAT, OK, PENDING, VERSION, text_checksum
 from structsim.errors import InputError, unknown
-from structsim.files import PathLike
+from structsim.output.files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd

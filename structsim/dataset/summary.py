@@ -6,7 +6,7 @@ from typing import Any
 
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
-from structsim.files import replacing
+from structsim.output.files import replacing
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 from structsim.errors import InputError, unknown
 from structsim.excitation.base import Excitation
 from structsim.excitation.ground import Artificial, Recorded
-from structsim.excitation.planned import ForceHistory, Impact, Sweep
+from structsim.excitation.prescribed import ForceHistory, Impact, Sweep
 from structsim.excitation.white_noise import WhiteNoise
 
 KINDS: dict[str, type[Excitation]] = {

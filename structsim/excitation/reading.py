@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from structsim.clocks import check_step
 from structsim.errors import InputError, unknown, within
 from structsim.excitation import synthetic
-from structsim.excitation.formats import cosmos, csmip, esm, peer, seismic, smc, text
-from structsim.excitation.formats.channel import Channel, not_acceleration
 from structsim.excitation.record import Record
+from structsim.readers.clocks import check_step
+from structsim.readers.records import cosmos, csmip, esm, peer, seismic, smc, text
+from structsim.readers.records.channel import Channel, not_acceleration
+from structsim.readers.tables import SIZE_LIMIT, read_text
 from structsim.settings import InputPath, Positive, Settings
-from structsim.tables import SIZE_LIMIT, read_text
 from structsim.units import G, acceleration_scale
 
 _ABSURD_PEAK = 5 * G  # the strongest yet recorded is near 4 g

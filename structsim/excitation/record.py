@@ -12,10 +12,10 @@ from pydantic import Field
 
 from structsim.arrays import Array, finite_array, read_only
 from structsim.errors import InputError
-from structsim.excitation.formats.writing import at2_text, csv_text
 from structsim.excitation.measures import integral, response_spectrum
+from structsim.excitation.record_writing import at2_text, csv_text
 from structsim.excitation.sampling import SAMPLES_LIMIT, resampled
-from structsim.files import check_output, write_text
+from structsim.output.files import check_output, write_text
 from structsim.settings import NonNegative, Positive, checked
 from structsim.units import G
 

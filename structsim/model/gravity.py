@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse
+from structsim.linalg.cholesky import Cholesky
 from structsim.model import members
 from structsim.model.assembly import Assembly, end_rows, node_masses
-from structsim.model.cholesky import Cholesky
 from structsim.model.frame import Frame
 from structsim.units import G
 

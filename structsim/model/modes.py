@@ -7,8 +7,8 @@ import scipy.linalg
 
 from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError, within
-from structsim.model.cholesky import Cholesky
-from structsim.model.lanczos import Lanczos
+from structsim.linalg.cholesky import Cholesky
+from structsim.linalg.lanczos import Lanczos
 
 _BLOCK = 12
 _RESIDUAL = 1e-6

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from structsim.arrays import Array
-from structsim.model.cholesky import dense_factor
+from structsim.linalg.cholesky import dense_factor
 from structsim.model.modes import Modes
 from structsim.model.structure import SMALL, Structure
 

@@ -14,8 +14,8 @@ from scipy import sparse
 
 from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError, within
+from structsim.linalg.cholesky import Cholesky, definite_factor, dense_factor, loosest_dof
 from structsim.model.assembly import Assembly, assemble
-from structsim.model.cholesky import Cholesky, definite_factor, dense_factor, loosest_dof
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from structsim.arrays import Array
-from structsim.charts import colour, legend, literal, mean_spectrum, panels, spectra_figure
 from structsim.dataset.reader import Dataset, opened
 from structsim.dataset.summary import verification_table
-from structsim.files import PathLike
-from structsim.page import Page
+from structsim.output.charts import colour, legend, literal, mean_spectrum, spectra_figure, subplot_grid
+from structsim.output.files import PathLike
+from structsim.output.page import Page
 from structsim.reports.drawing import Sketch, draw
 from structsim.reports.parameters import add_parameters
 from structsim.reports.stresses import add_stresses
@@ -86,7 +86,9 @@ def _facts(page: Page, data: Dataset) -> None:
 def _structure(data: Dataset, runs: Runs) -> Figure:
     edges = data["edge_nodes"] if "edge_nodes" in data else np.zeros((0, 2), int)
     sketch = Sketch(data["node_position"], data["member_nodes"], edges)
-    figure, axes = panels(len(runs), 4 if len(runs) in (4, 7, 8) else 3, height=3.4, width=min(10, 1 + 3.2 * len(runs)))
+    figure, axes = subplot_grid(
+        len(runs), 4 if len(runs) in (4, 7, 8) else 3, height=3.4, width=min(10, 1 + 3.2 * len(runs))
+    )
     states = data["state"].tolist()
     entries: dict[object, Artist] = {}
     for ax, name in zip(axes, runs, strict=True):
@@ -104,7 +106,7 @@ def _frequencies(page: Page, data: Dataset, runs: Runs) -> None:
     rows = ((name, *(f"{value:#.4g}" for value in mean[:8])) for name, mean in zip(runs, means, strict=True))
     page.table(rows, ("Hz, mean" if data.swept or data.varied else "Hz", *(f"mode {mode}" for mode in modes[:8])))
     if np.ptp(means, axis=0).any():
-        figure, (ax,) = panels(1, 1, height=3)
+        figure, (ax,) = subplot_grid(1, 1, height=3)
         for number, mean in enumerate(means):
             ax.plot(modes, 100 * (mean / means[0] - 1), marker="o", markersize=4, linewidth=1, color=colour(number))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -114,7 +116,7 @@ def _frequencies(page: Page, data: Dataset, runs: Runs) -> None:
 
 
 def _traces(data: Dataset, runs: Runs, name: str) -> Figure:
-    figure, axes = panels(len(runs), 1, height=1.15, sharex=True, sharey=True)
+    figure, axes = subplot_grid(len(runs), 1, height=1.15, sharex=True, sharey=True)
     channel = int(data.signal(next(iter(runs.values()))[0], name).std(axis=1).argmax())
     for number, (ax, (label, rows)) in enumerate(zip(axes, runs.items(), strict=True)):
         trace = data.signal(rows[0], name)[channel]

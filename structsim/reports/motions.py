@@ -8,11 +8,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from structsim.arrays import Array
-from structsim.charts import panels
 from structsim.excitation.measures import integral, response_spectrum
 from structsim.excitation.motions.ensemble import Motions
 from structsim.excitation.motions.hilbert import hilbert_spectrum, intrinsic_modes
-from structsim.page import Page
+from structsim.output.charts import subplot_grid
+from structsim.output.page import Page
 
 _PERIODS = np.geomspace(0.05, 10, 160)
 _DECOMPOSED = 8  # motions in the ensemble's Hilbert spectrum
@@ -45,7 +45,7 @@ class MotionsReport(Page):
         self.figure(
             _hilbert(motions), f"Hilbert spectra, of the parent and as the mean of up to {_DECOMPOSED} motions' own."
         )
-        figure, (left, right) = panels(2, 2, height=3.2)
+        figure, (left, right) = subplot_grid(2, 2, height=3.2)
         _spread(left, _PERIODS, target, spectra)
         left.set(xscale="log", yscale="log", xlabel="period, s", ylabel="5% pseudo-acceleration, m/s²")
         shown = slice(None, None, len(motions.time) // 600 + 1)
@@ -66,7 +66,7 @@ def _spread(ax: Axes, x: Array, parent: Array, ensemble: Array) -> None:
 
 def _traces(motions: Motions) -> Figure:
     rows = [motions.parent.acceleration, *motions.acceleration[:3]]
-    figure, axes = panels(3 * len(rows), 3, height=1.2, sharex=True, sharey="col")
+    figure, axes = subplot_grid(3 * len(rows), 3, height=1.2, sharex=True, sharey="col")
     for number, signal in enumerate(rows):
         axes[3 * number].set_ylabel(f"motion {number - 1}" if number else "parent")
         for ax in axes[3 * number : 3 * number + 3]:
@@ -90,7 +90,7 @@ def _hilbert(motions: Motions) -> Figure:
         spectrum(motions.parent.acceleration),
         np.mean([spectrum(m) for m in motions.acceleration[:_DECOMPOSED]], 0),
     )
-    figure, axes = panels(2, 2, height=2.8, sharey=True)
+    figure, axes = subplot_grid(2, 2, height=2.8, sharey=True)
     faintest = powers[0].max() * 1e-3
     scale = LogNorm(faintest, powers[0].max())
     for ax, power, title in zip(axes, powers, ("parent", "ensemble"), strict=True):

@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from structsim.charts import colour, literal, panels
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
-from structsim.page import Page
+from structsim.output.charts import colour, literal, subplot_grid
+from structsim.output.page import Page
 
 _LINES, _POINTS, _PARAMETERS = 12, 1500, 8
 # A column of the table or the start of several, whose largest is taken; its label; and its scale.
@@ -75,7 +75,7 @@ def _figure(results: pd.DataFrame, values: pd.Series, lines: pd.Series, units: s
     names, numeric = list(lines.unique()[:_LINES]), pd.api.types.is_numeric_dtype(values)
     codes, ticks = (values, []) if numeric else pd.factorize(values)
     x = pd.Series(codes, values.index)
-    figure, axes = panels(results.shape[1], 3, height=2.3, sharex=True)
+    figure, axes = subplot_grid(results.shape[1], 3, height=2.3, sharex=True)
     for ax, (label, result) in zip(axes, results.items(), strict=True):
         for number, name in enumerate(names):
             own = lines == name

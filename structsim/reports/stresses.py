@@ -7,10 +7,10 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from structsim.arrays import Array
-from structsim.charts import literal, panels
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
-from structsim.page import Page
+from structsim.output.charts import literal, subplot_grid
+from structsim.output.page import Page
 from structsim.reports.drawing import Canvas
 
 _CASES, _PARENTS, _RUNS = 18, 3, 50
@@ -67,7 +67,7 @@ def _maps(data: Dataset, cases: Cases, name: str) -> Figure:
     paths = nodes[data["member_nodes"]]
     stresses = {case: data.read(name, rows).mean(axis=0) / 1e6 for case, rows in cases.items()}
     shades = ScalarMappable(Normalize(0, max(stress.max() for stress in stresses.values())), _SHADES)
-    figure, axes = panels(
+    figure, axes = subplot_grid(
         len(cases), 6 if tall else 3, height=5 if tall else 3.2, width=min(10, 2.5 + 2.5 * len(cases))
     )
     for ax, (case, stress) in zip(axes, stresses.items(), strict=True):

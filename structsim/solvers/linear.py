@@ -21,7 +21,7 @@ from structsim.solvers.direct import Direct
 from structsim.solvers.interface import Grid, Load, Outcome, Readout, Solver
 from structsim.solvers.massless import Equations
 from structsim.solvers.reduction import reduced_basis
-from structsim.solvers.terms import Terms, slowest_decay, terms_of
+from structsim.solvers.transfer_function import Terms, slowest_decay, terms_of
 
 REACH = 2  # load samples on each side of a recorded one that act on it directly
 _COMPLETE = 1000  # DOFs up to which no mode is left out

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import splu
 
 from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
-from structsim.model.cholesky import definite_factor
+from structsim.linalg.cholesky import definite_factor
 
 _LARGEST_BLOCK = 5000
 

@@ -13,7 +13,7 @@ from structsim.arrays import Array, Sparse, finite_array, real_array
 from structsim.errors import InputError
 from structsim.kernels.modal import ModalFilter
 from structsim.kernels.oscillators import Oscillators, Quantity
-from structsim.model.matrices import dense, system_matrices
+from structsim.linalg.matrices import dense, system_matrices
 from structsim.model.modes import complete_basis, uncoupled_damping
 from structsim.settings import Count, NonNegative, Number, Positive, checked
 from structsim.solvers.direct import Direct

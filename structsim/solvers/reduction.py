@@ -8,7 +8,7 @@ import numpy as np
 
 from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
-from structsim.model.lanczos import Lanczos
+from structsim.linalg.lanczos import Lanczos
 from structsim.model.modes import Basis
 from structsim.model.structure import Structure
 

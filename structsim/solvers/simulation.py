@@ -107,7 +107,7 @@ class Simulation:
     @cached_property
     def solver(self) -> Solver:
         structure = self.structure
-        if not self.stepwise:
+        if not self.time_stepping:
             return linear_solver(structure, self.loading.pattern, self._readouts, self._grid)
         from structsim.solvers.nonlinear.solver import NonlinearSolver
         from structsim.solvers.opensees.solver import OpenSeesSolver
@@ -117,13 +117,13 @@ class Simulation:
         return kind(structure, self.loading, self._readouts, drift, self._grid)
 
     @property
-    def stepwise(self) -> bool:
+    def time_stepping(self) -> bool:
         """Whether its solver takes every step, and reports on members."""
         return self._solver_name == "opensees" or self.structure.nonlinear
 
     @property
     def storeys(self) -> tuple[str, ...]:
-        wanted = "drift" in self._readouts or (self.stepwise and self.structure.assembly.has_storeys)
+        wanted = "drift" in self._readouts or (self.time_stepping and self.structure.assembly.has_storeys)
         return self._probes.drifts[0] if wanted else ()
 
     @cached_property
@@ -141,7 +141,7 @@ class Simulation:
     @property
     def result_names(self) -> tuple[str, ...]:
         measures = (f"{kind}_{name}" for name in self.recording.measured for kind in ("rms", "peak"))
-        own = step_results(self.structure) if self.stepwise else ()
+        own = step_results(self.structure) if self.time_stepping else ()
         return tuple(
             dict.fromkeys([*self.excitation.results(np.zeros((1, 1))), *measures, *own, *self._faults.results])
         )
@@ -152,7 +152,7 @@ class Simulation:
 
     def seconds(self) -> float:
         """About the least that a run of a study takes, from a trial."""
-        if self.stepwise:
+        if self.time_stepping:
             return self.solver.seconds(self.load(Draw(0)))
         return min(timeit.repeat(lambda: self.run(0), number=1, repeat=2))
 

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from structsim.arrays import Array, Sparse, finite_array
 from structsim.errors import InputError, unknown, within
+from structsim.linalg.cholesky import definite_factor
+from structsim.linalg.matrices import symmetric_matrix, system_matrices
 from structsim.model.assembly import Assembly, MemberSum
-from structsim.model.cholesky import definite_factor
 from structsim.model.damping import Damping
 from structsim.model.frame import COMPONENTS, Floor
-from structsim.model.matrices import symmetric_matrix, system_matrices
 from structsim.model.places import NodeName
 from structsim.model.structure import Structure
 from structsim.settings import InputPath, OneOrMore, Whole, checked, in_folder

@@ -12,8 +12,8 @@ from structsim.model.frame import COMPONENTS, FIXED_ENDS, Component, Releases
 from structsim.model.places import Direction, NodeName, unit_vector
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
+from structsim.readers.table_rows import rows_of
 from structsim.settings import NonNegative, Number, Positive, Settings, Whole, Word, checked, lowered
-from structsim.structures.table_rows import rows_of
 
 _SUPPORTS = {"fixed": COMPONENTS, "pinned": ("x", "y", "z"), "free": ()}
 

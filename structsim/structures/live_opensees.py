@@ -8,10 +8,10 @@ from scipy import sparse
 
 from structsim.arrays import Sparse
 from structsim.errors import InputError
-from structsim.files import check_output
 from structsim.model.damping import Damping
 from structsim.model.frame import COMPONENTS
 from structsim.model.structure import Structure
+from structsim.output.files import check_output
 from structsim.settings import checked
 from structsim.structures.from_matrices import matrices
 from structsim.structures.matrix_files import save_matrices

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from structsim.errors import InputError
-from structsim.files import check_output, replacing
-from structsim.matlab import read_matlab
 from structsim.model.structure import Structure
+from structsim.output.files import check_output, replacing
+from structsim.readers.matlab import read_matlab
 from structsim.settings import checked
 
 VERSION = 1

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from structsim.errors import InputError, unknown, within
-from structsim.files import PathLike
-from structsim.terminal import toml_value
+from structsim.output.files import PathLike
+from structsim.output.terminal import toml_value
 
 if TYPE_CHECKING:
     from structsim.studies.study import Study

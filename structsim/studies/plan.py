@@ -55,7 +55,7 @@ class Plan:
                 cases.case(Run(scenario, point, 0), {})
         settings = setup.excitation, self.study.sensors, cases.recording(setup), setup.step, self.study.solver
         simulation = Simulation(healthy, *settings)
-        by_member = self._damage_varies or simulation.stepwise or "member_stiffness" in self._varied
+        by_member = self._damage_varies or simulation.time_stepping or "member_stiffness" in self._varied
         axes = {
             "channel": simulation.channels.names,
             "input": simulation.loading.names if "excitation" in setup.recording.store else (),
@@ -101,7 +101,7 @@ class Plan:
         )
 
     @property
-    def stepwise(self) -> bool:
+    def time_stepping(self) -> bool:
         """Whether its runs take every step, and so take long."""
         return "peak_stress" in self._results
 
@@ -136,7 +136,7 @@ class Plan:
             ),
             1,
         )
-        if self.stepwise:
+        if self.time_stepping:
             size, kin = 1 if self.study.solver == "opensees" else LANES, dict[Any, list[int]]()
             for row in rows:
                 kin.setdefault(self.cases.kin(self.runs[row]), []).append(row)

@@ -15,7 +15,7 @@ from structsim.dataset.journal import recover
 from structsim.dataset.reader import Dataset
 from structsim.dataset.writer import Layout, Row, Writer, create
 from structsim.errors import InputError
-from structsim.files import replacing
+from structsim.output.files import replacing
 from structsim.studies.cases import Run
 from structsim.studies.plan import Plan
 from structsim.studies.sweep import places

@@ -13,11 +13,11 @@ import filelock
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from structsim import terminal
 from structsim.dataset.reader import Dataset
 from structsim.dataset.writer import COMMIT_EVERY, Row, Writer
 from structsim.errors import InputError, within
-from structsim.files import check_output
+from structsim.output import terminal
+from structsim.output.files import check_output
 from structsim.settings import Count, Whole, checked
 from structsim.studies.loading import load_study
 from structsim.studies.plan import Plan
@@ -105,7 +105,7 @@ def _locked(output: Path) -> Iterator[None]:
 def _fill(output: Path, plan: Plan, missing: Sequence[int], team: Workers, *, progress: bool) -> None:
     """Only a few tasks are under way at a time, which bounds the memory."""
     slots, counted = team.slots(), time.monotonic()
-    depth = 1 if plan.stepwise else 3  # a long task should not wait behind another while a worker is idle
+    depth = 1 if plan.time_stepping else 3  # a long task should not wait behind another while a worker is idle
     tasks, under_way = plan.tasks(missing, slots), dict[Future[list[Row]], int]()
     with terminal.progress("runs", len(missing), shown=progress) as advance, Writer(output, plan.layout) as writer:
         try:
@@ -130,10 +130,10 @@ def _fill(output: Path, plan: Plan, missing: Sequence[int], team: Workers, *, pr
 
 def _forecast(plan: Plan, runs: int, slots: int, *, progress: bool) -> None:
     in_opensees = plan.study.solver == "opensees" and plan.study.healthy.size > _MANY_DOFS
-    if not (in_opensees or (progress and (plan.stepwise or runs >= _MANY_RUNS))) or not (trial := plan.trial()):
+    if not (in_opensees or (progress and (plan.time_stepping or runs >= _MANY_RUNS))) or not (trial := plan.trial()):
         return
     in_turn = -(-runs // slots)  # runs that each slot takes
-    if plan.stepwise:  # a batch costs much the same, however full it is
+    if plan.time_stepping:  # a batch costs much the same, however full it is
         in_turn = trial.solver.batch * -(-sum(1 for _ in plan.tasks(range(runs), slots)) // slots)
     seconds = trial.seconds() * in_turn
     if seconds > 20:

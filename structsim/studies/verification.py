@@ -9,13 +9,13 @@ from typing import Any
 import h5py
 import numpy as np
 
-from structsim import terminal
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.journal import Journaled
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError, within
 from structsim.model.places import default_sensors
+from structsim.output import terminal
 from structsim.sensors.recording import Recording
 from structsim.solvers.opensees import translation
 from structsim.solvers.opensees.solver import opensees_version

@@ -9,12 +9,12 @@ from typing import Literal
 import h5py
 import numpy as np
 
-from structsim import terminal
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.excitation.motions.ensemble import MotionCount, Motions, blocks, motion_record
 from structsim.excitation.record import Record
-from structsim.files import check_output, replacing
+from structsim.output import terminal
+from structsim.output.files import check_output, replacing
 from structsim.settings import OneOrMore, Whole, checked
 
 _SAMPLE = 200  # motions of each parent that are kept for a report

@@ -11,9 +11,9 @@ from structsim.arrays import Array, Sparse
 from structsim.kernels.nonlinear.state import BASIC, Parts, Scheme
 from structsim.kernels.panels import HEIGHT, Panels
 from structsim.kernels.simd import LANES
+from structsim.linalg.dissection import dissect
 from structsim.model import gravity
 from structsim.model.damping import Rayleigh
-from structsim.model.dissection import dissect
 from structsim.model.structure import Structure
 from structsim.solvers.interface import Readout
 from structsim.solvers.nonlinear.elements import tables

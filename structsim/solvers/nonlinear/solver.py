@@ -13,7 +13,7 @@ from structsim.model.structure import Structure
 from structsim.solvers.interface import Grid, Load, Outcome, Readout
 from structsim.solvers.nonlinear.batch import lane_results, new_batch, settle, take_steps
 from structsim.solvers.nonlinear.scheme import Model
-from structsim.solvers.stepwise import Run, StepSolver
+from structsim.solvers.time_stepping import Run, StepSolver
 
 _BLOCK = 1 << 19  # rows of the stacked vector, times the steps between two returns to Python
 _TRIAL = 20  # steps

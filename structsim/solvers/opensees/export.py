@@ -3,8 +3,8 @@
 import inspect
 from pathlib import Path
 
-from structsim.files import check_output, write_text
 from structsim.model.structure import Structure
+from structsim.output.files import check_output, write_text
 from structsim.settings import checked
 from structsim.solvers.opensees.library import load_opensees
 from structsim.solvers.opensees.translation import commands

@@ -18,7 +18,7 @@ from structsim.solvers.opensees import translation
 from structsim.solvers.opensees.child import Job
 from structsim.solvers.opensees.gauges import Members
 from structsim.solvers.opensees.process import run_child
-from structsim.solvers.stepwise import StepSolver
+from structsim.solvers.time_stepping import StepSolver
 
 _TRIAL = 6  # steps
 

@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from structsim import units
-from structsim.clocks import seconds_in, sort_columns
 from structsim.errors import InputError, unknown
-from structsim.excitation.formats.channel import Channel, even_step, not_acceleration
-from structsim.tables import NumberTable, number_table
+from structsim.readers.clocks import seconds_in, sort_columns
+from structsim.readers.records.channel import Channel, even_step, not_acceleration
+from structsim.readers.tables import NumberTable, number_table
 from structsim.units import heading_unit
 
 ACROSS = "across"  # in place of a column: one series, written row after row

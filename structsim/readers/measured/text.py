@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from structsim import clocks, units
+from structsim import units
 from structsim.arrays import Array
-from structsim.dataset.measured.columns import Block, Columns
 from structsim.errors import InputError, unknown
-from structsim.tables import NumberTable, Rows, cleaned, number_table
+from structsim.readers import clocks
+from structsim.readers.measured.columns import Block, Columns
+from structsim.readers.tables import NumberTable, Rows, cleaned, number_table
 
 _HEAD, _BLOCK = 1 << 16, 1 << 22  # characters
 _SHEET_ROWS = 4096  # in a block

@@ -2,7 +2,7 @@
 
 import re
 
-from structsim.excitation.formats.channel import Channel, even_step, fixed_width, not_acceleration
+from structsim.readers.records.channel import Channel, even_step, fixed_width, not_acceleration
 
 _FIRST_LINE = re.compile(
     r"\s*\d (?:(?:UN)?CORRECTED ACCELEROGRAM|(VELOCITY|DISPLACEMENT|RESPONSE SPECTRA|FOURIER.*|UNKNOWN))\s*",

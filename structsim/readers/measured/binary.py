@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from structsim import clocks
 from structsim.arrays import Array
-from structsim.dataset.measured.columns import Block, Columns
 from structsim.errors import InputError, unknown
-from structsim.matlab import read_matlab
+from structsim.readers import clocks
+from structsim.readers.matlab import read_matlab
+from structsim.readers.measured.columns import Block, Columns
 
 _BLOCK = 1 << 17  # samples
 _FEWEST = 16  # samples; a shorter variable is a setting, not a signal

@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import Field
 
 from structsim.arrays import Array
-from structsim.clocks import even_rate
-from structsim.dataset.measured import binary, text
-from structsim.dataset.measured.columns import Block
-from structsim.dataset.measured.mapping import ChannelMap, channel_map, wiring
 from structsim.errors import InputError, within
+from structsim.readers.clocks import even_rate
+from structsim.readers.measured import binary, text
+from structsim.readers.measured.columns import Block
+from structsim.readers.measured.mapping import ChannelMap, channel_map, wiring
 from structsim.settings import Number, Settings
 
 READERS = {

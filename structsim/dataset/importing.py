@@ -11,10 +11,10 @@ import numpy as np
 
 from structsim import __version__, terminal
 from structsim.dataset.format import OK, VARIABLES
-from structsim.dataset.measured.reading import RATE_TOLERANCE, READERS, Measurement, Options
 from structsim.dataset.writer import Layout, Writer, create
 from structsim.errors import InputError
-from structsim.files import check_output, replacing
+from structsim.output.files import check_output, replacing
+from structsim.readers.measured.reading import RATE_TOLERANCE, READERS, Measurement, Options
 from structsim.settings import checked
 
 _RUN_LIMIT = 1 << 27  # values

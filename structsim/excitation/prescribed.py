@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from structsim.arrays import Array, finite_array
-from structsim.clocks import check_step
 from structsim.errors import InputError, unknown, within
 from structsim.excitation.base import DEFAULT_DURATION, GROUND, Placed, Source, Timeline
-from structsim.excitation.formats.text import clock, find_column
 from structsim.excitation.sampling import oversampling, sampled
 from structsim.model.structure import Structure
+from structsim.readers.clocks import check_step
+from structsim.readers.records.text import clock, find_column
+from structsim.readers.tables import number_table, read_text
 from structsim.settings import InputPath, NonNegative, Number, OneOrMore, Positive, Word
-from structsim.tables import number_table, read_text
 from structsim.units import FORCES, heading_unit, spelled
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from structsim.arrays import Array, Sparse
-from structsim.model.dissection import dissect
+from structsim.linalg.dissection import dissect
 
 # A pivot this far under its diagonal entry is rounding error left where a stiffness should be.
 _SMALLEST_PIVOT = 1e-11

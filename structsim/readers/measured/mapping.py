@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from structsim import units
-from structsim.dataset.measured.columns import Columns
 from structsim.errors import InputError, unknown, within
+from structsim.readers.measured.columns import Columns
+from structsim.readers.tables import read_text
 from structsim.settings import Number, Settings
-from structsim.tables import read_text
 
 UNKNOWN = "unknown"
 _OTHER = re.compile(

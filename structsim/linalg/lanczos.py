@@ -4,7 +4,7 @@ import numpy as np
 
 from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
-from structsim.model.cholesky import Cholesky
+from structsim.linalg.cholesky import Cholesky
 
 _MOST = 4000  # vectors
 _MEMORY = 1 << 28  # values

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from structsim import units
 from structsim.errors import InputError
-from structsim.excitation.formats.channel import NUMBER, Channel, even_step, fixed_width, stated_peak
+from structsim.readers.records.channel import NUMBER, Channel, even_step, fixed_width, stated_peak
 
 _START = re.compile(r"\s*(un)?corrected accelerogram", re.IGNORECASE)
 _DATA = re.compile(

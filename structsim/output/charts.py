@@ -24,7 +24,7 @@ def colour(number: int) -> Any:
     return matplotlib.colormaps["tab20"](2 * number % 20 + number // 10 % 2)
 
 
-def panels(
+def subplot_grid(
     count: int, columns: int, *, height: float = 2.4, width: float = 10.0, **options: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure with a grid of `count` axes, each row `height` inches tall."""
@@ -63,7 +63,7 @@ def spectra_figure(spectra: Mapping[str, Array], channels: Sequence[str], rate: 
     # Neighbouring pairs, which are usually one place's two directions.
     pairs = np.linspace(0, max(len(channels) - 2, 0), _MOST_PANELS // 2).round().astype(int)
     shown = np.intersect1d([pairs, pairs + 1], range(len(channels)))
-    figure, axes = panels(len(shown), 2, height=2.0 if len(shown) > 2 else 3.2)
+    figure, axes = subplot_grid(len(shown), 2, height=2.0 if len(shown) > 2 else 3.2)
     for number, densities in enumerate(spectra.values()):
         frequencies = np.linspace(0, rate / 2, densities.shape[1] + 1)[1:]
         for ax, density in zip(axes, densities[shown], strict=True):

@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 
 from structsim.errors import InputError
-from structsim.excitation.formats.channel import NUMBER, Channel, free_format, not_acceleration, stated_peak
+from structsim.readers.records.channel import NUMBER, Channel, free_format, not_acceleration, stated_peak
 
 
 def read(lines: list[str]) -> list[Channel] | None:

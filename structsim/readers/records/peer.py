@@ -3,7 +3,7 @@
 import re
 
 from structsim import units
-from structsim.excitation.formats.channel import NUMBER, Channel, free_format, not_acceleration, stated_peak
+from structsim.readers.records.channel import NUMBER, Channel, free_format, not_acceleration, stated_peak
 
 _COUNT_LINE = re.compile(
     rf"NPTS\s*=\s*(\d+)[\s,;]*DT\s*=\s*({NUMBER})|^\s*(\d+)[\s,]+({NUMBER})[\s,]+NPTS[\s,]+DT", re.IGNORECASE

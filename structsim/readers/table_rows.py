@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from structsim import units
 from structsim.errors import InputError, unknown, within
+from structsim.readers.tables import decimal_mark, read_text, split_rows, to_numbers
 from structsim.settings import Settings, in_folder
-from structsim.tables import decimal_mark, read_text, split_rows, to_numbers
 
 Row = TypeVar("Row", bound=Settings)
 

@@ -11,7 +11,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from structsim.files import PathLike, check_output, write_text
+from structsim.output.files import PathLike, check_output, write_text
 
 _TEMPLATE = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(
     """<!doctype html>

@@ -15,7 +15,7 @@ from structsim.kernels.simd import LANES, aligned_zeros
 from structsim.model.structure import Structure
 from structsim.sensors.antialias import antialias_taps
 from structsim.solvers.interface import SHARPEN, Grid, Load, Outcome, Readout, Solver
-from structsim.solvers.terms import slowest_decay
+from structsim.solvers.transfer_function import slowest_decay
 
 _STEPS = 48  # for each recorded sample, by default: a period error of 0.02% at the top of the band
 _COLLAPSE = 0.2  # a drift ratio

@@ -12,7 +12,7 @@ import numpy as np
 
 from structsim import units
 from structsim.errors import InputError
-from structsim.excitation.formats.channel import Channel, not_acceleration, truncated
+from structsim.readers.records.channel import Channel, not_acceleration, truncated
 
 _SAC_QUANTITIES = {6: "displacement", 7: "velocity"}
 

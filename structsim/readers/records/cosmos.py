@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.excitation.formats.channel import Channel, fixed_width, not_acceleration
+from structsim.readers.records.channel import Channel, fixed_width, not_acceleration
 
 _START = re.compile(r"\(format v\s*[\d.]+ with\s*(\d+) text lines\)", re.IGNORECASE)
 _ARRAY = re.compile(r"\s*(\d+)\s.*format\s*=\s*\(\s*(\d*)[ifeg](\d+)", re.IGNORECASE)

@@ -1,0 +1,21 @@
+"""The structsim command. Each subcommand imports what it needs, so that --help is instant."""
+
+from structsim.cli import datasets, measured, records, studies
+from structsim.output.terminal import application, run
+
+app = application("Simulate damaged buildings, and write labelled datasets.")
+app.command()(studies.init)
+app.command()(studies.modes)
+app.command()(studies.members)
+app.command()(studies.export)
+app.command()(studies.generate)
+app.command("import")(measured.import_)
+app.command()(datasets.info)
+app.command()(datasets.table)
+app.command()(datasets.report)
+app.command()(records.record)
+app.command()(records.motions)
+
+
+def main() -> None:
+    run(app)

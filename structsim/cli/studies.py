@@ -1,0 +1,122 @@
+"""The commands that take a study."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import structsim as ss
+from structsim.errors import unknown, within
+from structsim.output.files import check_output, write_text
+from structsim.output.terminal import AsJson, Force, note, print_json, print_table
+from structsim.studies.loading import bundled_names, bundled_path
+
+_REASONS = 5
+_NAMES = ", ".join(bundled_names())
+Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"A study file, or a bundled study: {_NAMES}.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted key. Repeat it for more.")
+]
+
+
+def init(
+    study: Annotated[str, typer.Argument(metavar="STUDY", help=f"One of: {_NAMES}.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write it here instead.")] = None,
+    force: Force = False,
+) -> None:
+    """Print a bundled study, commented and ready to edit."""
+    text = bundled_path(study).read_text(encoding="utf-8")
+    if output is None:
+        print(text, end="")
+    else:
+        check_output(output, force=force)
+        write_text(output, text)
+
+
+def modes(study: Study, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Print each scenario's natural frequencies in Hz. --set modes=N gives more."""
+    loaded = ss.load_study(study, overrides or ())
+    with within(study):
+        found = {name: state.modes(loaded.modes).frequencies.tolist() for name, state in loaded.states.items()}
+    if as_json:
+        print_json(found)
+    else:
+        rows = enumerate(zip(*found.values(), strict=False), start=1)
+        print_table([("mode", *found), *((mode, *(f"{value:.4f}" for value in row)) for mode, row in rows)])
+
+
+def members(study: Study, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """List the names that a study can use: members, groups, locations, patterns, nodes, floors and shakers."""
+    structure = ss.load_study(study, overrides or ()).healthy
+    locations = {name: [structure.members[k] for k in numbers] for name, numbers in structure.locations.items()}
+    sets: dict[str, Any] = {"groups": structure.groups, "locations": locations}
+    lists = {
+        "members": structure.members,
+        "patterns": list(structure.patterns),
+        "nodes": structure.assembly.nodes,
+        "dampers": [damper.name for damper in structure.frame.dampers] if structure.frame else [],
+        "floors": list(structure.assembly.floors),
+        "shakers": list(structure.shakers),
+    }
+    if as_json:
+        print_json(lists | sets)
+        return
+    print(f"{structure.name}: {structure.size} DOF")
+    for title, named in sets.items():
+        if named:
+            print()
+            print_table([(title, "members"), *((f"  {name}", len(content)) for name, content in named.items())])
+    for title, names in lists.items():
+        if names:
+            print(f"\n{title}\n  " + ("\n  " if title == "members" else ", ").join(map(str, names)))
+
+
+def export(
+    study: Study,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The Python script to write.")],
+    scenario: Annotated[str | None, typer.Option(help="Export it in this scenario, not undamaged.")] = None,
+    overrides: Overrides = None,
+    force: Force = False,
+) -> None:
+    """Write a study's structure as a stand-alone OpenSeesPy script."""
+    check_output(output, force=force, inputs=(study,))
+    loaded = ss.load_study(study, overrides or ())
+    with within(study):
+        if scenario and scenario not in loaded.states:
+            raise unknown("scenario", scenario, loaded.states)
+        ss.export_opensees(loaded.states[scenario] if scenario else loaded.healthy, output, force=force)
+
+
+def generate(
+    study: Study,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The dataset to write, resume or extend.")],
+    overrides: Overrides = None,
+    workers: Annotated[int | None, typer.Option(help="How many runs at a time. The default is one a core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    verify: Annotated[int, typer.Option(metavar="N", help="Repeat N runs in OpenSees, and store the differences.")] = 0,
+    force: Force = False,
+) -> None:
+    """Run a study, and write its dataset."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the runner uses no others, and they would spin as it starts
+    from structsim.dataset.summary import verification_table
+
+    check_output(output, force=True, inputs=(study,))
+    loaded = ss.load_study(study, overrides or ())
+    with within(study):
+        outcome = ss.generate(
+            loaded, output, workers=workers, client=scheduler, verify=verify, force=force, progress=True
+        )
+    kept = outcome.runs - outcome.computed
+    print(f"{output}: {outcome.runs} runs" + (f", of which {kept} were already there" if kept else ""))
+    if verify:
+        print_table(verification_table(outcome.verification))
+    for reason, count in Counter(outcome.failures).most_common(_REASONS):
+        note(f"{count} of {outcome.runs} runs failed: {reason}")
+    if len(outcome.failures) > _REASONS:
+        note(f"{sum(outcome.failures.values())} failed in all; `structsim info` lists every reason")
+    if sum(outcome.failures.values()) == outcome.runs:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Sparse linear algebra: factors, orders of elimination and Lanczos vectors."""

@@ -1,0 +1,1 @@
+"""What both packages write for people: files, the terminal, pages and charts."""

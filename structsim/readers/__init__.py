@@ -1,0 +1,1 @@
+"""Other people's files: columns, units, clocks, and one module a format."""
