@@ -55,6 +55,8 @@ VARIABLES = {
     "point": Variable(("run",), np.int64, "1", "sweep point"),
     "number": Variable(("run",), np.int64, "1", "run number within its scenario and point"),
     "status": _text("run", "ok, pending, or why the run failed"),
+    "status_kind": _text("run", "ok, pending, collapsed, diverged, refused or crashed"),
+    "warning": _text("run", "how the run left the range in which its model holds; empty if it did not"),
     "length": Variable(("run",), np.int64, "1", "valid samples"),
     "group": Variable(("run",), np.int64, "1", "equal for runs that share an excitation"),
     "parent": _text("run", "earthquake that the motion came from"),

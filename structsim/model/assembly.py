@@ -56,6 +56,7 @@ class Assembly:
     damping: Sparse | None = None  # a C that came with the matrices
     oriented: bool = True  # whether the DOFs' directions are known
     partial: bool = False  # whether a node's missing components are unknown, rather than held by a support
+    ground_level: float | None = None  # m, along the upward axis; the foot of storey 1 where no node shows it
 
     @cached_property
     def node_numbers(self) -> dict[str, int]:

@@ -17,7 +17,7 @@ class Material(Settings):
     poisson: Annotated[Number, Field(gt=-1, le=0.5)] = 0.3
     density: NonNegative = 7850.0  # kg/m3
     yield_stress: Positive | None = None  # Pa; without it, the material stays elastic
-    hardening: Annotated[Number, Field(gt=0, lt=1)] = 0.01  # the slope after yield, as a share of the modulus
+    hardening: Annotated[Number, Field(ge=0, lt=1)] = 0.01  # the slope after yield, as a share of the modulus
 
     @property
     def shear_modulus(self) -> float:
