@@ -8,8 +8,10 @@ import h5py
 import numpy as np
 
 FORMAT = "structsim dataset"
-VERSION = 1
-OK, PENDING = "ok", "pending"
+VERSION = 1  # of the file's layout; optional arrays and attributes do not raise it
+OK = "ok"
+PENDING = "pending"
+WARNING_SEPARATOR = "; "  # between the phrases of a run's `warning`
 TEXT = h5py.string_dtype()
 
 

@@ -12,7 +12,8 @@ import h5py
 import numpy as np
 
 from structsim.arrays import Array, read_only
-from structsim.dataset.format import FORMAT, OK, PENDING, VERSION, text_checksum
+from structsim.dataset.format import FORMAT, OK, PENDING, VERSION, WARNING_SEPARATOR, text_checksum
+from structsim.dataset.status import StatusKind
 from structsim.errors import InputError, unknown
 from structsim.output.files import PathLike
 
@@ -20,6 +21,23 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROWS = 1024
+# Files without `status_kind` come from releases up to 0.2.0, whose messages began with these words.
+_OLD_MESSAGES = {
+    OK: StatusKind.OK,
+    PENDING: StatusKind.PENDING,
+    "it collapsed": StatusKind.COLLAPSED,
+    "it did not converge": StatusKind.DIVERGED,
+    "the response overflowed": StatusKind.DIVERGED,
+    "OpenSees hung": StatusKind.CRASHED,
+    "OpenSees crashed": StatusKind.CRASHED,
+}
+
+
+def kind_of_old_message(status: str) -> StatusKind:
+    for start, kind in _OLD_MESSAGES.items():
+        if status.startswith(start):
+            return kind
+    return StatusKind.REFUSED
 
 
 class Dataset:
@@ -137,6 +155,20 @@ class Dataset:
     def failures(self) -> dict[str, int]:
         """How many runs failed for each reason."""
         return dict(Counter(status for status in self.status if status not in (OK, PENDING)))
+
+    @cached_property
+    def status_kind(self) -> Array:
+        """How each run ended: "ok", "pending", "collapsed", "diverged", "refused" or "crashed"."""
+        if "status_kind" in self:
+            return read_only(self["status_kind"])
+        return read_only(np.array([kind_of_old_message(status).value for status in self.status], object))
+
+    @property
+    def warnings(self) -> dict[str, int]:
+        """How many runs left the range in which their model holds, for each way of leaving it."""
+        if "warning" not in self:
+            return {}
+        return dict(Counter(phrase for text in self["warning"] if text for phrase in text.split(WARNING_SEPARATOR)))
 
     @cached_property
     def study(self) -> dict[str, Any]:

@@ -13,11 +13,13 @@ import h5py
 import numpy as np
 
 from structsim.arrays import Array
-from structsim.dataset.format import FORMAT, LABELS, PENDING, TEXT, VARIABLES, VERSION, Variable, text_checksum
+from structsim.dataset.format import FORMAT, LABELS, OK, PENDING, TEXT, VARIABLES, VERSION, Variable, text_checksum
 from structsim.dataset.journal import Journaled
+from structsim.dataset.status import Status, StatusKind
 from structsim.kernels.checksum import fletcher32
 
 COMMIT_EVERY = 0.5  # s
+_STATUSES = "status", "status_kind"
 _CHUNK = 1 << 13  # values in a chunk of an array that is not a signal
 
 
@@ -25,7 +27,7 @@ class Row(NamedTuple):
     """A finished run. Its signals are already in the form in which they are stored."""
 
     index: int  # type: ignore[assignment]
-    status: str
+    status: Status
     values: Mapping[str, Any]
 
 
@@ -48,11 +50,13 @@ class Layout:
     def run_bytes(self) -> int:
         return sum(math.prod(self.shape(n)[1:]) * np.dtype(self.variable(n).dtype).itemsize for n in self.results)
 
-    def row(self, index: int, status: str, values: Mapping[str, Any]) -> Row:
+    def row(self, index: int, status: Status | str, values: Mapping[str, Any]) -> Row:
         """Get a run ready for the writer. Workers call this, so that they share the checksums' cost.
 
         Values that the file has no array for are left out, and a list that is too short is filled with NaN.
         """
+        if isinstance(status, str):
+            status = Status(StatusKind.OK if status == OK else StatusKind.REFUSED, status)
         stored = {}
         for name, (shape, is_signal) in self._shapes.items():
             if (value := values.get(name)) is not None:
@@ -83,7 +87,7 @@ def _chunk(signal: Array, shape: tuple[int, ...]) -> Array:
 
 def create(path: Path, layout: Layout) -> None:
     """Make a file in which every run is pending."""
-    known = {**layout.known, "status": [PENDING] * len(layout.known["run"])}
+    known = {**layout.known, **dict.fromkeys(_STATUSES, [PENDING] * len(layout.known["run"]))}
     path.touch(exist_ok=False)
     with Journaled(path) as disk, h5py.File(disk, "w") as file:
         file.attrs.update(format=FORMAT, format_version=VERSION, complete=np.int8(0), **layout.attributes)
@@ -118,7 +122,7 @@ def _create_array(file: h5py.File, name: str, variable: Variable, shape: tuple[i
         fillvalue=np.nan if np.dtype(variable.dtype).kind == "f" else None,
     )
     array.attrs.update(units=variable.units, long_name=variable.meaning, **({"dtype": "bool"} if flag else {}))
-    if text and values is not None and name != "status":
+    if text and values is not None and name not in _STATUSES:
         array.attrs["crc32"] = text_checksum(values)
 
 
@@ -129,7 +133,7 @@ class Writer:
         self._disk = Journaled(path)
         self._file = h5py.File(self._disk, "r+")
         self._signals = {name: self._file[name].id for name in layout.results if layout.variable(name).is_signal}
-        self._texts = ["status", *(name for name in layout.results if layout.variable(name).dtype == TEXT)]
+        self._texts = [*_STATUSES, *(name for name in layout.results if layout.variable(name).dtype == TEXT)]
         self._waiting: list[Row] = []
         self._committed = time.monotonic()
         self._file.attrs.modify("complete", np.int8(0))
@@ -153,7 +157,8 @@ class Writer:
         rows = sorted(self._waiting, key=lambda row: row.index)
         for name in {name for row in rows for name in row.values}:
             self._put(name, {row.index: row.values[name] for row in rows if name in row.values})
-        self._put("status", {row.index: row.status for row in rows})
+        self._put("status", {row.index: row.status.text for row in rows})
+        self._put("status_kind", {row.index: row.status.kind.value for row in rows})
         self._waiting = []
 
     def _put(self, name: str, values: dict[int, Any]) -> None:

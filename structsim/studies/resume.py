@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from structsim.dataset.format import OK, PENDING
+from structsim.dataset.format import OK
 from structsim.dataset.journal import recover
 from structsim.dataset.reader import Dataset
+from structsim.dataset.status import Status, StatusKind
 from structsim.dataset.writer import Layout, Row, Writer, create
 from structsim.errors import InputError
 from structsim.output.files import replacing
@@ -72,7 +73,7 @@ def _left_to_do(old: Dataset, plan: Plan) -> list[int] | None:
     signals = [name for name in plan.layout.results if plan.layout.variable(name).is_signal]
     finished = {row for row, *_ in _finished(old, signals, plan.layout, retry=not old.complete)}
     redo = [row for row in range(len(old)) if row not in finished]
-    return redo if set(plan.layout.results) <= set(old.names) or (old.complete and not redo) else None
+    return redo if {"status_kind", *plan.layout.results} <= set(old.names) or (old.complete and not redo) else None
 
 
 def _check_room(output: Path, plan: Plan, runs: int) -> None:
@@ -121,13 +122,16 @@ def _finished(old: Dataset, wanted: Sequence[str], layout: Layout, *, retry: boo
         except InputError:
             continue
         for place, status in enumerate(old.status[first : first + _BLOCK]):
-            if status == PENDING or (retry and status.startswith("OpenSees")):
+            kind = StatusKind(old.status_kind[first + place])
+            if kind is StatusKind.PENDING or (retry and kind is StatusKind.CRASHED):
                 continue
             try:
                 recorded = {name: old.signal(first + place, name) for name in signals if status == OK}
             except InputError:
                 continue
-            yield Row(first + place, status, recorded | {name: part[place] for name, part in block.items()})
+            yield Row(
+                first + place, Status(kind, status), recorded | {name: part[place] for name, part in block.items()}
+            )
 
 
 def _identity(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from structsim import __version__
+from structsim.dataset.reader import kind_of_old_message
+from structsim.dataset.status import Status
 from structsim.dataset.writer import Layout, Row
 from structsim.errors import InputError
 from structsim.studies.cases import Cases
@@ -33,7 +35,13 @@ def cores() -> int:
 
 def compute(cases: Cases, layout: Layout, task: Task) -> list[Row]:
     found = cases.compute([run for _, run in task])
-    return [layout.row(row, *outcome) for (row, _), outcome in zip(task, found, strict=True)]
+    rows = []
+    for (row, _), (status, values) in zip(task, found, strict=True):
+        given: Any = status
+        rows.append(
+            layout.row(row, Status(kind_of_old_message(given), given) if isinstance(given, str) else given, values)
+        )
+    return rows
 
 
 @contextmanager
