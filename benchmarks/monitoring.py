@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 import damageml
 import structsim as ss
 from benchmarks.timing import BIN, best, command
-from damageml.wording import headlines
+from damageml.formatting import headlines
 
 
 def one_brace(loss: float, pick: int = 1) -> str:

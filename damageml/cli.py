@@ -7,7 +7,7 @@ import typer
 
 import damageml
 from damageml.detectors.registry import NAMES
-from damageml.wording import between, changes, clock, detail_table, headlines, percent
+from damageml.formatting import between, changes, clock, detail_table, headlines, percent
 from structsim.errors import InputError, unknown
 from structsim.output import terminal
 from structsim.output.terminal import AsJson, Force, application, note, print_json, print_table, run, toml_value

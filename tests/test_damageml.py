@@ -17,9 +17,9 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 import damageml
 import structsim as ss
+from damageml.data.splits import split_rows
 from damageml.detectors.autoregression import Whitener, lag_products
-from damageml.scores import interval, scores
-from damageml.splits import split_rows
+from damageml.tasks.scores import interval, scores
 from tests.support import FIXTURES
 
 

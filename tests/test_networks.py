@@ -15,15 +15,15 @@ from sklearn.svm import SVR
 
 import damageml
 import structsim as ss
+from damageml.data.examples import examples_of
+from damageml.data.windows import folds
 from damageml.detectors.registry import NAMES
-from damageml.detectors.windows import folds
-from damageml.examples import examples_of
-from damageml.networks import batches, training
-from damageml.networks.architectures import ARCHITECTURES, Shape
-from damageml.networks.conformer import RelativeAttention, sinusoids
-from damageml.networks.detectors import dcps_loss
-from damageml.stacking import learners
-from damageml.stacking.handcrafted import time_and_frequency
+from damageml.papers.networks import batches, training
+from damageml.papers.networks.architectures import ARCHITECTURES, Shape
+from damageml.papers.networks.conformer import RelativeAttention, sinusoids
+from damageml.papers.networks.detectors import dcps_loss
+from damageml.papers.stacking import learners
+from damageml.papers.stacking.handcrafted import time_and_frequency
 
 CLASSIFIERS = [name for name in NAMES if name not in ("locator", "novelty", "network")]
 
@@ -226,8 +226,8 @@ def test_compare_and_a_detector_for_each_channel(cli, asce_file):
 
 
 def test_reproduced_tables_show_the_papers_figures_and_resume(cli, monkeypatch):
-    from damageml.networks import detectors
-    from damageml.reproduction import stacking
+    from damageml.papers.networks import detectors
+    from damageml.papers.tables import stacking
 
     monkeypatch.setitem(detectors._PRESETS["default"], "epochs", 1)
     small = ["runs=10", "recording.duration=2.1", "sensors={floors=1, directions=['x', 'y']}"]

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from damageml.data.windows import Windows
 from damageml.detectors.base import LONGEST, WINDOW, Arrays, Cutter, one_thread
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.discriminant import Discriminant
 from damageml.detectors.features import Order
 from damageml.detectors.likelihood import Likelihood
-from damageml.detectors.windows import Windows
 from structsim.arrays import Array
 from structsim.errors import InputError
 

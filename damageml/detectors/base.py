@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from damageml.detectors.windows import CHUNK, Windows
+from damageml.data.windows import CHUNK, Windows
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.settings import Count, Positive, Settings

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
+from damageml.data.windows import Windows
 from damageml.detectors.base import UNKNOWN, Arrays, Detector, inside, under
 from damageml.detectors.calibration import Calibration
-from damageml.detectors.familiarity import Familiarity
-from damageml.detectors.windows import Windows
+from damageml.detectors.open_set import Familiarity
 from structsim.arrays import Array
 from structsim.errors import InputError
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
+from damageml.data.windows import Windows, folds
 from damageml.detectors.base import Arrays, Cutter, inside, under, whole_runs
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.features import Features, Order, choose_order, extract
 from damageml.detectors.ridge import Linear, ridge
-from damageml.detectors.windows import Windows, folds
 from structsim.arrays import Array
 from structsim.errors import unknown
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from damageml.data.windows import Windows, standardised
 from damageml.detectors.autoregression import lag_products
-from damageml.detectors.windows import Windows, standardised
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.settings import Count, Settings

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from damageml.data.windows import Windows, folds, standardised
 from damageml.detectors.autoregression import Whitener, lag_products
 from damageml.detectors.calibration import Calibration
 from damageml.detectors.classifier import Classifier, Validation
-from damageml.detectors.windows import Windows, folds, standardised
 from structsim.arrays import Array
 from structsim.errors import InputError
 

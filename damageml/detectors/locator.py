@@ -9,12 +9,12 @@ from scipy.optimize import nnls
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import RegressorMixin
 
+from damageml.data.windows import Windows
 from damageml.detectors.alarms import AlarmDetector, alarm_level, counted
 from damageml.detectors.base import UNKNOWN, Arrays, inside, under
-from damageml.detectors.familiarity import Familiarity
 from damageml.detectors.features import Features, choose_order, extract
+from damageml.detectors.open_set import Familiarity
 from damageml.detectors.ridge import Linear, ridge
-from damageml.detectors.windows import Windows
 from structsim.arrays import Array, finite_array
 from structsim.errors import InputError
 

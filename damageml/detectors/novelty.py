@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
+from damageml.data.windows import Windows, blocks
 from damageml.detectors.alarms import AlarmDetector, alarm_level, counted
 from damageml.detectors.base import Arrays, inside, under
 from damageml.detectors.features import Features, choose_order, extract
-from damageml.detectors.windows import Windows, blocks
 from structsim.arrays import Array
 from structsim.errors import InputError
 

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from damageml.data.examples import Examples
+from damageml.data.splits import Split
 from damageml.detectors.base import Detector
-from damageml.examples import Examples
-from damageml.reports.losses import detection_figure, examples_figure
-from damageml.splits import Split
-from damageml.wording import detail_table, headlines
+from damageml.formatting import detail_table, headlines
+from damageml.tasks.figures import detection_figure, examples_figure
 from structsim.arrays import Array
 from structsim.output.charts import literal, spectra_figure, subplot_grid
 from structsim.output.page import Page

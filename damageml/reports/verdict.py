@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from damageml.data.streams import recordings
 from damageml.detectors.base import UNKNOWN, Detector
-from damageml.detectors.familiarity import BAND
-from damageml.reports.losses import loss_grid
-from damageml.streams import recordings
-from damageml.wording import between, changes, clock, percent
+from damageml.detectors.open_set import BAND
+from damageml.formatting import between, changes, clock, percent
+from damageml.tasks.figures import loss_grid
 from structsim.arrays import Array
 from structsim.output.charts import colour, literal, mean_spectrum, spectra_figure, subplot_grid
 from structsim.output.page import Page

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from damageml.networks.conformer import Block, sinusoids
+from damageml.papers.networks.conformer import Block, sinusoids
 
 _TOKENS = 32  # that the sequence models see by default, for windows up to 16 times as long
 _BANDS = 256

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from damageml.reproduction.results import Results, Table
+from damageml.papers.tables.results import Results, Table
 from structsim.errors import unknown
 from structsim.settings import Count, OneOrMore, checked
 
@@ -33,11 +33,11 @@ def reproduce(
     paper, number = table.split("-")
     tables: Any
     if paper == "stacking":
-        from damageml.reproduction import stacking
+        from damageml.papers.tables import stacking
 
         tables = stacking.Tables(Results(folder, data, "tower", "--set", "runs=500"), preset, trials)
     else:
-        from damageml.reproduction import conformer
+        from damageml.papers.tables import conformer
 
         for channel in set(channels or ()) - set(conformer.CHANNELS):
             raise unknown("channel", channel, conformer.CHANNELS)

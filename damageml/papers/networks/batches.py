@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from damageml.detectors.windows import Windows, standardised
+from damageml.data.windows import Windows, standardised
 from structsim.arrays import Array
 
 BUFFER = 1 << 26  # values held at a time: 256 MB

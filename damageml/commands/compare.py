@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from damageml.commands.train import train, unfitted
+from damageml.data.runs import opened_for_learning
 from damageml.detectors.base import WINDOW
 from damageml.detectors.classifier import Classifier
-from damageml.recordings import opened_for_learning
-from damageml.training import train, unfitted
 from structsim.errors import InputError
 from structsim.settings import OneOrMore, checked
 

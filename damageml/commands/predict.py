@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from damageml.commands.evaluate import loaded
+from damageml.data.streams import recordings, spans
 from damageml.detectors.base import Arrays, Detector, added
-from damageml.evaluation import loaded
-from damageml.streams import recordings, spans
 from structsim.dataset.format import OK
 from structsim.output.files import check_output
 from structsim.readers.measured.reading import Options

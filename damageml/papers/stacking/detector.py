@@ -8,12 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from damageml.data.windows import Windows, folds
 from damageml.detectors.base import Arrays, Cutter, inside, under, whole_runs
 from damageml.detectors.calibration import Calibration
 from damageml.detectors.classifier import Classifier, Validation
-from damageml.detectors.windows import Windows, folds
-from damageml.stacking import learners
-from damageml.stacking.handcrafted import time_and_frequency
+from damageml.papers.stacking import learners
+from damageml.papers.stacking.handcrafted import time_and_frequency
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.output import terminal
@@ -156,19 +156,19 @@ class Stacking(Classifier):
     def _features(self, part: str, windows: Array) -> Array:
         if self.features != "cnn":
             return time_and_frequency(windows[:, 0])
-        from damageml.networks.training import outputs
+        from damageml.papers.networks.training import outputs
 
         return outputs(self.networks_[part][:-1], windows)
 
     def _network(self, number: int) -> Any:
-        from damageml.networks import architectures, training
+        from damageml.papers.networks import architectures, training
 
         with training.seeded(self.seed, number):
             shape = architectures.Shape(1, self.inputs_.window, len(self.classes_), self.preset == "paper")
             return architectures.channel_cnn(shape).to(training.device_named(self.device))
 
     def _trained(self, windows: Windows, number: int) -> Any:
-        from damageml.networks import training
+        from damageml.papers.networks import training
 
         settings: dict[str, Any] = _SCHEDULES[self.preset] | ({"epochs": self.epochs} if self.epochs else {})
         network = self._network(number)
@@ -180,7 +180,7 @@ class Stacking(Classifier):
         for part, learnt in self.learnt_.items():
             arrays |= under(f"learner/{part}", learnt)
         for part, network in self.networks_.items():
-            from damageml.networks.training import weights_of
+            from damageml.papers.networks.training import weights_of
 
             arrays |= under(f"network/{part}", weights_of(network))
         return arrays
@@ -191,6 +191,6 @@ class Stacking(Classifier):
         self.learnt_ = {part: inside(part, learnt) for part in {key.split("/")[0] for key in learnt}}
         self.networks_ = {part: self._network(0) for part in {key.split("/")[0] for key in weights}}
         for part, network in self.networks_.items():
-            from damageml.networks.training import load_weights
+            from damageml.papers.networks.training import load_weights
 
             load_weights(network, inside(part, weights))

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import fft
 from scipy.linalg import solve_triangular
 
+from damageml.data.windows import Windows, standardised
 from damageml.detectors.autoregression import lag_products
-from damageml.detectors.windows import Windows, standardised
 from structsim.arrays import Array
 from structsim.errors import InputError
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
+from damageml.data.examples import windows
+from damageml.data.splits import split
 from damageml.detectors.automatic import Automatic
-from damageml.examples import windows
-from damageml.reproduction.results import Results, Table, beside
-from damageml.splits import split
-from damageml.stacking.detector import METHODS, Stacking
+from damageml.papers.stacking.detector import METHODS, Stacking
+from damageml.papers.tables.results import Results, Table, beside
 from structsim.arrays import Array
 from structsim.dataset.reader import open_dataset
 

@@ -10,11 +10,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from damageml.data.windows import Windows, folds
 from damageml.detectors.base import Arrays, inside, under
 from damageml.detectors.classifier import Classifier, Validation
-from damageml.detectors.windows import Windows, folds
-from damageml.networks import training
-from damageml.networks.architectures import ARCHITECTURES, Shape
+from damageml.papers.networks import training
+from damageml.papers.networks.architectures import ARCHITECTURES, Shape
 from structsim.arrays import Array
 from structsim.errors import InputError, unknown
 from structsim.settings import NonNegative, Settings

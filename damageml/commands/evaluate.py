@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from damageml import tasks
-from damageml.channels import Channels, choose
+from damageml.data.channels import Channels, choose
+from damageml.data.examples import Examples
+from damageml.data.runs import opened_for_learning
 from damageml.detectors.base import Detector
-from damageml.examples import Examples
 from damageml.persistence import load
-from damageml.recordings import opened_for_learning
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError
 from structsim.readers.measured.reading import RATE_TOLERANCE

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from damageml.channels import mix, mixing
+from damageml.commands.evaluate import expected_channels
+from damageml.data.channels import mix, mixing
+from damageml.data.examples import cut
+from damageml.data.resampling import resampled
 from damageml.detectors.base import Detector
-from damageml.evaluation import expected_channels
-from damageml.examples import cut
-from damageml.resampling import resampled
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset, opened

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from damageml.data.examples import Examples
 from damageml.detectors.base import UNKNOWN, Detector, one_thread
 from damageml.detectors.classifier import Classifier
 from damageml.detectors.locator import Locator
 from damageml.detectors.novelty import Novelty
-from damageml.examples import Examples
-from damageml.scores import alarm_scores, calibration_error, location_scores, scores
+from damageml.tasks.scores import alarm_scores, calibration_error, location_scores, scores
 from structsim.arrays import Array
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError, unknown

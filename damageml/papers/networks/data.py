@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from damageml.data.examples import Examples, examples_of
+from damageml.data.runs import for_learning
 from damageml.detectors.base import WINDOW
-from damageml.examples import Examples, examples_of
-from damageml.recordings import for_learning
 from structsim.dataset.reader import open_dataset
 
 

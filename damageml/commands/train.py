@@ -11,14 +11,14 @@ import numpy as np
 from sklearn.base import clone
 
 from damageml import persistence, tasks
-from damageml.channels import choose
+from damageml.data.channels import choose
+from damageml.data.examples import Examples, Window, examples_of
+from damageml.data.runs import Recordings, opened_for_learning
+from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, split_rows
 from damageml.detectors import registry
 from damageml.detectors.base import WINDOW, Detector
 from damageml.detectors.locator import Locator
 from damageml.detectors.novelty import Novelty
-from damageml.examples import Examples, Window, examples_of
-from damageml.recordings import Recordings, opened_for_learning
-from damageml.splits import TEST_SHARE, HoldOut, Share, Split, split_rows
 from structsim.errors import InputError
 from structsim.output.files import check_output, write_text
 from structsim.settings import OneOrMore, Whole, checked

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import train_test_split
 
+from damageml.data.examples import windows
+from damageml.data.splits import split
 from damageml.detectors import registry
-from damageml.examples import windows
-from damageml.reproduction.results import Results, Table, beside
-from damageml.splits import split
+from damageml.papers.tables.results import Results, Table, beside
 
 CHANNELS = tuple(f"floor-{floor}/{direction}" for direction in "xy" for floor in range(1, 5))
 NOISES = (0.0, 0.2, 0.5)

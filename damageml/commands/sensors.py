@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from damageml import tasks
+from damageml.commands.train import sides_for, unfitted, with_window
+from damageml.data.examples import Window, examples_of
+from damageml.data.runs import opened_for_learning
+from damageml.data.splits import TEST_SHARE, HoldOut, Share
+from damageml.data.windows import Windows, folds
 from damageml.detectors import registry
 from damageml.detectors.base import Detector
 from damageml.detectors.classifier import Classifier
 from damageml.detectors.locator import Locator
-from damageml.detectors.windows import Windows, folds
-from damageml.examples import Window, examples_of
-from damageml.recordings import opened_for_learning
-from damageml.splits import TEST_SHARE, HoldOut, Share
-from damageml.training import sides_for, unfitted, with_window
 from structsim.errors import InputError
 from structsim.output import terminal
 from structsim.settings import Count, Whole, checked

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from damageml.recordings import Recordings, opened_for_learning
+from damageml.data.runs import Recordings, opened_for_learning
 from structsim.arrays import Array
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError

@@ -13,8 +13,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from damageml.detectors.windows import Windows
-from damageml.networks.batches import Batches, prepared
+from damageml.data.windows import Windows
+from damageml.papers.networks.batches import Batches, prepared
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.output import terminal

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from damageml import persistence, tasks
+from damageml.commands.evaluate import loaded
+from damageml.data.runs import opened_for_learning
+from damageml.data.streams import recordings, spans
 from damageml.detectors.base import Detector
-from damageml.evaluation import loaded
-from damageml.recordings import opened_for_learning
-from damageml.streams import recordings, spans
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import opened

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from damageml.channels import Channels, choose, mix, mixing
+from damageml.data.channels import Channels, choose, mix, mixing
+from damageml.data.runs import opened_for_learning
+from damageml.data.windows import Windows
 from damageml.detectors.base import WINDOW
-from damageml.detectors.windows import Windows
-from damageml.recordings import opened_for_learning
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset

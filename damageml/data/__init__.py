@@ -1,0 +1,1 @@
+"""From datasets and measured files to windows: runs, channels, splits and streams."""
