@@ -11,6 +11,7 @@ from .data.examples import windows as windows
 from .data.splits import split as split
 from .detectors.base import Detector as Detector
 from .detectors.registry import detector as detector
+from .detectors.registry import register as register
 from .papers.networks.data import WindowDataset as WindowDataset
-from .persistence import load as load
-from .persistence import save as save
+from .persistence.format import load as load
+from .persistence.format import save as save

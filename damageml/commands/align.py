@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from damageml import persistence, tasks
-from damageml.commands.evaluate import loaded
+from damageml import tasks
+from damageml.commands.outputs import check_outputs
 from damageml.data.runs import opened_for_learning
 from damageml.data.streams import recordings, spans
 from damageml.detectors.base import Detector
+from damageml.persistence.folder import DETECTOR_FILES
+from damageml.persistence.format import check_savable, loaded, save
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import opened
 from structsim.errors import InputError
-from structsim.output.files import check_output
 from structsim.readers.measured.reading import READERS, Options
 from structsim.settings import OneOrMore, checked
 
@@ -39,8 +40,10 @@ def align(
     The options are those of `structsim.import_measured`.
     """
     aligned, settings = copy.deepcopy(loaded(detector)), Options(**options)
-    for name in persistence.FILES if output else ():
-        check_output(output / name, force=force)  # type: ignore[operator]
+    if output:
+        check_savable(aligned)
+        outputs = [output / name for name in DETECTOR_FILES]
+        check_outputs(outputs, force=force, detector=aligned, sources=[*data, settings.map])
     windows, size = [], 0
     for found in (found for path in data for found in _healthy_windows(aligned, path, settings, healthy)):
         windows.append((found - found.mean(axis=2, keepdims=True)).astype(np.float32))
@@ -55,7 +58,7 @@ def align(
     )
     aligned.inputs_ = aligned.inputs_.model_copy(update={"aligned_on": sum(map(len, windows))})
     if output:
-        persistence.save(aligned, output, force=force)
+        save(aligned, output, force=force)
     return aligned
 
 

@@ -10,19 +10,12 @@ from damageml.data.channels import Channels, choose
 from damageml.data.examples import Examples
 from damageml.data.runs import opened_for_learning
 from damageml.detectors.base import Detector
-from damageml.persistence import load
+from damageml.persistence.format import loaded
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError
 from structsim.readers.measured.reading import RATE_TOLERANCE
 from structsim.sensors.noise import SensorNoise
 from structsim.settings import Whole, checked
-
-
-def loaded(detector: Any) -> Detector:
-    """A detector, or the folder of one."""
-    fitted = detector if isinstance(detector, Detector) else load(detector)
-    fitted.check_fitted()
-    return fitted
 
 
 def expected_channels(detector: Detector, present: Channels, units: str, source: object) -> Channels:

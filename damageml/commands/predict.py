@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from damageml.commands.evaluate import loaded
+from damageml.commands.outputs import check_outputs
 from damageml.data.streams import recordings, spans
 from damageml.detectors.base import Arrays, Detector, added
+from damageml.persistence.format import loaded
 from structsim.dataset.format import OK
-from structsim.output.files import check_output
 from structsim.readers.measured.reading import Options
 from structsim.settings import Positive, checked, listed
 
@@ -33,7 +33,7 @@ def predict(
     """
     detector, settings, sources = loaded(detector), Options(**options), listed(data)
     if report:
-        check_output(report, force=force, inputs=tuple(getattr(source, "path", source) for source in sources))
+        check_outputs([report], force=force, detector=detector, sources=[*sources, settings.map])
     results = [result for source in sources for result in _verdicts(detector, source, every, settings)]
     if report:
         from damageml.reports.verdict import verdict_report  # it loads matplotlib

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from damageml import persistence, tasks
+from damageml import tasks
+from damageml.commands.outputs import check_outputs
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, Window, examples_of
 from damageml.data.runs import Recordings, opened_for_learning
@@ -19,11 +20,12 @@ from damageml.detectors import registry
 from damageml.detectors.base import WINDOW, Detector
 from damageml.detectors.locator import Locator
 from damageml.detectors.novelty import Novelty
+from damageml.persistence.folder import METRICS, REPORT, TRAINING_FILES, replace_files
+from damageml.persistence.format import check_savable, file_contents
 from structsim.errors import InputError
-from structsim.output.files import check_output, write_text
 from structsim.settings import OneOrMore, Whole, checked
 
-METRICS, REPORT, CHECKPOINT = "metrics.json", "report.html", "checkpoint.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
 _SPECTRUM_RUNS, _SPECTRA = 16, 20
 
 
@@ -88,8 +90,8 @@ def train(
     """
     fitted = unfitted(detector)
     fitted.check_parameters()
-    for name in (*persistence.FILES, METRICS, REPORT) if output else ():
-        check_output(output / name, force=force)  # type: ignore[operator]
+    if output:
+        _check_folder(output, detector, data, force=force)
     with opened_for_learning(data) as dataset:
         shortest = max(min(WINDOW, int(np.median(dataset.length))), 8)
         examples = examples_of(
@@ -127,10 +129,16 @@ def train(
 
             _keep_spectra(fitted, examples, sides)
             page = training_report(fitted, metrics, examples, sides)
-            persistence.save(fitted, output, force=force)
-            write_text(output / METRICS, json.dumps(metrics, indent=2, allow_nan=False) + "\n")
-            write_text(output / REPORT, page)
+            scores = json.dumps(metrics, indent=2, allow_nan=False) + "\n"
+            _check_folder(output, detector, data, force=force)
+            replace_files(output, file_contents(fitted) | {METRICS: scores.encode(), REPORT: page.encode()})
     return Training(fitted, metrics, sides)
+
+
+def _check_folder(folder: Path, detector: Any, data: Any, *, force: bool) -> None:
+    given = detector if isinstance(detector, Detector) else registry.detector(detector)
+    check_savable(given)
+    check_outputs([folder / name for name in TRAINING_FILES], force=force, detector=given, sources=[data])
 
 
 def _describe(fitted: Detector, examples: Examples, sides: Split, hold_out: HoldOut) -> None:
@@ -175,7 +183,7 @@ def train_each(
             for k, name in enumerate(names, 1)
         ]
         for folder in filter(None, folders):
-            check_output(folder / METRICS, force=options.get("force", False))
+            _check_folder(folder, options.get("detector", registry.DEFAULT), data, force=options.get("force", False))
         return {
             name: train(dataset, folder, channels=name, **options) for name, folder in zip(names, folders, strict=True)
         }

@@ -4,6 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,6 +53,17 @@ class Detector(BaseEstimator, ABC):
     inputs_: Inputs
     groups_: Array  # those that it was fitted on, so that no evaluation counts them
     spectra_: Array  # (scenario, channel, frequency), of the training runs, for reports
+    classes_: Array
+    folder_: Path | None = None  # that it was loaded from, which no command may then overwrite
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A name is never inherited, since it stands for one class in a saved detector."""
+        super().__init_subclass__(**options)
+        if "name" not in vars(cls):
+            cls.name = cls.__name__.lower()
+
+    def saved_parameters(self) -> dict[str, Any]:
+        return {key: value for key, value in self.get_params(deep=False).items() if key not in self.transient}
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """X is (example, channel, time), or (example, time) for one channel."""

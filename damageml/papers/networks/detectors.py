@@ -40,6 +40,7 @@ class Network(Classifier):
 
     transient: ClassVar[tuple[str, ...]] = ("device", "checkpoint", "progress", "module")
     Checks: ClassVar[type[Settings]] = Preset
+    architecture: ClassVar[str]
     history_: Array  # (epoch, 2): the training and the validation loss
 
     def __init__(
@@ -65,7 +66,7 @@ class Network(Classifier):
 
     def _network(self) -> nn.Module:
         """What predicts."""
-        return ARCHITECTURES[self.name](self._shape)
+        return ARCHITECTURES[self.architecture](self._shape)
 
     def _trainee(self) -> tuple[nn.Module, training.Objective]:
         self.network_ = self._network()
@@ -104,27 +105,27 @@ class Network(Classifier):
 
 
 class Cnn(Network):
-    name = "cnn"
+    name = architecture = "cnn"
 
 
 class Lstm(Network):
-    name = "lstm"
+    name = architecture = "lstm"
 
 
 class MultiheadCnn(Network):
-    name = "multihead-cnn"
+    name = architecture = "multihead-cnn"
 
 
 class CnnLstm(Network):
-    name = "cnn-lstm"
+    name = architecture = "cnn-lstm"
 
 
 class Transformer(Network):
-    name = "transformer"
+    name = architecture = "transformer"
 
 
 class Conformer(Network):
-    name = "conformer"
+    name = architecture = "conformer"
 
 
 class Extended(Network):
@@ -136,7 +137,7 @@ class Extended(Network):
         return sorted([*own, *Network._get_param_names()])
 
 
-class Own(Extended):
+class OwnNetwork(Extended):
     """module: an nn.Module from (batch, channel, time) to a score for each class. It is copied, and left as it is.
 
     Only its weights are saved, so `damageml.load` takes the module too.

@@ -1,0 +1,1 @@
+"""Saved detectors: their format, and the folder that holds one."""
