@@ -83,6 +83,8 @@ def train(
         every = {name: done.metrics for name, done in damageml.train_each(dataset, output, **options).items()}
         rows = ((name, percent(metrics["accuracy"])) for name, metrics in every.items())
         print_json(every) if as_json else print_table([("channel", "accuracy"), *rows])
+        if not as_json:
+            _print_caveats(*every.values())
         return
     _print_scores(damageml.train(dataset, output, **options).metrics, as_json=as_json)
     if not as_json:
@@ -188,7 +190,7 @@ def compare(
     parameters: Parameters = None,
     channels: Channels = None,
     fuse: Fuse = False,
-    window: Annotated[int, typer.Option(help="Samples in a window.")] = 128,
+    window: Window = None,
     noise: Noise = 0.0,
     snr: Snr = None,
     test: Test = 0.2,
@@ -221,6 +223,8 @@ def compare(
     print_json(found) if as_json else print_table(
         [("detector", "accuracy", "95% interval", "training, s", "prediction, ms a window"), *rows]
     )
+    if not as_json:
+        _print_caveats(*found)
 
 
 @app.command()
@@ -258,6 +262,7 @@ def sensors(
         for r in found["best"]
     )
     print_table([("best channels", "accuracy", "95% interval"), *rows])
+    _print_caveats(found)
 
 
 @app.command()
@@ -276,6 +281,11 @@ def reproduce(
     """Reproduce a table of one of the two papers. Their figures are in brackets."""
     options: dict[str, Any] = {"data": data, "preset": preset, "trials": trials, "channels": _names(channels)}
     print_table(damageml.reproduce(table, output, **options))
+
+
+def _print_caveats(*scores: dict[str, Any]) -> None:
+    for caveat in dict.fromkeys(caveat for score in scores for caveat in score["caveats"]):
+        print(f"\n{caveat}.")
 
 
 def _print_scores(metrics: dict[str, Any], *, as_json: bool) -> None:

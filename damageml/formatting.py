@@ -21,12 +21,7 @@ def clock(seconds: float) -> str:
 
 def headlines(metrics: dict[str, Any]) -> list[str]:
     lines = _of_classes(metrics) if "classes" in metrics else _of_alarms(metrics)
-    if metrics.get("split", {}).get("hold_out") == "time":
-        lines.append(
-            "The test data is the end of each scenario's recording, after a gap. It shares that recording's day and "
-            "conditions, so expect less on another day"
-        )
-    return lines
+    return lines + metrics["caveats"]
 
 
 def _of_classes(metrics: dict[str, Any]) -> list[str]:

@@ -17,7 +17,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 import damageml
 import structsim as ss
-from damageml.data.splits import split_rows
+from damageml.data.splits import SplitRule, split_rows
 from damageml.detectors.autoregression import Whitener, lag_products
 from damageml.tasks.scores import interval, scores
 from tests.support import FIXTURES
@@ -47,8 +47,8 @@ def test_windows_fuse_parallel_sensors_after_adding_noise(asce_file):
 def test_no_split_divides_a_group_or_starves_a_scenario(runs, share, seed):
     runs += [(label, group) for label in "abc" for group in (0, 1)]
     labels, groups = map(np.array, zip(*runs, strict=True))
-    data = type("Data", (SimpleNamespace,), {"__getitem__": lambda *_: groups})(scenario=labels)
-    train, test = split_rows(data, np.arange(len(runs)), share, "group", seed)
+    data = type("Data", (SimpleNamespace,), {"__getitem__": lambda *_: groups})(scenario=labels, split_in_time=False)
+    train, test = split_rows(data, np.arange(len(runs)), SplitRule(share, "group", seed))
     assert sorted([*train, *test]) == list(range(len(runs)))
     assert not set(groups[train]) & set(groups[test])
     assert set(labels[train]) == set(labels[test]) == set("abc")

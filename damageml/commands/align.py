@@ -9,7 +9,7 @@ import numpy as np
 
 from damageml import tasks
 from damageml.commands.outputs import check_outputs
-from damageml.data.runs import opened_for_learning
+from damageml.data.runs import opened_runs
 from damageml.data.streams import recordings, spans
 from damageml.detectors.base import Detector
 from damageml.persistence.folder import DETECTOR_FILES
@@ -66,10 +66,10 @@ def _healthy_windows(detector: Detector, path: Path, options: Options, healthy: 
     """The runs that are used count from now on as training runs."""
     well, groups = np.ones(1, bool), np.zeros((1, 0), np.int64)
     if path.suffix.lower() not in READERS:
-        with opened(path) as dataset, opened_for_learning(dataset) as pieces:
+        with opened(path) as dataset, opened_runs(dataset) as pieces:
             well = tasks.healthy_rows(dataset, healthy if healthy in dataset.scenario else None)
-            rows = getattr(pieces, "rows", np.arange(len(dataset)))
-            groups = [np.append(pieces.group[rows == run], dataset.group[run]) for run in range(len(dataset))]  # type: ignore[assignment]
+            rows = pieces.stored_row
+            groups = [np.append(pieces.identities(rows == run), dataset.group[run]) for run in range(len(dataset))]  # type: ignore[assignment]
     for recording in recordings(detector, path, options):
         if well[recording.run] and recording.status == OK:
             detector.groups_ = np.union1d(detector.groups_, groups[recording.run])

@@ -3,24 +3,33 @@
 from typing import Any
 
 from damageml.commands.train import train, unfitted
-from damageml.data.runs import opened_for_learning
-from damageml.detectors.base import WINDOW
+from damageml.data.runs import opened_runs
 from damageml.detectors.classifier import Classifier
 from structsim.errors import InputError
 from structsim.settings import OneOrMore, checked
 
 
 @checked
-def compare(data: Any, detectors: OneOrMore[Any], *, window: int = WINDOW, **options: Any) -> list[dict[str, Any]]:
-    """Each classifier's accuracy and times, with the same windows on each side. The options are `train`'s."""
+def compare(data: Any, detectors: OneOrMore[Any], *, window: int | None = None, **options: Any) -> list[dict[str, Any]]:
+    """Each classifier's accuracy and times, with the same runs on each side. The options are `train`'s."""
     made, rows = [unfitted(detector) for detector in detectors], []
     if other := next((detector for detector in made if not isinstance(detector, Classifier)), None):
         raise InputError(f"{other.name} names no scenario, so it has no accuracy to compare")
-    with opened_for_learning(data) as dataset:
+    with opened_runs(data) as dataset:
         for detector in made:
-            metrics = train(dataset, detector=detector, window=window, **options).metrics
+            metrics = train(dataset.dataset, detector=detector, window=window, **options).metrics
             kept = {
-                key: metrics[key] for key in ("detector", "accuracy", "interval", "balanced_accuracy", "run_accuracy")
+                key: metrics[key]
+                for key in (
+                    "detector",
+                    "accuracy",
+                    "interval",
+                    "balanced_accuracy",
+                    "run_accuracy",
+                    "window",
+                    "one_load",
+                    "caveats",
+                )
             }
             seconds = metrics["seconds"]
             rows.append(

@@ -8,9 +8,10 @@ import numpy as np
 from damageml import tasks
 from damageml.data.channels import Channels, choose
 from damageml.data.examples import Examples
-from damageml.data.runs import opened_for_learning
+from damageml.data.runs import opened_runs
 from damageml.detectors.base import Detector
 from damageml.persistence.format import loaded
+from damageml.tasks.caveats import limits
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError
 from structsim.readers.measured.reading import RATE_TOLERANCE
@@ -37,7 +38,7 @@ def examples_for(detector: Detector, data: Dataset, added: SensorNoise, seed: in
     expected = detector.inputs_
     if expected.rate and not math.isclose(expected.rate, data.rate, rel_tol=RATE_TOLERANCE):
         raise InputError(f"{data.path} is sampled at {data.rate:g} Hz, and the detector expects {expected.rate:g} Hz")
-    units = data.units("acceleration") if "acceleration" in data else expected.units or ""
+    units = data.dataset.units("acceleration") if "acceleration" in data else expected.units or ""
     return Examples(data, expected_channels(detector, choose(data), units, data.path), expected.window, added, seed)
 
 
@@ -56,12 +57,10 @@ def evaluate(
     So are those of its training earthquakes, if it was trained with parents held out.
     """
     detector = loaded(detector)
-    with opened_for_learning(data, detector.inputs_.window) as dataset:
+    with opened_runs(data, detector.inputs_.window) as dataset:
         examples = examples_for(detector, dataset, SensorNoise(noise=noise, snr=snr), seed)
         rows = tasks.labelled(detector, examples)
-        seen = np.isin(dataset.group[rows], detector.groups_) | np.isin(
-            getattr(dataset, "files", dataset.group)[rows], detector.groups_
-        )
+        seen = dataset.is_among(detector.groups_)[rows]
         if detector.inputs_.parents and "parent" in dataset:
             seen |= np.isin(dataset["parent"][rows], detector.inputs_.parents)
         if "parent_id" in dataset:  # a record may have been renamed
@@ -76,6 +75,7 @@ def evaluate(
         known = set(map(str, getattr(detector, "classes_", dataset.scenario)))
         return {
             **tasks.score(detector, examples, rows[~seen], healthy),
+            **limits(dataset, rows[~seen], after_split=False),
             "left_out": {"seen_in_training": int(seen.sum()), "unusable": len(dataset) - len(rows)},
             "unknown_scenarios": sorted(set(dataset.scenario[rows]) - known),
         }

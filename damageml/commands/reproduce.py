@@ -44,4 +44,7 @@ def reproduce(
         tables = conformer.Tables(
             Results(folder, data, "lab" if number == "7" else "asce"), preset, channels or conformer.CHANNELS
         )
-    return list(getattr(tables, f"table_{number}")())
+    rows = list(getattr(tables, f"table_{number}")())
+    if tables.results.one_load:
+        rows[0] = (f"{rows[0][0]} (for one load alone)", *rows[0][1:])
+    return rows

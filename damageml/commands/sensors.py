@@ -8,13 +8,14 @@ import numpy as np
 from damageml import tasks
 from damageml.commands.train import sides_for, unfitted, with_window
 from damageml.data.examples import Window, examples_of
-from damageml.data.runs import opened_for_learning
+from damageml.data.runs import opened_runs
 from damageml.data.splits import TEST_SHARE, HoldOut, Share
 from damageml.data.windows import Windows, folds
 from damageml.detectors import registry
 from damageml.detectors.base import Detector
 from damageml.detectors.classifier import Classifier
 from damageml.detectors.locator import Locator
+from damageml.tasks.caveats import limits
 from structsim.errors import InputError
 from structsim.output import terminal
 from structsim.settings import Count, Whole, checked
@@ -44,8 +45,10 @@ def rank_sensors(
     model = unfitted(detector)
     if not isinstance(model, Classifier | Locator):
         raise InputError("ranking needs a detector that learns from damage: a classifier, or the locator")
-    with opened_for_learning(data) as dataset:
-        examples = examples_of(dataset, window or 8, seed=seed, **options)
+    with opened_runs(data) as dataset:
+        examples = examples_of(
+            dataset, window or max(min(128, int(np.median(dataset.length))), 8), seed=seed, **options
+        )
         sides, targets = sides_for(model, examples, test, hold_out, seed, None), tasks.targets(model, dataset)
         examples = examples if window else with_window(unfitted(model), examples, sides.train)
         training, names = examples.windows(sides.train, targets), list(examples.channels)
@@ -82,8 +85,9 @@ def rank_sensors(
             best.append(
                 {"channels": list(own.channels), "accuracy": scores["accuracy"], "interval": scores["interval"]}
             )
+        caveats = limits(dataset, sides.test, after_split=True)
     ranked = sorted(alone, key=alone.__getitem__, reverse=True)
-    return {"window": examples.window, "alone": {names[k]: alone[k][0] for k in ranked}, "best": best}
+    return {"window": examples.window, "alone": {names[k]: alone[k][0] for k in ranked}, "best": best} | caveats
 
 
 def _merit(detector: Detector, windows: Windows) -> tuple[float, float]:

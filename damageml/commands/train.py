@@ -14,14 +14,15 @@ from damageml import tasks
 from damageml.commands.outputs import check_outputs
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, Window, examples_of
-from damageml.data.runs import Recordings, opened_for_learning
-from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, split_rows
+from damageml.data.runs import opened_runs
+from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule, split_rows
 from damageml.detectors import registry
 from damageml.detectors.base import WINDOW, Detector
 from damageml.detectors.locator import Locator
 from damageml.detectors.novelty import Novelty
 from damageml.persistence.folder import METRICS, REPORT, TRAINING_FILES, replace_files
 from damageml.persistence.format import check_savable, file_contents
+from damageml.tasks.caveats import limits
 from structsim.errors import InputError
 from structsim.settings import OneOrMore, Whole, checked
 
@@ -47,12 +48,12 @@ def sides_for(
     data, rows = examples.data, tasks.labelled(detector, examples)
     if isinstance(detector, Novelty):
         well = tasks.healthy_rows(data, healthy)[rows]
-        train, held = split_rows(data, rows[well], test, hold_out, seed)
+        train, held = split_rows(data, rows[well], SplitRule(test, hold_out, seed))
         damaged = rows[~well & ~np.isin(data[hold_out][rows], data[hold_out][train])]
         return Split(train, np.sort(np.concatenate([held, damaged])))
     if not isinstance(detector, Locator) and (lost := set(data.scenario) - set(data.scenario[rows])):
         raise InputError(f"{data.path}: scenario {min(lost)!r} has no finished run as long as a window")
-    return split_rows(data, rows, test, hold_out, seed)
+    return split_rows(data, rows, SplitRule(test, hold_out, seed))
 
 
 def with_window(detector: Detector, examples: Examples, rows: np.ndarray) -> Examples:
@@ -92,7 +93,7 @@ def train(
     fitted.check_parameters()
     if output:
         _check_folder(output, detector, data, force=force)
-    with opened_for_learning(data) as dataset:
+    with opened_runs(data) as dataset:
         shortest = max(min(WINDOW, int(np.median(dataset.length))), 8)
         examples = examples_of(
             dataset, window or shortest, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed
@@ -111,13 +112,14 @@ def train(
         trained = time.perf_counter()
         metrics = {
             **tasks.score(fitted, examples, sides.test, healthy),
+            **limits(dataset, sides.test, after_split=True),
             "detector": fitted.name,
             "method": vars(fitted).get("method_", fitted).name,
             "window": examples.window,
             "seconds": {"training": trained - began, "testing": time.perf_counter() - trained},
             "added_noise": examples.added.model_dump(),
             "split": {
-                "hold_out": "time" if isinstance(dataset, Recordings) else hold_out,
+                "hold_out": "time" if dataset.split_in_time else hold_out,
                 "seed": seed,
                 **{side: dict(Counter(dataset.scenario[rows])) for side, rows in sides._asdict().items()},
                 "test_runs": sides.test.tolist(),
@@ -148,14 +150,12 @@ def _describe(fitted: Detector, examples: Examples, sides: Split, hold_out: Hold
     named = {
         "parent_ids": tuple(sorted(set(ids))),
         "channels": examples.channels,
-        "units": data.units("acceleration"),
+        "units": data.dataset.units("acceleration"),
         "parents": tuple(sorted(set(data["parent"][sides.train]))) if hold_out == "parent" else (),
         "locations": tuple(data["location"]) if isinstance(fitted, Locator) else (),
     }
     fitted.inputs_ = fitted.inputs_.model_copy(update=named)
-    if isinstance(data, Recordings):  # the gap too, and the files themselves, which another import may block otherwise
-        seen = np.setdiff1d(np.flatnonzero(np.isin(data.scenario, data.scenario[sides.train])), sides.test)
-        fitted.groups_ = np.union1d(data.group[seen], data.files[seen])
+    fitted.groups_ = data.identities(data.exposed(*sides))
 
 
 def _keep_spectra(fitted: Detector, examples: Examples, sides: Split) -> None:
@@ -176,7 +176,7 @@ def train_each(
 ) -> dict[str, Training]:
     """A detector for each floor and direction, on its fused channel, as in the Conformer paper. Each has a folder."""
     options.pop("fuse", None)
-    with opened_for_learning(data) as dataset:
+    with opened_runs(data) as dataset:
         names = list(choose(dataset, channels, fuse=True))
         folders = [
             output / f"{k}-{''.join(c if c.isalnum() else '-' for c in name)[:60]}" if output else None
@@ -185,5 +185,6 @@ def train_each(
         for folder in filter(None, folders):
             _check_folder(folder, options.get("detector", registry.DEFAULT), data, force=options.get("force", False))
         return {
-            name: train(dataset, folder, channels=name, **options) for name, folder in zip(names, folders, strict=True)
+            name: train(dataset.dataset, folder, channels=name, **options)
+            for name, folder in zip(names, folders, strict=True)
         }

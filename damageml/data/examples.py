@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from damageml.data.channels import Channels, choose, mix, mixing
-from damageml.data.runs import opened_for_learning
+from damageml.data.runs import opened_runs
 from damageml.data.windows import Windows
 from damageml.detectors.base import WINDOW
 from structsim.arrays import Array
@@ -115,7 +115,7 @@ def cut(signal: Array, window: int) -> Array:
 
 @checked
 def examples_of(
-    data: Dataset,
+    data: Any,
     window: Window,
     *,
     channels: OneOrMore[str] | None = None,
@@ -136,7 +136,7 @@ def windows(data: Any, window: int = WINDOW, *, runs: Any = None, **options: Any
     noise, snr, seed: add sensor noise, as a share of the run's largest channel RMS or in dB.
     runs: the rows to use, by number or as a mask, such as one side of `damageml.split`.
     """
-    with opened_for_learning(data) as dataset:
+    with opened_runs(data) as dataset:
         examples = examples_of(dataset, window, **options)
         found = examples.windows(examples.chosen(runs), dataset.scenario.astype(str))
         return found.read(), found.y, np.asarray(found.groups)

@@ -57,6 +57,8 @@ class Locator(RegressorMixin, AlarmDetector):
         calm = ranked[: min(count, len(loss) // 2)]
         directions = _main_directions(X[ranked[len(calm) :]])  # which must not have seen them either
         X, units = X @ directions, windows.units(loss.argmax(axis=1) + (worst > 0))
+        if not units.any():  # a single group, such as one load, leaves nothing to validate on but its own runs
+            units = windows.units(np.zeros(len(loss)), finest=True)
         fits = [
             ridge(X, loss, weights, units, lambda found, w=weights: float(w @ ((found - loss) ** 2).sum(axis=1)))  # type: ignore[misc]
             for weights in ((_SMALL + worst) ** -2.0, np.ones(len(loss)))
@@ -128,9 +130,9 @@ class Locator(RegressorMixin, AlarmDetector):
             raise InputError(
                 f"aligning needs at least 8 healthy windows of {self.inputs_.window} samples, and has {count}"
             )
+        self.familiarity_.widen(np.concatenate(list(self.chunks(X))), 0)  # first, since it may refuse the data
         self.linear_ = Linear(self.linear_.weights, self.linear_.offset - outputs.mean(axis=0))
         errors = (outputs - outputs.mean(axis=0))[:, : len(self.spread_)] * count / (count - 1)  # each from the others
-        self.familiarity_.widen(np.concatenate(list(self.chunks(X))), 0)
         before = self.spread_
         # So few windows cannot give each location its own spread, so each is drawn toward the mean.
         # Nor can they show a tail, so the level, which counts spreads, stays that of the simulations.

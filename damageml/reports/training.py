@@ -71,7 +71,7 @@ def training_report(detector: Detector, metrics: dict[str, Any], examples: Examp
     page.heading("Spectra by scenario")
     spectra = dict(zip(detector.inputs_.spectra, detector.spectra_, strict=True))
     page.figure(
-        spectra_figure(spectra, list(examples.channels), data.rate, data.units("acceleration")),
+        spectra_figure(spectra, list(examples.channels), data.rate, data.dataset.units("acceleration")),
         "The mean over some training runs of each scenario, as the detector sees them.",
     )
 

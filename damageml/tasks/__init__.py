@@ -47,7 +47,9 @@ def healthy_rows(data: Dataset, name: str | None) -> Array:
     if name is None:
         name = next((one for one in names if one.lower() in HEALTHY), None)
     if name is None and "loss" in data:
-        listed = np.array([not data.study.get("scenarios", {}).get(one, True) for one in names])
+        listed = np.array(
+            [not getattr(data, "dataset", data).study.get("scenarios", {}).get(one, True) for one in names]
+        )
         name = names[listed.argmax()] if listed.any() else None
     elif name is None and len(names) == 1:
         name = names[0]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from damageml.data.examples import Examples, examples_of
-from damageml.data.runs import for_learning
+from damageml.data.runs import runs_of
 from damageml.detectors.base import WINDOW
 from structsim.dataset.reader import open_dataset
 
@@ -34,13 +34,13 @@ class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
         """Each process opens the file for itself."""
         if self._opened is None or self._opened[0] != os.getpid():
             path, window, options = self._arguments
-            self._opened = os.getpid(), examples_of(for_learning(open_dataset(path)), window, **options)
+            self._opened = os.getpid(), examples_of(runs_of(open_dataset(path)), window, **options)
         return self._opened[1]
 
     def close(self) -> None:
         """Let go of the file, until the next item is asked for."""
         if self._opened:
-            self._opened[1].data.close()
+            self._opened[1].data.dataset.close()
         self._opened = None
 
     def __getstate__(self) -> dict[str, Any]:

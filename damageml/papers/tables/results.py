@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from damageml.data.runs import runs_of
+from damageml.data.splits import split
 from structsim.dataset.reader import open_dataset
 from structsim.errors import InputError
 from structsim.output import terminal
@@ -27,6 +29,8 @@ class Results:
                 raise InputError(f"{self.data} could not be generated")
         with open_dataset(self.data) as dataset:
             self._identity = json.dumps([dataset.study, dataset.attributes.get("digests"), len(dataset)])
+            runs = runs_of(dataset)
+            self.one_load = runs.share_one_load(split(dataset).test)
 
     def of(self, experiment: dict[str, Any], run: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
         """`run` is given a file for its checkpoint."""
