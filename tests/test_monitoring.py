@@ -223,3 +223,23 @@ def test_detector_format_version_2_loads(folder):
     for verdict, (said, score) in zip(verdicts, json.loads(Path(folder, "expected.json").read_text()), strict=True):
         assert verdict["prediction"] == said
         assert verdict.get("score", verdict.get("strangeness")) == pytest.approx(score, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["locator", "discriminant"])
+def test_an_alignment_that_is_refused_changes_nothing(trained, name):
+    X, loss = runs_of(trained[0] / "a.h5")
+    X, loss = X[::12], loss[::12]
+    y = loss if name == "locator" else np.where(loss.any(axis=1), "damaged", "healthy")
+    detector = damageml.detector(name).fit(X, y)
+    before = detector.verdict(X[:1])
+    with pytest.raises(ss.InputError, match="nothing but noise"):
+        detector.align(np.zeros_like(X[:10]))
+    assert detector.verdict(X[:1]) == before
+
+
+def test_compare_lets_each_detector_choose_its_window_as_train_does(tmp_path):
+    data = simulated(tmp_path / "a.h5", {"a": [], "b": {"members": "storey-2", "loss": 0.06}}, 60)
+    alone = damageml.train(data).metrics
+    default, likelihood = damageml.compare(data, ["default", "likelihood"])
+    assert (default["accuracy"], default["window"]) == (alone["accuracy"], alone["window"])
+    assert default["window"] > likelihood["window"] == 128

@@ -79,9 +79,9 @@ class Discriminant(Classifier):
             raise unknown("healthy scenario", label, labels)
         scores = np.concatenate([self.scores(windows) for windows in self.chunks(X)])
         shift = self.centres_[labels.index(label)] - scores.mean(axis=0)
-        self.linear_ = Linear(self.linear_.weights, self.linear_.offset + shift)
         if self.familiarity_:
             self.familiarity_.widen(np.concatenate(list(self.chunks(X))), labels.index(label))
+        self.linear_ = Linear(self.linear_.weights, self.linear_.offset + shift)
         return self
 
     def model_arrays(self) -> Arrays:
