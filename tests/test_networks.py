@@ -251,3 +251,17 @@ def test_reproduced_tables_show_the_papers_figures_and_resume(cli, monkeypatch):
     }.items():
         assert figure in cli("damageml", "reproduce", f"stacking-{table}", *words).out
     assert len(list(Path("out/results").iterdir())) == 18 + 4 + 6
+
+
+@pytest.mark.parametrize("kind", learners.BASES)
+@pytest.mark.parametrize(("classes", "each"), [(2, 13), (4, 13), (4, 4)])
+def test_every_base_learner_learns_from_a_small_dataset(kind, classes, each):
+    """A fold of the README's datasets has 13 runs of each scenario, and the paper's leaves hold 20 or 25."""
+    y = np.arange(classes * each) % classes
+    X, fresh = np.tile(np.eye(classes)[y], 3) + 0.1 * np.random.default_rng(0).normal(size=(2, len(y), 3 * classes))
+    learnt = learners.fit(kind, X, y, 0)
+    outputs = learners.apply(kind, learnt, fresh)
+    assert (outputs.argmax(axis=1) == y).all()
+    assert outputs[np.arange(len(y)), y].mean() > 0.55
+    if kind == "rf":
+        assert (learnt["children"][learnt["roots"], 0] != learnt["roots"]).all()

@@ -69,6 +69,11 @@ def _leaves(learnt: Arrays, X: Array) -> Array:
     return np.asarray(learnt["value"][nodes].sum(axis=1))
 
 
+def _leaf_size(papers: int, truth: Array) -> int:
+    """The paper's, unless the rarest class could not fill three such leaves."""
+    return int(np.clip(np.bincount(truth).min() // 3, 1, papers))
+
+
 def _boosted(X: Array, truth: Array, weights: Array, seed: int) -> Arrays:
     """Leaves of 20 already forbid the splits of under 30 that Table 3 rules out."""
     model = HistGradientBoostingClassifier(
@@ -76,7 +81,7 @@ def _boosted(X: Array, truth: Array, weights: Array, seed: int) -> Arrays:
         max_iter=200,
         max_depth=6,
         max_leaf_nodes=None,
-        min_samples_leaf=20,
+        min_samples_leaf=_leaf_size(20, truth),
         early_stopping=False,
         random_state=seed,
     ).fit(X, truth, weights)
@@ -94,8 +99,9 @@ def _boosted(X: Array, truth: Array, weights: Array, seed: int) -> Arrays:
 
 
 def _random_forest(X: Array, truth: Array, weights: Array, seed: int) -> Arrays:
+    leaf = _leaf_size(25, truth)
     model = RandomForestClassifier(
-        230, max_depth=20, min_samples_split=30, min_samples_leaf=25, max_features=0.3, random_state=seed
+        230, max_depth=20, min_samples_split=2 * leaf, min_samples_leaf=leaf, max_features=0.3, random_state=seed
     )
     trees = [one.tree_ for one in model.fit(X, truth, weights).estimators_]
     return _forest(
@@ -105,11 +111,15 @@ def _random_forest(X: Array, truth: Array, weights: Array, seed: int) -> Arrays:
 
 
 def _neighbours(X: Array, truth: Array, weights: Array, seed: int) -> Arrays:
-    return {"points": X, "votes": np.eye(truth.max() + 1)[truth] * weights[:, None]}
+    return {
+        "points": X,
+        "votes": np.eye(truth.max() + 1)[truth] * weights[:, None],
+        "neighbours": np.array(min(_NEIGHBOURS, np.bincount(truth).min())),
+    }
 
 
 def _vote(learnt: Arrays, X: Array) -> Array:
-    count = min(_NEIGHBOURS, len(learnt["points"]))
+    count = min(int(learnt.get("neighbours", _NEIGHBOURS)), len(learnt["points"]))
     nearest = np.argpartition(euclidean_distances(X.astype(float), learnt["points"].astype(float)), count - 1, axis=1)[
         :, :count
     ]
