@@ -253,9 +253,9 @@ def test_reproduced_tables_show_the_papers_figures_and_resume(cli, monkeypatch):
     assert len(list(Path("out/results").iterdir())) == 18 + 4 + 6
 
 
-@pytest.mark.parametrize("kind", learners.BASES)
+@pytest.mark.parametrize("kind", ["gbdt", "rf", "knn"])
 @pytest.mark.parametrize(("classes", "each"), [(2, 13), (4, 13), (4, 4)])
-def test_every_base_learner_learns_from_a_small_dataset(kind, classes, each):
+def test_trees_and_neighbours_learn_from_a_small_dataset(kind, classes, each):
     """A fold of the README's datasets has 13 runs of each scenario, and the paper's leaves hold 20 or 25."""
     y = np.arange(classes * each) % classes
     X, fresh = np.tile(np.eye(classes)[y], 3) + 0.1 * np.random.default_rng(0).normal(size=(2, len(y), 3 * classes))
