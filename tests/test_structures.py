@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 import structsim as ss
-from structsim.structures.matrix_files import read_variables
+from structsim.readers.matrices import read_variables
 from structsim.studies.loading import bundled_names
 
 COLUMN, BEAM = {"box": (0.4, 0.016)}, {"h": (0.5, 0.2, 0.01, 0.016)}
@@ -190,10 +190,10 @@ def test_matrix_format_version_1_opens():
         ({"nodes": ["a", "a", "b"]}, "both node 'a' in x"),
         ({"directions": ["x", "y"]}, "directions has 2 items"),
         ({"K": None}, "give K"),
-        ({"K": "K.xlsx"}, "files that end in"),
+        ({"K": "K.xlsx"}, "a workbook, from which structsim does not read"),
         ({"K": "pickled.npz"}, "cannot be read"),
         ({"K": "junk.mat"}, "cannot be read"),
-        ({"K": "huge.mtx"}, "more than it can hold"),
+        ({"K": "huge.mtx"}, "promises 99,999,999,999 entries, but it holds 1"),
     ],
 )
 def test_bad_matrices_say_which(tmp_path, monkeypatch, options, message):

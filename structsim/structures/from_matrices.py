@@ -1,7 +1,6 @@
 """A structure from another program's M, C and K."""
 
 import os
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +8,26 @@ import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse, finite_array
-from structsim.errors import InputError, unknown, within
+from structsim.errors import InputError, unknown
 from structsim.linalg.cholesky import definite_factor
 from structsim.linalg.matrices import symmetric_matrix, system_matrices
 from structsim.model.assembly import Assembly, MemberSum
-from structsim.model.damping import Damping
+from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import COMPONENTS, Floor
 from structsim.model.places import NodeName
 from structsim.model.structure import Structure
-from structsim.settings import InputPath, OneOrMore, Whole, checked, in_folder
-from structsim.structures.matrix_files import MEMBER, read_variables
+from structsim.settings import InputPath, Number, OneOrMore, SettingError, Whole, checked, in_folder
+from structsim.structures.matrix_files import HAS_MODAL_DAMPING, MEMBER, stored_variables, with_files_read
 
-_NAMES = {"m": "M", "mass": "M", "c": "C", "damping": "C", "k": "K", "stiffness": "K"}
-_LABELS = ("nodes", "directions", "coordinates")
+Floors = dict[Whole, OneOrMore[NodeName]]
+
 _WHOLE = "all"  # the one member of a structure that names none
+_DEFAULT_DAMPING = 0.02  # where neither C nor a ratio is given
+_PRINTED = 1e-5  # the relative error that a matrix printed to a few digits may have
+_MEMBERS_EXCESS = 1e-6  # by how much rounding may lift the members' sum above K's diagonal
+_CANCELLED = 1e-12  # what is left, relative to K's diagonal, of an entry that the members fill
+_SAME_FORCE = 1e-3  # relative; it allows for a C that was printed to a few digits
+_UNDAMPED = 1e-4  # a damping ratio that is only rounding
 
 
 @checked
@@ -36,86 +41,111 @@ def matrices(
     nodes: Any = None,
     directions: Any = None,
     coordinates: Any = None,
-    floors: dict[Whole, OneOrMore[NodeName]] | None = None,
+    floors: Floors | None = None,
+    ground_level: Number | None = None,
     damping: Damping | None = None,
 ) -> Structure:
     """M, C and K in SI units, with the supports' rows removed. Each is an array, or a file that holds it.
 
-    file: one .npz or .mat file with M, K and perhaps C, K_<member>, nodes, directions and coordinates.
+    file: one .npz or .mat file with M, K and perhaps C, K_<member>, nodes, directions, coordinates and ground_level.
     members: each member's part of K, which a loss then scales. Without any, the one member is "all".
     nodes, directions, coordinates: of each row. Rows are otherwise nodes "1" on, in x. Ground shaking needs directions.
+    floors, ground_level: each floor's nodes, and the height (m) of the foot of storey 1. Drift needs both.
     damping: added to C. Without either, it is 0.02 in every mode.
     """
     if isinstance(M, str | os.PathLike) and K is None and file is None:
-        M, file = None, in_folder(Path(M))
-    stored = _stored(file) if file else {}
+        file = in_folder(Path(M))
+        M = None
     given = {"M": M, "C": C, "K": K, "nodes": nodes, "directions": directions, "coordinates": coordinates}
+    given["ground_level"] = ground_level
     given |= {MEMBER + name: matrix for name, matrix in (members or {}).items()}
-    found = stored | {name: value for name, value in given.items() if value is not None}
+    found = stored_variables(file) if file else {}
+    if C is not None:
+        found.pop(HAS_MODAL_DAMPING, None)
+    found |= {name: value for name, value in given.items() if value is not None}
     for name in ("M", "K"):
         if name not in found:
             raise InputError(f"{file} holds no {name}" if file else f"give {name}, or a file that holds it")
-    M, C, K = map(sparse.csr_array, system_matrices(*(_matrix(name, found.get(name)) for name in "MCK")))
-    for name, matrix in (("M", M), ("C", C)):
-        filled = np.flatnonzero(abs(matrix).sum(axis=0))
-        part = matrix[filled][:, filled]
-        if len(filled) and definite_factor(part + 1e-5 * sparse.diags_array(part.diagonal())) is None:
-            raise InputError(f"{name} is not positive semi-definite")
-    size = M.shape[0]
-    parts = {
-        name.removeprefix(MEMBER): sparse.coo_array(symmetric_matrix(name, _matrix(name, value), size))
-        for name, value in found.items()
-        if name.startswith(MEMBER)
-    } or {_WHOLE: K.tocoo()}
-    for name in (name for name, part in parts.items() if (part.data[part.row == part.col] < 0).any()):
-        raise InputError(f"the matrix of member {name!r} has negative stiffness on its diagonal; check its sign")
 
-    labels = _labels("nodes", found.get("nodes", range(1, size + 1)), size)
-    names = {name: number for number, name in enumerate(dict.fromkeys(labels))}
-    dofs = _dofs([names[label] for label in labels], _labels("directions", found.get("directions", "x"), size), labels)
-    for node in (node for level in (floors or {}).values() for node in level if node not in names):
-        raise InputError(f"floors: {unknown('node', node, names)}")
-    assembly = Assembly(
-        nodes=tuple(names),
+    assembly = _assembly(with_files_read(found), floors or {})
+    if damping is None:
+        damping = _DEFAULT_DAMPING if assembly.damping is None else 0.0
+    structure = Structure.healthy(file.name if file else "matrices", assembly, None, damping)
+    if adds_damping(damping) and (found.get(HAS_MODAL_DAMPING) or _has_modal_damping(structure)):
+        raise doubled_damping()
+    return structure
+
+
+def adds_damping(damping: Damping | None) -> bool:
+    return bool(damping.ratio if isinstance(damping, Rayleigh) else damping)
+
+
+def doubled_damping() -> SettingError:
+    return SettingError("C already holds modal damping, which would count twice; leave this key out", "damping")
+
+
+def _has_modal_damping(structure: Structure) -> bool:
+    """Whether the structure's own C gives its first two modes one ratio, couples neither, and is not Rayleigh's."""
+    damping = structure.assembly.damping
+    if damping is None or structure.proportional is not None:
+        return False
+    modes = structure.modes(2)
+    forces = damping @ modes.shapes
+    ratio = modes.shapes[:, 0] @ forces[:, 0] / (4 * np.pi * modes.frequencies[0])
+    modal_forces = (structure.assembly.mass @ modes.shapes) * (4 * np.pi * ratio * modes.frequencies)
+    matches = np.linalg.norm(forces - modal_forces) < _SAME_FORCE * np.linalg.norm(forces)
+    return bool(len(modes.frequencies) == 2 and ratio > _UNDAMPED and matches)
+
+
+def _assembly(found: dict[str, Any], floors: Floors) -> Assembly:
+    """Check the matrices and the labels of their rows, and put them together."""
+    mass, damping, stiffness = map(sparse.csr_array, system_matrices(found["M"], found.get("C"), found["K"]))
+    _check_semi_definite("M", mass)
+    _check_semi_definite("C", damping)
+    size = mass.shape[0]
+    members = _member_matrices(found, size) or {_WHOLE: stiffness.tocoo()}
+    row_nodes = _labels("nodes", found.get("nodes", range(1, size + 1)), size)
+    row_directions = _labels("directions", found.get("directions", "x"), size)
+    node_numbers = {name: number for number, name in enumerate(dict.fromkeys(row_nodes))}
+    dofs = _dofs(row_nodes, row_directions, node_numbers)
+    return Assembly(
+        nodes=tuple(node_numbers),
         coordinates=_coordinates(found["coordinates"], dofs) if "coordinates" in found else None,
-        floors={
-            number: Floor(tuple(names[node] for node in level)) for number, level in sorted((floors or {}).items())
-        },
-        members=tuple(parts),
+        floors={number: _floor(floors[number], node_numbers) for number in sorted(floors)},
+        members=tuple(members),
         dofs=dofs,
-        motion=sparse.csr_array((np.ones(size), (dofs, np.arange(size))), shape=(6 * len(names), size)),
-        mass=M,
-        stiffness=_member_sum(K, list(parts.values())),
-        damping=C if C.count_nonzero() else None,
+        motion=sparse.csr_array((np.ones(size), (dofs, np.arange(size))), shape=(6 * len(node_numbers), size)),
+        mass=mass,
+        stiffness=_member_sum(stiffness, list(members.values())),
+        damping=damping if damping.count_nonzero() else None,
         oriented="directions" in found,
         partial=True,
+        ground_level=_ground_level(found["ground_level"]) if "ground_level" in found else None,
     )
-    default = 0.02 if assembly.damping is None else 0.0
-    return Structure.healthy(file.name if file else "matrices", assembly, None, default if damping is None else damping)
 
 
-def _stored(path: Path) -> dict[str, Any]:
-    with within(path):
-        variables = read_variables(path)
-    known = _NAMES | {label: label for label in _LABELS}
-    names = Counter(known[name.lower()] for name in variables if name.lower() in known and name not in "MCK")
-    if twice := [name for name, count in names.items() if count > 1 and name not in variables]:
-        raise InputError(f"{path} holds two variables that could be {twice[0]}; name the right one {twice[0]}")
-    # The exact name wins: a workspace often holds both K and a scalar k.
-    return {known.get(name.lower(), name): value for name, value in variables.items()} | variables
+def _check_semi_definite(name: str, matrix: Sparse) -> None:
+    filled = np.flatnonzero(abs(matrix).sum(axis=0))
+    part = matrix[filled][:, filled]
+    if len(filled) and definite_factor(part + _PRINTED * sparse.diags_array(part.diagonal())) is None:
+        raise InputError(f"{name} is not positive semi-definite")
 
 
-def _matrix(name: str, value: Any) -> Any:
-    if not isinstance(value, str | os.PathLike):
-        return value
-    stored = _stored(path := in_folder(Path(value)))
-    own = [key for key in stored if not key.startswith("__")]
-    if name not in stored and len(own) != 1:
-        raise InputError(f"{path} holds no {name}, only {', '.join(own) or 'nothing'}")
-    return stored[name if name in stored else own[0]]
+def _member_matrices(found: dict[str, Any], size: int) -> dict[str, Sparse]:
+    members = {}
+    for key, value in found.items():
+        if not key.startswith(MEMBER):
+            continue
+        name = key.removeprefix(MEMBER)
+        matrix = sparse.coo_array(symmetric_matrix(key, value, size))
+        if (matrix.data[matrix.row == matrix.col] < 0).any():
+            raise InputError(f"the matrix of member {name!r} has negative stiffness on its diagonal; check its sign")
+        members[name] = matrix
+    return members
 
 
 def _labels(name: str, values: Any, size: int) -> list[str]:
+    """One text for each row. MATLAB stores the number of a node as a float."""
     items = np.asarray(values, object).ravel().tolist()
     labels = [str(int(item) if isinstance(item, float) and item.is_integer() else item).strip() for item in items]
     if name == "directions" and labels and size % len(labels) == 0:  # "x", or a node's pattern such as x, y, rz
@@ -125,32 +155,61 @@ def _labels(name: str, values: Any, size: int) -> list[str]:
     return labels
 
 
-def _dofs(nodes: list[int], directions: list[str], labels: list[str]) -> Array:
-    for direction in (direction for direction in directions if direction.lower() not in COMPONENTS):
-        raise unknown("direction", direction, COMPONENTS)
-    dofs = 6 * np.array(nodes) + [COMPONENTS.index(direction.lower()) for direction in directions]
-    if len(repeated := np.setdiff1d(range(len(dofs)), np.unique(dofs, return_index=True)[1])):
-        raise InputError(f"two rows are both node {labels[repeated[0]]!r} in {directions[repeated[0]]}")
-    return dofs
+def _dofs(nodes: list[str], directions: list[str], node_numbers: dict[str, int]) -> Array:
+    """The place of each row, as 6 node + component."""
+    places: dict[int, None] = {}
+    for node, direction in zip(nodes, directions, strict=True):
+        if direction.lower() not in COMPONENTS:
+            raise unknown("direction", direction, COMPONENTS)
+        place = 6 * node_numbers[node] + COMPONENTS.index(direction.lower())
+        if place in places:
+            raise InputError(f"two rows are both node {node!r} in {direction}")
+        places[place] = None
+    return np.array(list(places))
+
+
+def _floor(nodes: tuple[str, ...], node_numbers: dict[str, int]) -> Floor:
+    for node in nodes:
+        if node not in node_numbers:
+            raise InputError(f"floors: {unknown('node', node, node_numbers)}")
+    return Floor(tuple(node_numbers[node] for node in nodes))
 
 
 def _coordinates(values: Any, dofs: Array) -> Array:
+    """Each node's coordinates, from those of its first row."""
     points = finite_array("coordinates", values)
     if points.shape != (len(dofs), 3):
         raise InputError(f"coordinates has shape {points.shape}; it needs x, y and z for each of {len(dofs)} rows")
-    return points[np.unique(dofs // 6, return_index=True)[1]]
+    _, first_rows = np.unique(dofs // 6, return_index=True)
+    return points[first_rows]
+
+
+def _ground_level(value: Any) -> float:
+    level = finite_array("ground_level", value)
+    if level.size != 1:
+        raise InputError(f"ground_level has {level.size} values; it is one height, in metres")
+    return float(level.item())
 
 
 def _member_sum(stiffness: Sparse, parts: list[Sparse]) -> MemberSum:
     """K, as the members' parts and a rest that no damage reaches."""
-    whole = stiffness.tocoo()
     member = np.repeat(np.arange(len(parts)), [part.nnz for part in parts])
-    row, column, value = (np.concatenate(pieces) for pieces in zip(*((*p.coords, p.data) for p in parts), strict=True))
-    rest = (stiffness - sparse.coo_array((value, (row, column)), shape=whole.shape)).tocoo()
-    if len(excess := np.flatnonzero(rest.diagonal() < -1e-6 * np.abs(whole.diagonal()))):
+    row = np.concatenate([part.row for part in parts])
+    column = np.concatenate([part.col for part in parts])
+    value = np.concatenate([part.data for part in parts])
+    rest = (stiffness - sparse.coo_array((value, (row, column)), shape=stiffness.shape)).tocoo()
+    diagonal = np.abs(stiffness.diagonal())
+    excess = np.flatnonzero(rest.diagonal() < -_MEMBERS_EXCESS * diagonal)
+    if len(excess):
         raise InputError(f"the members' matrices add up to more than K, in row {excess[0]}; check their units")
     # What is left of an entry that the members fill is rounding. Kept, it would hide a mechanism.
-    scale = np.sqrt(np.abs(whole.diagonal()))
-    real = np.abs(rest.data) > 1e-12 * scale[rest.row] * scale[rest.col]
-    more = np.full(real.sum(), len(parts)), rest.row[real], rest.col[real], rest.data[real]
-    return MemberSum(whole.shape[0], len(parts), *map(np.append, (member, row, column, value), more))
+    scale = np.sqrt(diagonal)
+    real = np.abs(rest.data) > _CANCELLED * scale[rest.row] * scale[rest.col]
+    return MemberSum(
+        stiffness.shape[0],
+        len(parts),
+        np.append(member, np.full(real.sum(), len(parts))),
+        np.append(row, rest.row[real]),
+        np.append(column, rest.col[real]),
+        np.append(value, rest.data[real]),
+    )
