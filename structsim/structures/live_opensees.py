@@ -1,76 +1,234 @@
 """The matrices of a model that is open in the user's own OpenSeesPy."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from structsim.arrays import Sparse
+from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
 from structsim.model.damping import Damping
 from structsim.model.frame import COMPONENTS
 from structsim.model.structure import Structure
-from structsim.output.files import check_output
-from structsim.settings import checked
-from structsim.structures.from_matrices import matrices
-from structsim.structures.matrix_files import save_matrices
+from structsim.settings import Number, checked
+from structsim.structures.constraints import AllowedMotion, allowed_motion
+from structsim.structures.from_matrices import Floors, adds_damping, doubled_damping, matrices
+from structsim.structures.matrix_files import HAS_MODAL_DAMPING, check_matrix_output, matrix_arrays, write_arrays
+from structsim.structures.opensees_laws import nonlinearity
 
-_SIZE_LIMIT = 8000  # OpenSees hands its matrices over in full
+_SIZE_LIMIT = 12_000  # OpenSees hands over each matrix in full, as a list: 40 bytes an entry, and 6 GB here
+_DIRECTIONS = {1: ("x",), 2: ("x", "y", "rz"), 3: COMPONENTS}  # of a frame's node, by the number of dimensions
+_SAME_LEVEL = 1e-6  # m
+_ROUNDING = 1e-9  # of the largest force in a sum
+_PROBE = {"x": 1.0, "y": 0.7, "z": 0.4}  # m/s; unequal, so that no mode along a diagonal is at right angles to it
+
+
+class _Dof(NamedTuple):
+    node: int
+    number: int  # at its node, from 1
+    direction: str
+    point: list[float]  # x, y and z
+    follows: bool  # whether a constraint names it as the one that follows
+
+
+class _LiveMatrices(NamedTuple):
+    """On every DOF of every node, before any support or constraint is applied."""
+
+    mass: Sparse
+    damping: Sparse
+    stiffness: Sparse
 
 
 @checked
 def from_opensees(
-    ops: Any, output: Path | None = None, *, damping: Damping | None = None, force: bool = False
+    ops: Any,
+    output: Path | None = None,
+    *,
+    damping: Damping | None = None,
+    floors: Floors | None = None,
+    ground_level: Number | None = None,
+    linearise: bool = False,
+    force: bool = False,
 ) -> Structure:
-    """The live model's M, C and tangent K, in its present state. Its units must be N, m, kg and s.
+    """The live model's M, C and K. Its units must be N, m, kg and s. Nodes keep their tags as names.
 
-    Nodes keep their tags as names. With an output (.npz), the matrices are also saved for a study file to use.
-    This replaces the model's analysis objects, and leaves the model itself as it was. Modal damping is not in C.
+    output: an .npz file in which the matrices are also saved, for a study file to use.
+    damping: added to the model's own C, which holds its Rayleigh damping, its modal damping and its dashpots.
+    floors, ground_level: as in `matrices`. The ground is by default where the supports are, if they are level.
+    linearise: take a model that can yield at its present tangent stiffness, which holds only for small motions.
+    This replaces the model's analysis objects, and leaves the model itself as it was.
     """
     if output:
-        check_output(output, force=force)
-    if not (tags := ops.getNodeTags()):
-        raise InputError("OpenSees holds no model; build it first")
-    if sum(len(ops.nodeDisp(tag)) for tag in tags) > 4 * _SIZE_LIMIT:
-        raise InputError(f"the model is far past the limit of {_SIZE_LIMIT:,} DOF")
-    ops.wipeAnalysis()
+        check_matrix_output(output, force=force)
+    _check_size(ops)
+    _check_linear(ops, linearise=linearise)
     try:
-        ops.constraints("Transformation")
-        ops.numberer("Plain")
-        ops.system("FullGeneral")
-        ops.algorithm("Linear")
-        ops.integrator("GimmeMCK", 0.0, 0.0, 1.0)
-        ops.analysis("Transient")
-        ops.initialize()
-        if (size := ops.systemSize()) > _SIZE_LIMIT:
-            raise InputError(f"the model has {size:,} DOF, past the limit of {_SIZE_LIMIT:,}")
-        rows = dict(row for tag in tags for row in _own_rows(ops, tag))
-        M, C, K = (_matrix(ops, size, weights) for weights in np.eye(3).tolist())
+        dofs = _numbered_dofs(ops)
+        motion = _allowed_motion(ops, dofs)
+        live = _LiveMatrices(_tangent(ops, mass=1.0), _tangent(ops, damping=1.0), _tangent(ops, stiffness=1.0))
+        has_modal_damping = _holds_modal_damping(ops, dofs, live.damping)
     finally:
         ops.wipeAnalysis()
-    if sorted(rows) != list(range(size)):
-        raise InputError("some equations belong to no node; the model has constraints that cannot be followed")
-    nodes, directions, coordinates = zip(*(rows[row] for row in range(size)), strict=True)
-    structure = matrices(M, C, K, nodes=nodes, directions=directions, coordinates=coordinates, damping=damping)
+    if has_modal_damping and adds_damping(damping):
+        raise doubled_damping()
+    if not len(motion.independent):
+        raise InputError("the structure cannot move: supports hold every node")
+    _check_masses_feel_the_ground(dofs, motion, live.mass)
+    mass, own_damping, stiffness = (motion.basis.T @ matrix @ motion.basis for matrix in live)
+    rows = [dofs[row] for row in motion.independent]
+    structure = matrices(
+        mass,
+        own_damping,
+        stiffness,
+        nodes=[row.node for row in rows],
+        directions=[row.direction for row in rows],
+        coordinates=[row.point for row in rows],
+        floors=floors,
+        ground_level=_support_level(ops, dofs, motion) if ground_level is None else ground_level,
+        damping=damping,
+    )
     if output:
-        save_matrices(structure, output, force=force)
+        write_arrays(output, matrix_arrays(structure) | {HAS_MODAL_DAMPING: has_modal_damping})
     return structure
 
 
-def _matrix(ops: Any, size: int, weights: list[float]) -> Sparse:
+def _check_size(ops: Any) -> None:
+    size = sum(len(ops.nodeDisp(tag)) for tag in ops.getNodeTags())
+    if not size:
+        raise InputError("OpenSees holds no model; build it first")
+    if size > _SIZE_LIMIT:
+        raise InputError(f"the model's nodes have {size:,} DOF, past the limit of {_SIZE_LIMIT:,}")
+
+
+def _check_linear(ops: Any, *, linearise: bool) -> None:
+    found = nonlinearity(ops)
+    if found.dampers:
+        raise InputError(
+            f"matrices cannot hold the model's dampers ({', '.join(found.dampers)}): they would vanish or lock. "
+            "Replace each by an equivalent Viscous material with an exponent of 1, or build the structure with "
+            "Builder.damper"
+        )
+    if found.laws and not linearise:
+        raise InputError(
+            f"the model may not be linear ({', '.join(found.laws)}), and its matrices would never yield. "
+            "Pass linearise=True to take its present tangent stiffness, which holds only for small motions"
+        )
+
+
+def _start_analysis(
+    ops: Any, weights: tuple[float, float, float] = (0.0, 0.0, 0.0), supports: float = 0.0, constraints: float = 0.0
+) -> None:
+    """Make the system's matrix a weighted sum of M, C, K and the penalties of the supports and of the constraints.
+
+    Penalty is the one handler that leaves every DOF its own equation. Transformation loses mass along a chain of
+    constraints, so the constraints are read from their penalties and applied here, exactly.
+    """
+    ops.wipeAnalysis()
+    ops.constraints("Penalty", supports, constraints)
+    ops.numberer("Plain")
+    ops.system("FullGeneral")
+    ops.algorithm("Linear")
     ops.integrator("GimmeMCK", *weights)
+    ops.analysis("Transient")
     ops.initialize()
+
+
+def _system_matrix(ops: Any) -> Sparse:
+    size = ops.systemSize()
     return sparse.csr_array(np.reshape(ops.printA("-ret"), (size, size)).T)
 
 
-def _own_rows(ops: Any, tag: int) -> list[tuple[int, tuple[str, str, list[float]]]]:
-    point, count = ops.nodeCoord(tag), len(ops.nodeDisp(tag))
-    directions = ("x", "y", "rz")[:count] if len(point) < 3 else COMPONENTS[:count]
-    if count > {1: 1, 2: 3, 3: 6}[len(point)] or count in (4, 5):
-        raise InputError(f"node {tag} has {count} DOFs in {len(point)}D, which are not a frame's")
-    # A constrained node lists its own equations first, and then those of the node that it follows.
-    tied = ops.getConstrainedDOFs(tag) if tag in ops.getConstrainedNodes() else []
-    own = [direction for dof, direction in enumerate(directions, 1) if dof not in tied]
-    pairs = zip(ops.nodeDOFs(tag), own, strict=False)
-    return [(row, (str(tag), direction, [*point, 0.0, 0.0][:3])) for row, direction in pairs if row >= 0]
+def _tangent(ops: Any, *, mass: float = 0.0, damping: float = 0.0, stiffness: float = 0.0) -> Sparse:
+    _start_analysis(ops, (mass, damping, stiffness))
+    return _system_matrix(ops)
+
+
+def _numbered_dofs(ops: Any) -> list[_Dof]:
+    """Every DOF of every node, in the order of the equations."""
+    _start_analysis(ops)
+    followers = set(ops.getConstrainedNodes())
+    by_equation = {}
+    for tag in ops.getNodeTags():
+        point = ops.nodeCoord(tag)
+        equations = ops.nodeDOFs(tag)
+        directions = _DIRECTIONS[len(point)]
+        if len(equations) > len(directions) or len(equations) in (4, 5):
+            raise InputError(f"node {tag} has {len(equations)} DOFs in {len(point)}D, which are not a frame's")
+        following = ops.getConstrainedDOFs(tag) if tag in followers else []
+        for number, (equation, direction) in enumerate(zip(equations, directions, strict=False), 1):
+            by_equation[equation] = _Dof(tag, number, direction, [*point, 0.0, 0.0][:3], number in following)
+    return [by_equation[equation] for equation in range(ops.systemSize())]
+
+
+def _allowed_motion(ops: Any, dofs: list[_Dof]) -> AllowedMotion:
+    _start_analysis(ops, supports=1.0)
+    fixed = _system_matrix(ops).diagonal() > 0
+    _start_analysis(ops, constraints=1.0)
+    return allowed_motion(_system_matrix(ops), fixed, np.array([dof.follows for dof in dofs]))
+
+
+def _check_masses_feel_the_ground(dofs: list[_Dof], motion: AllowedMotion, mass: Sparse) -> None:
+    """Refuse a mass on a rigid lever about a support. Its node has no row, so ground shaking would not load it."""
+    swings = (abs(motion.basis).sum(axis=1) > 0) & (mass.diagonal() > 0)
+    for direction in "xyz":
+        along = np.array([dof.direction == direction for dof in dofs])
+        carried = motion.basis @ along[motion.independent].astype(float)
+        missed = np.flatnonzero(along & swings & ~np.isclose(carried, 1.0))
+        if len(missed):
+            raise InputError(
+                f"node {dofs[missed[0]].node} has mass, and follows a node that is fixed in {direction}, so ground "
+                "shaking would miss it. Replace that support, or the constraint, by a stiff element"
+            )
+
+
+def _holds_modal_damping(ops: Any, dofs: list[_Dof], damping: Sparse) -> bool:
+    """Whether the model has modal damping, which no command of OpenSees tells.
+
+    The whole model is given a uniform velocity, which stretches no dashpot. Modal damping then resists in the
+    equations, but is missing from the forces that the elements and nodes report.
+    """
+    _start_analysis(ops)
+    velocity = np.array([_PROBE.get(dof.direction, 0.0) for dof in dofs])
+    present = np.array([ops.nodeVel(dof.node, dof.number) for dof in dofs])
+    before = _resisting_forces(ops, dofs)
+    try:
+        _set_velocities(ops, dofs, present + velocity)
+        after = _resisting_forces(ops, dofs)
+    finally:
+        _set_velocities(ops, dofs, present)
+    in_equations, reported = after - before
+    tolerance = _ROUNDING * max(np.abs([before, after]).max(), (abs(damping) @ velocity).max())
+    if np.abs(in_equations - reported).max() <= tolerance:
+        return False
+    in_matrix = damping @ velocity
+    if np.linalg.norm(in_matrix - reported) < np.linalg.norm(in_matrix - in_equations):
+        raise InputError("OpenSees leaves modalDampingQ out of its matrices; use modalDamping in its place")
+    return True
+
+
+def _set_velocities(ops: Any, dofs: list[_Dof], velocities: Array) -> None:
+    for dof, velocity in zip(dofs, velocities.tolist(), strict=True):
+        ops.setNodeVel(dof.node, dof.number, velocity, "-commit")
+
+
+def _resisting_forces(ops: Any, dofs: list[_Dof]) -> Array:
+    """(2, dof): as the equations have them, and as the elements and nodes report them."""
+    _start_analysis(ops)
+    in_equations = -np.ravel(ops.printB("-ret"))
+    ops.reactions("-dynamic")
+    return np.array([in_equations, [ops.nodeReaction(dof.node, dof.number) for dof in dofs]])
+
+
+def _support_level(ops: Any, dofs: list[_Dof], motion: AllowedMotion) -> float | None:
+    """The height of the nodes that are held against sway, or None if they stand at several heights."""
+    dimensions = len(ops.nodeCoord(dofs[0].node))
+    if dimensions == 1:
+        return None
+    upward = dimensions - 1
+    moves = abs(motion.basis).sum(axis=1) > 0
+    swaying = {dof.node for dof, free in zip(dofs, moves, strict=True) if free and dof.number <= upward}
+    levels = [dof.point[upward] for dof in dofs if dof.node not in swaying]
+    if not levels or np.ptp(levels) > _SAME_LEVEL:
+        return None
+    return float(levels[0])
