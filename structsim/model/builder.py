@@ -30,6 +30,7 @@ from structsim.model.frame import (
 from structsim.model.places import NodeName, Places, Shaker, locate
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
+from structsim.model.unit_slips import check_member, check_sag, is_spring
 from structsim.settings import NonNegative, Number, OneOrMore, Positive, Whole, checked
 
 Vector = tuple[Number, Number, Number]
@@ -43,13 +44,22 @@ class Builder:
 
     A member's name is a path, and each part of it a group: "storey-1/braces/a" is in "storey-1/braces".
     `plane` makes a 2D model, by holding every motion out of that plane.
+    `check_units=False` accepts values that look like a slip of unit, such as a modulus in MPa.
     """
 
     @checked
     def __init__(
-        self, name: str = "frame", *, material: Material = STEEL, plane: Literal["xz", "yz", "xy"] | None = None
+        self,
+        name: str = "frame",
+        *,
+        material: Material = STEEL,
+        plane: Literal["xz", "yz", "xy"] | None = None,
+        check_units: bool = True,
     ) -> None:
-        self._name, self._material, self._plane = name, material, plane
+        self._name = name
+        self._material = material
+        self._plane = plane
+        self._check_units = check_units
         self._nodes: dict[str, int] = {}
         self._coordinates: list[Vector] = []
         self._supports: list[tuple[int, int]] = []
@@ -196,6 +206,8 @@ class Builder:
         """
         if not self._members:
             raise InputError("the structure has no members")
+        if self._check_units:
+            self._check_member_units()
         fixed = np.zeros((len(self._nodes), 6), bool)
         for node, component in self._supports:
             fixed[node, component] = True
@@ -216,7 +228,7 @@ class Builder:
         if self._sensors:
             with within("sensors"):
                 locate(assembly, self._sensors)
-        return Structure.healthy(
+        structure = Structure.healthy(
             self._name,
             assembly,
             frame,
@@ -227,6 +239,21 @@ class Builder:
             sensors=self._sensors,
             shakers=dict(self._shakers),
         )
+        only_springs = all(is_spring(member.section, member.material) for member in frame.members)
+        if self._check_units and not only_springs:
+            check_sag(assembly.mass, structure.factor, assembly.dofs % 6, self._extent())
+        return structure
+
+    def _extent(self) -> float:
+        """The structure's largest dimension, in m."""
+        return float(np.ptp(self._coordinates, axis=0).max())
+
+    def _check_member_units(self) -> None:
+        extent = self._extent()
+        for member in self._members.values():
+            length = math.dist(self._coordinates[member.start], self._coordinates[member.end])
+            with within(f"member {member.name!r}"):
+                check_member(member.section, member.material, length, extent, truss=member.truss)
 
     def _node(self, name: str) -> int:
         if name not in self._nodes:
@@ -262,7 +289,7 @@ class Builder:
             elif abs(x * web[0] + y * web[1] + z * web[2]) >= (1 - 1e-9) * length * math.hypot(*web):
                 raise InputError(f"web {web} lies along the member; give a direction across it")
         self._members[name] = usable(
-            Member(name, first, second, section, material or self._material, truss, web, release)
+            Member(name, first, second, section, material or self._material, truss, web, release, self._check_units)
         )
 
     def _with_body(self, floor: Floor) -> Floor:

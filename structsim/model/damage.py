@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from structsim.distributions import Distribution, value_of
-from structsim.errors import InputError, unknown
+from structsim.errors import InputError, unknown, within
 from structsim.model.frame import Member, Release, Releases, usable
 from structsim.model.names import Names
 from structsim.model.sections import Section
+from structsim.model.unit_slips import check_swap
 from structsim.settings import Number, OneOrMore, PlainOr, SettingError, Settings, Whole
 
 
@@ -67,6 +68,9 @@ class Damage(Settings):
 
     def altered(self, member: Member) -> Member:
         """The member after a swap or a release."""
+        if self.section and member.check_units:
+            with within(f"member {member.name!r}"):
+                check_swap(member.section, self.section, member.material)
         added = self.release or Release()
         release = Release(start=member.release.start + added.start, end=member.release.end + added.end)
         return usable(member._replace(section=self.section or member.section, release=release))

@@ -48,6 +48,7 @@ class Member(NamedTuple):
     truss: bool
     web: tuple[float, float, float]  # with the axis, it spans the plane of strong bending
     release: Release
+    check_units: bool = True  # whether a section that damage gives it is tested for a slip of unit
 
 
 def usable(member: Member) -> Member:

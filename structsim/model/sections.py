@@ -63,6 +63,13 @@ class Section(Settings):
             raise InputError(f"the walls of {shape} = {getattr(self, str(shape))} do not fit inside it")
         return self
 
+    @property
+    def dimensions(self) -> tuple[float, ...]:
+        """The lengths that give its shape. A section known by its properties has none."""
+        if self.round:
+            return (self.round,)
+        return self.box or self.h or self.rectangle or self.pipe or ()
+
     @cached_property
     def properties(self) -> Properties:
         if self.box:

@@ -71,6 +71,7 @@ def tables(
     rigid_floors: bool = False,
     gravity: bool = False,
     damping: Damping = 0.02,
+    check_units: bool = True,
 ) -> Structure:
     """Each table is a CSV file, a pandas DataFrame or a list of dicts. Values are SI, unless a heading has a unit.
 
@@ -78,6 +79,7 @@ def tables(
     members: name, start, end, section (a key of `sections`) or area with strong, weak and torsion; and where wanted
         type, modulus, density, group, release and web. A member is a truss if its section has only an area.
     Without a y or a z column, the structure is 2D.
+    check_units: false accepts values that look like a slip of unit.
     """
     node_rows = rows_of("nodes", nodes, _Node, _NODE_ALIASES)
     for axis in "yz":
@@ -85,7 +87,7 @@ def tables(
         if 0 < len(lacking) < len(node_rows):
             raise InputError(f"{lacking[0]}: {axis} has no value")
         plane = plane or ({"y": "xz", "z": "xy"}[axis] if lacking else None)  # type: ignore[assignment]
-    builder = Builder("tables", material=material, plane=plane)
+    builder = Builder("tables", material=material, plane=plane, check_units=check_units)
     floors: dict[int, list[str]] = {}
     for place, node in node_rows:
         with within(place):

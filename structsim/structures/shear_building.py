@@ -8,6 +8,7 @@ from structsim.model.builder import Builder
 from structsim.model.damping import Damping
 from structsim.model.sections import Material, Section
 from structsim.model.structure import Structure
+from structsim.model.unit_slips import check_shear_building
 from structsim.settings import Count, OneOrMore, Positive, checked
 from structsim.structures.storeys import by_storey
 
@@ -22,18 +23,24 @@ def shear(
     heights: OneOrMore[Positive] = (3.0,),
     storeys: Annotated[Count, Field(le=10_000)] | None = None,
     damping: Damping = 0.02,
+    check_units: bool = True,
 ) -> Structure:
     """Floor masses (kg) and storey stiffnesses (N/m), from the ground up, swaying in x. Members are "storey-1" on.
 
     One value stands for every storey. The heights (m) matter only to drift ratios and pictures.
+    check_units: false accepts values that look like a slip of unit.
     """
     count = storeys or max(len(masses), len(stiffnesses), len(heights))
-    given = {"masses": masses, "stiffnesses": stiffnesses, "heights": heights}
-    builder = Builder("shear", material=_WEIGHTLESS, plane="xz")
-    below, z = builder.node("base", 0, 0, 0), 0.0
+    masses = by_storey("masses", masses, count)
+    stiffnesses = by_storey("stiffnesses", stiffnesses, count)
+    heights = by_storey("heights", heights, count)
+    if check_units:
+        check_shear_building(masses, stiffnesses, heights)
+    builder = Builder("shear", material=_WEIGHTLESS, plane="xz", check_units=False)  # its columns are not real ones
+    below = builder.node("base", 0, 0, 0)
     builder.support(below)
-    rows = zip(*(by_storey(key, values, count) for key, values in given.items()), strict=True)
-    for level, (mass, stiffness, height) in enumerate(rows, start=1):
+    z = 0.0
+    for level, (mass, stiffness, height) in enumerate(zip(masses, stiffnesses, heights, strict=True), start=1):
         z += height
         node = builder.node(f"floor-{level}", 0, 0, z)
         builder.support(node, ("z", "ry"))
