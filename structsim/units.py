@@ -7,54 +7,104 @@ from structsim.errors import InputError, unknown
 
 G = 9.80665  # m/s2
 
+ACCELERATION = "acceleration"
+TIME = "time"
+MOTIONS = (ACCELERATION, "velocity", "displacement")
+
+# What each unit is worth in SI. The keys are spelled as `spelled` gives them.
 LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
-ACCELERATIONS = {"g": G, "mg": G / 1e3, "%g": G / 100, "g/10": G / 10, "gal": 1e-2} | {
+ACCELERATIONS = {"g": G, "mg": G / 1e3, "ug": G / 1e6, "%g": G / 100, "g/10": G / 10, "gal": 1e-2, "mgal": 1e-5} | {
     f"{length}/s2": scale for length, scale in LENGTHS.items()
 }
 FORCES = {"n": 1.0, "kn": 1e3, "lbf": 4.4482216, "kip": 4448.2216}
-TIMES = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
-_KINDS = (
-    dict.fromkeys(ACCELERATIONS, "acceleration")
-    | {f"{length}/s": "velocity" for length in LENGTHS}
-    | dict.fromkeys(LENGTHS, "displacement")
-    | dict.fromkeys(FORCES, "force")
-    | dict.fromkeys(TIMES, "time")
-)
+TIMES = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": 86400.0}
+
+# The quantities after the first five are never converted. They are here so that none passes for an acceleration.
+_UNITS_OF = {
+    ACCELERATION: list(ACCELERATIONS),
+    "velocity": [*(f"{length}/s" for length in LENGTHS), "km/h", "mph", "kine"],
+    "displacement": list(LENGTHS),
+    "force": list(FORCES),
+    TIME: list(TIMES),
+    "voltage": ["v", "mv", "uv", "mv/v"],
+    "counts": ["counts", "lsb", "adc", "bits"],
+    "current": ["ma"],
+    "temperature": ["°c", "°f", "celsius", "kelvin"],
+    "angle": ["°", "rad", "mrad", "urad"],
+    "angular velocity": ["°/s", "rad/s", "mrad/s", "dps", "rpm"],
+    "angular acceleration": ["°/s2", "rad/s2"],
+    "pressure": ["pa", "hpa", "kpa", "mpa", "gpa", "bar", "mbar", "psi", "ksi"],
+    "strain": ["strain", "ustrain", "ue", "uε", "um/m", "mm/m"],
+    "magnetic field": ["ut", "nt", "gauss"],
+    "frequency": ["hz", "khz"],
+    "ratio": ["%", "%rh", "db"],
+}
+_KINDS = {unit: quantity for quantity, names in _UNITS_OF.items() for unit in names}
+
+# Applied in order, to text in lower case and without spaces.
+_SPELLINGS = [
+    (re.compile(pattern), short)
+    for pattern, short in (
+        (r"sec(ond)?s?", "s"),
+        (r"met(er|re)s?", "m"),
+        (r"milli-?", "m"),
+        (r"micro-?", "u"),
+        (r"nano", "n"),
+        (r"centi", "c"),
+        (r"kilo", "k"),
+        (r"inch(es)?", "in"),
+        (r"gals", "gal"),
+        (r"volts?", "v"),
+        (r"newtons?", "n"),
+        (r"deg(ree)?s?", "°"),
+        (r"^kips$", "kip"),
+        (r"^count$", "counts"),
+        (r"^(gn|gs)$", "g"),
+        (r"^min(ute)?s?$", "min"),
+        (r"^h(ou)?rs?$", "h"),
+        (r"^days?$", "d"),
+        (r"/s/s$|/ss$|\.?s-2$|ps2$|(?<=m)s2$", "/s2"),
+    )
+]
 
 
 def spelled(unit: str) -> str:
     """One spelling for "CM/SEC/SEC", "cm/s²", "cm s^-2" and the like."""
-    text = unicodedata.normalize("NFKC", unit).lower().replace("\N{GREEK SMALL LETTER MU}", "u")
-    text = re.sub(r"[\s^*·()\[\]]|\.$|'s$", "", text).replace("\N{MINUS SIGN}", "-")
-    text = re.sub(r"sec(ond)?s?", "s", text).replace("milli", "m").replace("inch", "in").replace("gals", "gal")
-    return re.sub(r"/s/s$|/ss$|\.?s-2$|ps2$", "/s2", text)
+    text = unicodedata.normalize("NFKC", unit).lower()
+    text = text.replace("\N{GREEK SMALL LETTER MU}", "u").replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"[\s^*·()\[\]]|\.$|'s$", "", text)
+    for pattern, short in _SPELLINGS:
+        text = pattern.sub(short, text)
+    return text
 
 
 def kind(unit: str | None) -> str | None:
-    """ "acceleration", "velocity", "displacement", "force", "time", or None for anything else."""
+    """The quantity that a unit measures, such as "acceleration" or "voltage". It is None for any other text."""
     return _KINDS.get(spelled(unit or ""))
 
 
 def acceleration_scale(unit: str) -> float:
     """What to multiply by for m/s2."""
-    if kind(unit) in ("velocity", "displacement"):
-        raise InputError(f"{unit} is a unit of {kind(unit)}, and a record must hold acceleration")
-    if kind(unit) != "acceleration":
+    quantity = kind(unit)
+    if quantity is None:
         raise unknown("unit of acceleration", unit, ACCELERATIONS)
+    if quantity != ACCELERATION:
+        raise InputError(f"{unit} is a unit of {quantity}, and a record must hold acceleration")
     return ACCELERATIONS[spelled(unit)]
+
+
+def force_scale(unit: str) -> float:
+    """What to multiply by for N."""
+    if spelled(unit) not in FORCES:
+        raise unknown("unit of force", unit, ["N", "kN", "lbf", "kip"])
+    return FORCES[spelled(unit)]
 
 
 def stated_in(text: str) -> str | None:
     """The unit of motion in a phrase such as "in units of g" or "Units: cm/s2"."""
-    for phrase in re.findall(r"\bunits?\b([^\n]{0,60})", text, re.IGNORECASE):
-        words = [word.rstrip(".") for word in re.split(r"[\s:=,;()\[\]]+", phrase)]
-        if unit := next((w for w in words if kind(w) not in (None, "time", "force") and w.lower() != "in"), None):
-            return unit
+    for phrase in re.findall(r"units?\b([^\n]{0,60})", text, re.IGNORECASE):
+        for word in re.split(r"[\s:=,;()\[\]]+", phrase):
+            unit = word.rstrip(".")
+            if kind(unit) in MOTIONS and unit.lower() != "in":
+                return unit
     return None
-
-
-def heading_unit(heading: str) -> str | None:
-    """The unit in "acc (g)", "a [cm/s2]", "accel_g" or "acceleration in g"."""
-    bracketed = re.findall(r"[(\[]([^)\]]+)[)\]]", heading)
-    suffix = re.findall(r"[\s_,](\S+)$", re.sub(r"(?<=m)_s(?=2?$)", "/s", heading).replace("_", " "))
-    return next((unit for unit in (*bracketed, *suffix) if kind(unit)), None)

@@ -212,7 +212,7 @@ def test_bare_columns(read):
         (table() + "0.8,99", {}, "absurd"),
         ("\n".join(f"{k + 1},{k + 50}" for k in range(30)), {"units": "gal"}, "one number or two"),
         ("\n".join(fixed(VALUES, "{:10.5f}", 6)), {"units": "g", "dt": 0.02}, "written across"),
-        (table().encode("utf-16"), {}, "not UTF-8"),
+        (table().encode("utf-16-le"), {}, "not text in UTF-8"),
         (at2(quantity="VELOCITY TIME SERIES IN UNITS OF CM/S"), {}, "holds velocity"),
         (at2("NPTS= 50, DT= .02"), {}, "promises 50 values, and 40 follow"),
         (at2("NPTS= 30, DT= .02"), {}, "promises 30 values, but 40 follow"),

@@ -7,24 +7,26 @@ import typer
 
 import structsim as ss
 from structsim.output.files import check_output
+from structsim.output.measured_options import Inventory
 from structsim.output.terminal import AsJson, Force, print_json
 from structsim.units import G
 
 Units = Annotated[str | None, typer.Option(help="Of a file that does not state them: g, m/s2, cm/s2, ...")]
 Step = Annotated[float | None, typer.Option(help="The time step in seconds, of a file that does not state it.")]
-Column = Annotated[
+ColumnChoice = Annotated[
     str | None, typer.Option(help="Of plain text: a heading, or a number from 1 that counts any time column.")
 ]
-Channel = Annotated[str | None, typer.Option(help="Of a file with several: a name, or a number from 1.")]
-Inventory = Annotated[Path | None, typer.Option(help="The StationXML file for miniSEED or SAC counts.")]
+ChannelChoice = Annotated[
+    str | None, typer.Option(help="Of a file with several: a name, or a number from 1. Default: the first horizontal.")
+]
 
 
 def record(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An earthquake record, or a synthetic one's name.")],
     units: Units = None,
     dt: Step = None,
-    column: Column = None,
-    channel: Channel = None,
+    column: ColumnChoice = None,
+    channel: ChannelChoice = None,
     inventory: Inventory = None,
     as_json: AsJson = False,
 ) -> None:
@@ -57,8 +59,8 @@ def motions(
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page that compares them.")] = None,
     units: Units = None,
     dt: Step = None,
-    column: Column = None,
-    channel: Channel = None,
+    column: ColumnChoice = None,
+    channel: ChannelChoice = None,
     inventory: Inventory = None,
     force: Force = False,
 ) -> None:
@@ -69,12 +71,10 @@ def motions(
     stated = {"units": units, "dt": dt} if len(files) == 1 else {}
     choice: dict[str, Any] = {"column": column, "channel": channel, "inventory": inventory, **stated}
     parents = [RecordFile(path=file, **choice).read(units=units, dt=dt) for file in files]
-    if file_format == "hdf5":
-        check_output(output, force=force, inputs=tuple(files))
     if report:
         if report.resolve() == output.resolve():
             raise ss.InputError(f"{report} is also the output; choose another name for the report")
-        check_output(report, force=force, inputs=tuple(files))
+        check_output(report, force=force, inputs=tuple(path for parent in parents for path in parent.files))
     page = ss.MotionsReport() if report else None
     options: dict[str, Any] = {"format": file_format.lower(), "seed": seed, "keep_pulse": keep_pulse, "force": force}
     ss.write_motions(parents, count, output, progress=True, sample=page.add if page else None, **options)

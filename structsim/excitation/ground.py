@@ -1,33 +1,44 @@
 """Earthquakes as excitations: records as they are, or a fresh artificial motion for each run."""
 
 import hashlib
-import re
 from functools import cached_property
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PrivateAttr, field_serializer, model_validator
 
 from structsim.arrays import Array
 from structsim.distributions import Distribution
-from structsim.errors import InputError, within
+from structsim.errors import InputError
 from structsim.excitation import synthetic
 from structsim.excitation.base import Excitation, Loading, Source, Timeline, ground_loading
 from structsim.excitation.reading import RecordFile
 from structsim.excitation.record import Record
+from structsim.excitation.record_folders import files_in, records_in
 from structsim.excitation.sampling import oversampling, sampled
-from structsim.model.places import Direction, free_directions
+from structsim.model.places import Direction, free_directions, unit_vector
 from structsim.model.structure import Structure
+from structsim.readers.directions import VERTICAL
 from structsim.settings import OneOrMore, PlainOr, Positive, listed
 
 _RECORDS_LIMIT = 10_000
 _TAPER = 0.5  # s; a part cut from a record fades in over this time
-_BESIDE_RECORDS = (".vt2", ".dt2", ".xml", ".md", ".pdf")  # files that come in a download, and are not records
-
-_VERTICAL = re.compile(r"(-UP|DWN|-V|UD)\.AT2$", re.IGNORECASE)  # PEER's names; a folder's records act horizontally
 
 Components = tuple[Record, ...]
+
+
+class _Provenance(NamedTuple):
+    """Where a parent's runs come from."""
+
+    source: Source
+    content: str  # a hash of its names, steps and samples
+
+
+class _FirstCopy(NamedTuple):
+    """The name and the signs' hash of the first record that had some waveform."""
+
+    name: str
+    signs: str
 
 
 def _entry(value: Any) -> Any:
@@ -46,7 +57,7 @@ class GroundMotion(Excitation):
         earthquake's components. The default is the three synthetic records.
     units, dt: for the files that do not state them.
     pga: the peak (m/s2) that each run's strongest component is scaled to, or a Distribution of it.
-    directions: one for each component. The default is x, then y, then z.
+    directions: one for each component. The default is x, then y, then z, but z for any that is known as vertical.
     """
 
     records: Annotated[tuple[Annotated[Any, BeforeValidator(_entry)], ...], BeforeValidator(listed)] = Field(
@@ -67,7 +78,15 @@ class GroundMotion(Excitation):
             raise InputError("records should all be single, or all be lists of two or of three components")
         if self.directions and {len(self.directions)} != sizes:
             raise InputError(f"directions needs {min(sizes)} items, one for each component; a slant is [[1, 1]]")
+        if not self.directions and len({_verticals(components) for components in self.parents}) > 1:
+            self._refuse_mixed_verticals()
         return self
+
+    def _refuse_mixed_verticals(self) -> None:
+        """The last of three components acts vertically in any case. Of fewer, it must be vertical in all or in none."""
+        if len(self.parents[0]) < 3:
+            upright = next(record for components in self.parents for record in components if _is_vertical(record))
+            raise InputError(f"{upright.name} is vertical, and other records are not; leave it out, or give directions")
 
     def __getstate__(self) -> dict[Any, Any]:
         """Without the fitted motions, which a worker makes for itself."""
@@ -84,16 +103,28 @@ class GroundMotion(Excitation):
     @field_serializer("records")
     def _names(self, _: object) -> list[str]:
         """Names, not paths: a study is the same wherever its records lie."""
-        return [source.parent for source, _ in self._sources]
+        return [entry.source.parent for entry in self._sources]
 
     @cached_property
     def parents(self) -> tuple[Components, ...]:
-        entries: list[Any] = []
+        """Each earthquake's components, in the order of `directions`."""
+        count = sum(len(files_in(entry.path)) if _is_folder(entry) else 1 for entry in self.records)
+        if count > _RECORDS_LIMIT:
+            raise InputError(f"{count:,} records are past the limit of {_RECORDS_LIMIT:,}")
+        parents: list[Components] = []
         for entry in self.records:
-            entries += _files_in(entry) if isinstance(entry, RecordFile) and entry.path.is_dir() else [entry]
-        if len(entries) > _RECORDS_LIMIT:
-            raise InputError(f"{len(entries):,} records are past the limit of {_RECORDS_LIMIT:,}")
-        return tuple(tuple(map(self._read, listed(entry))) for entry in entries)
+            if _is_folder(entry):
+                records = records_in(entry, vertical=self._shakes_vertically, units=self.units, dt=self.dt)
+                parents += [(record,) for record in records]
+            else:
+                components = tuple(map(self._read, listed(entry)))
+                parents.append(components if self.directions else _vertical_last(components))
+        return tuple(parents)
+
+    @property
+    def _shakes_vertically(self) -> bool:
+        """Whether the directions that were given are all vertical."""
+        return bool(self.directions) and not any(unit_vector(one)[:2].any() for one in self.directions or ())
 
     def _read(self, entry: Any) -> Record:
         if isinstance(entry, tuple):
@@ -114,40 +145,41 @@ class GroundMotion(Excitation):
         return True
 
     @cached_property
-    def _sources(self) -> list[tuple[Source, str]]:
+    def _sources(self) -> list[_Provenance]:
         """One station's records of one earthquake, and copies of a record, are one parent, named for the first."""
         found = []
         first_of_site: dict[str, str] = {}
-        first_copy: dict[str, tuple[str, str]] = {}
+        first_copies: dict[str, _FirstCopy] = {}
         for components in self.parents:
-            content = hashlib.sha256(repr([(record.name, record.dt) for record in components]).encode())
-            for record in components:
-                content.update(record.acceleration.astype(np.float32).tobytes())
-            # Signs alone: a scaled or renamed copy of a record is the same excitation.
-            shape = hashlib.sha256(np.signbit(components[0].acceleration).tobytes()).hexdigest()
-            duration, name = max(record.duration for record in components), " + ".join(r.name for r in components)
-            waveform = hashlib.sha256(
-                np.trim_zeros(np.sign(components[0].acceleration).astype(np.int8)).tobytes()
-            ).hexdigest()
-            name, shape = first_copy.setdefault(
-                waveform, (first_of_site.setdefault(components[0].event or name, name), shape)
-            )
-            found.append((Source(duration, name, shape if self.shares_history else "", waveform), content.hexdigest()))
+            leading = components[0]
+            own_name = " + ".join(record.name for record in components)
+            site_name = first_of_site.setdefault(leading.event or own_name, own_name)
+            # Signs alone: a scaled or renamed copy of a record is the same excitation, and so is one padded with zeros.
+            signs = _hash(np.signbit(leading.acceleration))
+            waveform = _hash(np.trim_zeros(np.sign(leading.acceleration).astype(np.int8)))
+            first = first_copies.setdefault(waveform, _FirstCopy(site_name, signs))
+            duration = max(record.duration for record in components)
+            source = Source(duration, first.name, first.signs if self.shares_history else "", waveform)
+            found.append(_Provenance(source, _content_hash(components)))
         return found
 
     def source(self, number: int) -> Source:
-        return self._sources[number % self.sources][0]
+        return self._sources[number % self.sources].source
 
     def digest(self) -> str:
-        return hashlib.sha256("".join(content for _, content in self._sources).encode()).hexdigest()[:16]
+        return hashlib.sha256("".join(entry.content for entry in self._sources).encode()).hexdigest()[:16]
 
     def oversampling(self, rate: float) -> int:
         return oversampling([record.dt for components in self.parents for record in components], rate)
 
     def resolved(self, structure: Structure) -> Self:
+        return self.model_copy(update={"directions": self.directions or self._default_directions(structure)})
+
+    def _default_directions(self, structure: Structure) -> tuple[Direction, ...]:
         count = len(self.parents[0])
-        default = free_directions(structure.assembly)[:1] if count == 1 else ("x", "y", "z")[:count]
-        return self.model_copy(update={"directions": self.directions or default})
+        horizontals = min(count - _verticals(self.parents[0]), 2)
+        directions = free_directions(structure.assembly)[:1] if horizontals == 1 else ("x", "y")[:horizontals]
+        return (*directions, "z") if horizontals < count else tuple(directions)
 
     def loading(self, structure: Structure) -> Loading:
         return ground_loading(structure, self.directions or ())
@@ -160,19 +192,18 @@ class GroundMotion(Excitation):
 
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
         level = self.pga.draw(rng.spawn(1)[0]) if isinstance(self.pga, Distribution) else self.pga
-        parent, span = number % self.sources, timeline.during * timeline.dt
+        parent = number % self.sources
+        span = timeline.during * timeline.dt
         key = "start", parent, span
         if key not in self._cache:
             self._cache[key] = _strongest_start(self.parents[parent], span)
-        start, times = self._cache[key], timeline.times
-        history = np.array(
-            [
-                sampled(record.acceleration, record.dt, start + times, timeline.dt)
-                for record in self.components(rng, parent)
-            ]
-        )
+        start = self._cache[key]
+        times = timeline.times
+        records = self.components(rng, parent)
+        history = np.array([sampled(record.acceleration, record.dt, start + times, timeline.dt) for record in records])
         if start:
-            history *= np.sin(np.pi / 2 * np.clip(times / min(_TAPER, span / 10), 0, 1)) ** 2
+            fade_time = min(_TAPER, span / 10)
+            history *= np.sin(np.pi / 2 * np.clip(times / fade_time, 0, 1)) ** 2
         peak = np.abs(history[:, timeline.recorded]).max()
         return history * (level / peak) if level and peak else history
 
@@ -208,23 +239,45 @@ class Artificial(GroundMotion):
         return tuple(Record(model.motions([rng])[0], model.parent.dt) for model in self._models(parent))
 
 
-def _files_in(folder: RecordFile) -> list[RecordFile]:
-    def wanted(path: Path) -> bool:
-        other = (
-            path.name.startswith((".", "_")) or path.suffix.lower() in _BESIDE_RECORDS or _VERTICAL.search(path.name)
-        )
-        return path.is_file() and not other
+def _is_folder(entry: Any) -> bool:
+    return isinstance(entry, RecordFile) and entry.path.is_dir()
 
-    with within(folder.path):
-        paths = sorted(filter(wanted, folder.path.iterdir()), key=lambda path: path.name)
-        if not paths:
-            raise InputError("the folder holds no records")
-    return [folder.model_copy(update={"path": path}) for path in paths]
+
+def _is_vertical(record: Record) -> bool:
+    return record.direction == VERTICAL
+
+
+def _verticals(components: Components) -> int:
+    return sum(map(_is_vertical, components))
+
+
+def _vertical_last(components: Components) -> Components:
+    if _verticals(components) > 1:
+        names = " and ".join(record.name for record in components if _is_vertical(record))
+        raise InputError(f"{names} are both vertical; one earthquake's components have one vertical at most")
+    return tuple(sorted(components, key=_is_vertical))
+
+
+def _hash(values: Array) -> str:
+    return hashlib.sha256(values.tobytes()).hexdigest()
+
+
+def _content_hash(components: Components) -> str:
+    content = hashlib.sha256(repr([(record.name, record.dt) for record in components]).encode())
+    for record in components:
+        content.update(record.acceleration.astype(np.float32).tobytes())
+    return content.hexdigest()
 
 
 def _strongest_start(components: Components, span: float) -> float:
     """The start of the `span` seconds that hold the most energy. It is on a sample, and 0 if all of the record fits."""
     first = components[0]
-    starts = first.time[first.time + span <= max(record.duration for record in components) + first.dt / 2]
-    energy = sum(np.diff(np.interp([starts, starts + span], r.time, r.arias_history), axis=0)[0] for r in components)
-    return float(starts[np.argmax(energy)]) if len(starts) else 0.0
+    duration = max(record.duration for record in components)
+    starts = first.time[first.time + span <= duration + first.dt / 2]
+    if not len(starts):
+        return 0.0
+    energy = np.zeros(len(starts))
+    for record in components:
+        at_start, at_end = np.interp([starts, starts + span], record.time, record.arias_history)
+        energy += at_end - at_start
+    return float(starts[np.argmax(energy)])

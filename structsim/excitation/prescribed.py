@@ -4,24 +4,32 @@ import hashlib
 import json
 import math
 from functools import cached_property
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from structsim.arrays import Array, finite_array
-from structsim.errors import InputError, unknown, within
+from structsim.errors import InputError, within
 from structsim.excitation.base import DEFAULT_DURATION, GROUND, Placed, Source, Timeline
 from structsim.excitation.sampling import oversampling, sampled
 from structsim.model.structure import Structure
 from structsim.readers.clocks import check_step
-from structsim.readers.records.text import clock, find_column
-from structsim.readers.tables import number_table, read_text
+from structsim.readers.columns import Column
+from structsim.readers.records.text import chosen_column, time_step
+from structsim.readers.tables import read_table
 from structsim.settings import InputPath, NonNegative, Number, OneOrMore, Positive, Word
-from structsim.units import FORCES, heading_unit, spelled
+from structsim.units import force_scale
+
+_FEWEST_SLICES = 64  # of an impact's contact, so that even one within a step keeps its half-sine
+_SLICES_A_STEP = 4
+_SWEEP_FADE = 0.02  # of its duration, at each end
 
 
-class Planned(Placed):
+class PrescribedLoad(Placed):
+    """A load that is the same in every run."""
+
     @property
     def lasts(self) -> float:
         """The default length of a recording, in seconds."""
@@ -35,7 +43,9 @@ class Planned(Placed):
         return Source(self.lasts, shared=self._identity, planned=True)
 
 
-class Forcing(Planned):
+class PrescribedForce(PrescribedLoad):
+    """One that cannot act as ground acceleration."""
+
     def resolved(self, structure: Structure) -> Self:
         placed = super().resolved(structure)
         if placed.at == GROUND:
@@ -43,7 +53,7 @@ class Forcing(Planned):
         return placed
 
 
-class Impact(Forcing):
+class Impact(PrescribedForce):
     """A half-sine force of `peak` N that starts at `time` and lasts `contact` seconds, at every place together."""
 
     kind: Literal["impact"] = "impact"
@@ -58,22 +68,32 @@ class Impact(Forcing):
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
         # The contact may be shorter than a step. So slices of its impulse go to the four nearest samples, with the
         # weights of cubic interpolation, which keeps its spectrum right across the recorded band.
-        slices = 64 + 4 * min(math.ceil(self.contact / timeline.dt), timeline.size)
+        steps = min(math.ceil(self.contact / timeline.dt), timeline.size)
+        slices = _FEWEST_SLICES + _SLICES_A_STEP * steps
         edges = np.linspace(0, min(self.contact, timeline.size * timeline.dt), slices + 1)
         impulses = -np.diff(np.cos(np.pi * edges / self.contact)) * self.peak * self.contact / np.pi
-        whole, u = np.divmod((self.time + edges[1:] - edges[1] / 2) / timeline.dt + timeline.before, 1)
-        weights = [
+        middles = self.time + edges[1:] - edges[1] / 2
+        sample_before, fraction = np.divmod(middles / timeline.dt + timeline.before, 1)
+        shares = _cubic_weights(fraction) * impulses
+        # What falls past the timeline's end goes to one more sample, which is dropped.
+        samples = np.minimum(sample_before + np.arange(-1, 3)[:, None], timeline.size).astype(int)
+        force = np.bincount(samples.ravel(), shares.ravel(), timeline.size + 1)[:-1] / timeline.dt
+        return np.tile(force, (self.inputs, 1))
+
+
+def _cubic_weights(u: Array) -> Array:
+    """Lagrange's weights of the samples at -1, 0, 1 and 2, for points at u between 0 and 1."""
+    return np.array(
+        [
             -u * (u - 1) * (u - 2) / 6,
             (u * u - 1) * (u - 2) / 2,
             -u * (u + 1) * (u - 2) / 2,
             u * (u * u - 1) / 6,
         ]
-        places = np.minimum(whole + np.arange(-1, 3)[:, None], timeline.size).astype(int)
-        force = np.bincount(places.ravel(), (weights * impulses).ravel(), timeline.size + 1)[:-1] / timeline.dt
-        return np.tile(force, (self.inputs, 1))
+    )
 
 
-class Sweep(Planned):
+class Sweep(PrescribedLoad):
     """A sine whose frequency goes from `start` to `end` Hz in `duration` seconds, at every place together.
 
     amplitude: in N, or m/s2 for the ground. scale: "linear" or "log". It fades in and out over 2% of its duration.
@@ -102,16 +122,22 @@ class Sweep(Planned):
             cycles = self.start * np.expm1(growth * share) / growth
         else:
             cycles = self.start * share + (self.end - self.start) * share**2 / 2
-        fade = np.sin(np.pi / 2 * np.minimum(np.minimum(share, 1 - share) / 0.02, 1)) ** 2
+        from_end = np.minimum(share, 1 - share)
+        fade = np.sin(np.pi / 2 * np.minimum(from_end / _SWEEP_FADE, 1)) ** 2
         return np.tile(self.amplitude * fade * np.sin(2 * np.pi * self.duration * cycles), (self.inputs, 1))
 
 
-class ForceHistory(Forcing):
+class _SampledForces(NamedTuple):
+    forces: Array  # (place, time), N
+    dt: float  # s
+
+
+class ForceHistory(PrescribedForce):
     """The user's own forces, linear between samples: one history for every place, or one for each.
 
     values: (place, time) or (time,), with dt. They are in N unless `units` says otherwise.
     file: columns of text, with a time column or dt, and with units in the headings or in `units`.
-    columns: those to use, by heading or counted from 1. The default is all but the time.
+    columns: those to use, by heading or counted from 1. The default is every column that may be a force.
     """
 
     kind: Literal["force"] = "force"
@@ -128,31 +154,42 @@ class ForceHistory(Forcing):
         return self
 
     @cached_property
-    def _history(self) -> tuple[Array, float]:
+    def _history(self) -> _SampledForces:
         if self.file is None:
-            forces, dt = np.atleast_2d(finite_array("values", self.values)) * _scale(self.units or "N"), self.dt
+            forces = np.atleast_2d(finite_array("values", self.values)) * force_scale(self.units or "N")
+            dt = self.dt
         else:
             with within(self.file):
-                table = number_table(read_text(self.file))
-                dt, signals = clock(table)
-                check_step(dt, self.dt)
-                chosen = [find_column(table, column, signals) for column in self.columns or ()] or signals
-                forces = np.array(
-                    [table.column(k) * self._column_scale(heading_unit(table.headings[k])) for k in chosen]
-                )
-                dt = dt or self.dt
+                forces, dt = self._read(self.file)
         if dt is None:
             raise InputError("give dt, the time step of the forces in seconds")
         if forces.ndim != 2 or forces.shape[1] < 2:
             raise InputError(f"the forces have shape {forces.shape}; they need at least 2 samples along the last axis")
-        return forces, dt
+        return _SampledForces(forces, dt)
 
-    def _column_scale(self, stated: str | None) -> float:
-        if not (unit := stated or self.units):
+    def _read(self, path: Path) -> tuple[Array, float | None]:
+        """A file's forces in N, and their time step if it or the settings give one."""
+        table = read_table(path)
+        columns = table.described("force")
+        own_dt = time_step(table, columns, self.dt)
+        check_step(own_dt, self.dt)
+        signals = [column for column in columns if column.is_signal]
+        if self.columns:
+            chosen = [chosen_column(signals, wanted) for wanted in self.columns]
+        else:
+            chosen = [column for column in signals if column.may_be("force")] or signals
+        forces = np.array([table.column(column.index) * self._column_scale(column) for column in chosen])
+        return forces, own_dt or self.dt
+
+    def _column_scale(self, column: Column) -> float:
+        if not column.may_be("force"):
+            raise InputError(f"column {column} holds {column.content}, not force; choose other columns")
+        unit = column.unit or self.units
+        if not unit:
             raise InputError('it does not state its units; give units, such as "N" or "kN"')
-        if self.units and _scale(unit) != _scale(self.units):
-            raise InputError(f"it says that it is in {stated}, not {self.units}; leave out units")
-        return _scale(unit)
+        if self.units and force_scale(unit) != force_scale(self.units):
+            raise InputError(f"it says that it is in {unit}, not {self.units}; leave out units")
+        return force_scale(unit)
 
     @property
     def smooth(self) -> bool:
@@ -160,17 +197,18 @@ class ForceHistory(Forcing):
 
     @property
     def lasts(self) -> float:
-        return self._history[0].shape[1] * self._history[1]
+        return self._history.forces.shape[1] * self._history.dt
 
     def digest(self) -> str:
         return hashlib.sha256(np.append(*self._history).tobytes()).hexdigest()[:16]
 
     def oversampling(self, rate: float) -> int:
-        return oversampling([self._history[1]], rate)
+        return oversampling([self._history.dt], rate)
 
     def resolved(self, structure: Structure) -> Self:
         placed = super().resolved(structure)
-        if (count := len(self._history[0])) not in (1, placed.inputs):
+        count = len(self._history.forces)
+        if count not in (1, placed.inputs):
             raise InputError(f"there are {count} force histories for {placed.inputs} places; time is the last axis")
         return placed
 
@@ -178,9 +216,3 @@ class ForceHistory(Forcing):
         forces, dt = self._history
         history = np.array([sampled(force, dt, timeline.times, timeline.dt) for force in forces])
         return np.tile(history, (self.inputs // len(forces), 1))
-
-
-def _scale(unit: str) -> float:
-    if spelled(unit) not in FORCES:
-        raise unknown("unit of force", unit, ["N", "kN", "lbf", "kip"])
-    return FORCES[spelled(unit)]

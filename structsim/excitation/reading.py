@@ -3,20 +3,17 @@
 import re
 from typing import Any
 
-import numpy as np
-
-from structsim.errors import InputError, unknown, within
+from structsim.errors import InputError, within
 from structsim.excitation import synthetic
 from structsim.excitation.record import Record
 from structsim.readers.clocks import check_step
-from structsim.readers.records import cosmos, csmip, esm, peer, seismic, smc, text
-from structsim.readers.records.channel import Channel, not_acceleration
-from structsim.readers.tables import SIZE_LIMIT, read_text
+from structsim.readers.records.channel import RecordChannel
+from structsim.readers.records.files import read_channel
+from structsim.readers.records.text import ACROSS
 from structsim.settings import InputPath, Positive, Settings
 from structsim.units import G, acceleration_scale
 
 _ABSURD_PEAK = 5 * G  # the strongest yet recorded is near 4 g
-_OTHER_SUFFIXES = {".vt2": "velocity", ".dt2": "displacement"}
 
 
 class RecordFile(Settings):
@@ -37,61 +34,60 @@ class RecordFile(Settings):
                 check_step(made.dt, self.dt)
             return made
         with within(self.path):
-            channel = self._channel(has_units=bool(self.units))
-            if channel.units and self.units and acceleration_scale(channel.units) != acceleration_scale(self.units):
-                raise InputError(f"it says that it is in {channel.units}, not {self.units}; leave out units")
-            check_step(channel.dt, self.dt)
-            unit, step = channel.units or self.units or units, channel.dt if channel.dt is not None else self.dt or dt
-            missing = ["units (g, m/s2, cm/s2, ...)"] * (not unit) + ["dt (the time step in seconds)"] * (step is None)
-            if not unit or step is None:
-                raise InputError(f"it does not state everything; give {' and '.join(missing)}")
-            chosen = self.channel or self.column
-            name = self.path.name + (f":{chosen}" if chosen not in (None, text.ACROSS) else "")
-            record = Record(channel.values * acceleration_scale(unit), step, name, channel.site or self._site)
-            _check_peak(record, channel, unit)
-            return record
+            return self.record_of(self.stored_channel(dt=dt), units=units, dt=dt)
 
-    @property
-    def _site(self) -> str:
-        """PEER's record number, or else the file, whose channels are one site's."""
-        return "".join(re.findall(r"^RSN\d+(?=_)", self.path.name)) or self.path.name
-
-    def _channel(self, *, has_units: bool) -> Channel:
-        chosen = self.column if self.channel is None else self.channel
+    def stored_channel(self, *, dt: float | None = None) -> RecordChannel:
+        """The chosen channel, as the file holds it."""
         if self.path.is_dir():
             raise InputError("it is a folder; name a file")
         if not self.path.exists():
             raise InputError(f"there is no such file. The built-in records are {', '.join(synthetic.NAMES)}")
-        if self.path.stat().st_size <= SIZE_LIMIT and (kind := seismic.format_of(self.path)):
-            return _choose(seismic.read(self.path, kind, self.inventory, has_units=has_units), chosen)
-        content = read_text(self.path)
-        if quantity := _OTHER_SUFFIXES.get(self.path.suffix.lower()):
-            raise not_acceleration(quantity)
-        lines = content.lstrip("\n").splitlines() or [""]
-        for reader in (smc, cosmos, csmip, esm, peer):
-            if channels := reader.read(lines):
-                return _choose(channels, chosen)
-        if self.channel is not None:
-            raise InputError("plain text has columns, not channels; choose a column")
-        return text.read(content, self.column)
-
-
-def _choose(channels: list[Channel], chosen: object) -> Channel:
-    for number, channel in enumerate(channels, 1):
-        if chosen is None or str(chosen).lower() in (str(number), channel.name.lower()):
-            return channel
-    raise unknown("channel", chosen, (f"{k} ({c.name})" if c.name else k for k, c in enumerate(channels, 1)))
-
-
-def _check_peak(record: Record, channel: Channel, unit: str) -> None:
-    if record.pga > _ABSURD_PEAK:
-        raise InputError(
-            f"read in {unit}, its peak is {record.pga / G:.3g} g, which is absurd for an earthquake; "
-            "check the units, and that it holds acceleration"
+        return read_channel(
+            self.path,
+            channel=self.channel,
+            column=self.column,
+            inventory=self.inventory,
+            has_units=bool(self.units),
+            dt=self.dt or dt,
         )
-    found = np.abs(channel.values).max()
-    if channel.peak and abs(found - channel.peak) > 0.05 * channel.peak + channel.rounding:
-        raise InputError(f"its header gives a peak of {channel.peak:.5g} {unit}, but its values reach {found:.5g}")
+
+    def record_of(self, channel: RecordChannel, *, units: str | None = None, dt: float | None = None) -> Record:
+        """One of this file's channels in m/s2, checked."""
+        if channel.units and self.units and acceleration_scale(channel.units) != acceleration_scale(self.units):
+            raise InputError(f"it says that it is in {channel.units}, not {self.units}; leave out units")
+        check_step(channel.dt, self.dt)
+        unit = channel.units or self.units or units
+        step = channel.dt if channel.dt is not None else self.dt or dt
+        if not unit or step is None:
+            needed = {"units (g, m/s2, cm/s2, ...)": not unit, "dt (the time step in seconds)": step is None}
+            missing = [option for option, is_needed in needed.items() if is_needed]
+            raise InputError(f"it does not state everything; give {' and '.join(missing)}")
+        record = Record(
+            channel.values * acceleration_scale(unit),
+            step,
+            self._name,
+            event=channel.site or self._site,
+            direction=channel.direction,
+            files=tuple(path.absolute() for path in (self.path, self.inventory, channel.inventory) if path),
+        )
+        if record.pga > _ABSURD_PEAK:
+            raise InputError(
+                f"read in {unit}, its peak is {record.pga / G:.3g} g, which is absurd for an earthquake; "
+                "check the units, and that it holds acceleration"
+            )
+        channel.check_peak(unit)
+        return record
+
+    @property
+    def _name(self) -> str:
+        chosen = self.channel or self.column
+        return self.path.name if chosen in (None, ACROSS) else f"{self.path.name}:{chosen}"
+
+    @property
+    def _site(self) -> str:
+        """PEER's record number, or else the file, whose channels are one site's."""
+        number = re.match(r"RSN\d+(?=_)", self.path.name)
+        return number[0] if number else self.path.name
 
 
 def read_record(
@@ -107,7 +103,7 @@ def read_record(
 
     units, dt: for files that do not state them. Units are never guessed.
     column: of plain text, by heading or counted from 1 with any time column. "across" reads row after row.
-    channel: of a file with several, by name or counted from 1. The default for both is the first.
+    channel: of a file with several, by name or counted from 1. The default for both is the first horizontal.
     inventory: the StationXML file that scales miniSEED or SAC counts, unless it lies beside them.
     """
     return RecordFile(path=path, units=units, dt=dt, column=column, channel=channel, inventory=inventory).read()

@@ -21,13 +21,20 @@ from structsim.units import G
 
 Share = Annotated[NonNegative, Field(le=1)]
 
+_SHORTEST_STEP = 1e-6  # s
+_LONGEST_STEP = 0.5  # s; a longer one holds nothing above 1 Hz, and is likely in milliseconds
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Record:
+    """One component of ground acceleration, at evenly spaced times."""
+
     acceleration: Array  # m/s2
     dt: float  # s
     name: str = "record"
     event: str = ""  # the same for the components that one station recorded of one earthquake, where that is known
+    direction: str = ""  # "horizontal" or "vertical", where its file tells
+    files: tuple[Path, ...] = ()  # that it was read from, which no output may replace
 
     def __post_init__(self) -> None:
         values = finite_array("the acceleration", self.acceleration).copy()
@@ -35,7 +42,7 @@ class Record:
             raise InputError(f"a record is one row of 2 to {SAMPLES_LIMIT:,} samples; this has shape {values.shape}")
         if not values.any():
             raise InputError("every sample is zero")
-        if not 1e-6 <= self.dt <= 0.5:
+        if not _SHORTEST_STEP <= self.dt <= _LONGEST_STEP:
             raise InputError(f"a time step of {self.dt:g} s is absurd for an earthquake; give times in seconds")
         object.__setattr__(self, "acceleration", read_only(values))
         object.__setattr__(self, "dt", float(self.dt))
@@ -104,15 +111,18 @@ class Record:
         """The record scaled to a peak acceleration, a peak velocity, or a pseudo-acceleration `sa` at a period."""
         if [pga, pgv, sa].count(None) != 2 or (sa is None) != (period is None):
             raise InputError("give one of pga, pgv, or sa with period")
-        factor = (
-            pga / self.pga if pga else pgv / self.pgv if pgv else (sa or 0.0) / self.spectrum(period or 0.0, damping)
-        )
+        if pga:
+            factor = pga / self.pga
+        elif pgv:
+            factor = pgv / self.pgv
+        else:
+            factor = (sa or 0.0) / float(self.spectrum(period or 0.0, damping))
         return dataclasses.replace(self, acceleration=self.acceleration * factor)
 
     @checked
     def resampled(self, dt: Positive) -> "Record":
         """The record at another step, band-limited so that nothing above the new Nyquist frequency folds back."""
-        return Record(resampled(self.acceleration, self.dt, dt), dt, self.name, self.event)
+        return dataclasses.replace(self, acceleration=resampled(self.acceleration, self.dt, dt), dt=dt)
 
     @checked
     def save(self, path: Path, *, force: bool = False) -> None:
@@ -120,10 +130,10 @@ class Record:
         if path.suffix.lower() not in (".at2", ".csv"):
             raise InputError(f"{path} should end in .AT2 or .csv")
         check_output(path, force=force)
-        as_table = path.suffix.lower() == ".csv"
-        write_text(
-            path, csv_text(self.acceleration, self.dt) if as_table else at2_text(self.acceleration, self.dt, self.name)
-        )
+        if path.suffix.lower() == ".csv":
+            write_text(path, csv_text(self.acceleration, self.dt))
+        else:
+            write_text(path, at2_text(self.acceleration, self.dt, self.name))
 
     def summary(self) -> dict[str, Any]:
         """The record's measures, in SI units."""

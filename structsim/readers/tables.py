@@ -1,232 +1,183 @@
-"""Delimited text as people save it: any separator, decimal commas, titles, blank rows and footers."""
+"""Columns of samples in text as people save it, among titles, blank rows, comments and footers."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 
-from structsim import units
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.readers import titles
+from structsim.readers.cells import NUMBER, Rows, decimal_mark, is_number, split_rows, spread_sample, to_numbers
+from structsim.readers.clocks import CLOCK
+from structsim.readers.columns import LEADING, Column, Label, describe
+from structsim.readers.decoding import UnreadFormatError, read_text
+from structsim.readers.header_rows import is_unit_row, names_columns, table_header
+from structsim.units import ACCELERATION
 
-SIZE_LIMIT = 100_000_000  # bytes
-_SAMPLE = 200  # lines that decide the layout
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([ed][-+]?\d+)?", re.IGNORECASE)
 # Also "(0.5)", "0.5-" and "0.5 g". Such a column is refused by its cells, and never passed over for the next one.
-_LIKE_NUMBER = re.compile(rf"\(?{_NUMBER.pattern}(\)|-| ?(g|s|ms|gal|[cm]?m/s\S*))?", re.IGNORECASE)
+_LIKE_NUMBER = re.compile(rf"\(?{NUMBER.pattern}(\)|-| ?(g|s|ms|gal|[cm]?m/s\S*))?", re.IGNORECASE)
 _SAMPLE_VALUE = re.compile(r"[-+]?\d*[.,]\d|0$|nan$", re.IGNORECASE)  # as data would hold, and a title seldom
-_COMMENTS = ("#", "# ", "%", "% ")
-_COMMA_NUMBER = re.compile(r"[-+]?\d*(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _MISSING = re.compile(r"|-+|[-+]?inf|#?n/?a|nan|null|none|#[\w/]+[!?]", re.IGNORECASE)
-_WORDS = re.compile(r'"[^"]*"|[^\s(\[]*\s*[(\[][^)\]]*[)\]]|\S+')  # "time (s)" is one heading
-
-
-def read_text(path: Path) -> str:
-    if path.stat().st_size > SIZE_LIMIT:
-        raise InputError(f"it is past the limit of {SIZE_LIMIT // 10**6} MB for a text file")
-    return cleaned(path.read_text(encoding="utf-8-sig", errors="replace"))
-
-
-def cleaned(text: str) -> str:
-    if "\0" in text.rstrip("\0"):
-        raise InputError("it is not UTF-8 text; save it as CSV UTF-8, not as Unicode text or as a workbook")
-    return text.rstrip("\0\x1a").replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The cells of the lines that hold any."""
-
-    cells: list[list[str]]
-    lines: list[int]  # counted from 1
-    separator: str = ","
-
-
-def split_rows(text: str) -> Rows:
-    numbered = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"')]
-    if not numbered:
-        raise InputError("it is empty")
-    numbers, lines = map(list, zip(*numbered, strict=True))
-    separator = _separator(_sample(lines), lines)
-    if separator == " ":
-        cells = [
-            line.replace('"', "").split() if _is_number(line.split()[0]) else _WORDS.findall(line) for line in lines
-        ]
-    else:
-        try:
-            cells = [
-                next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                if '"' in line
-                else line.split(separator)
-                for line in lines
-            ]
-        except csv.Error as error:
-            raise InputError(f"it is not a table: {error}") from None
-    return Rows([[cell.strip(" \t\"'") for cell in row] for row in cells], numbers, separator)
-
-
-def _sample(items: Sequence) -> list:
-    """Items from all over, but not from the start, where a title would be."""
-    return list(items[len(items) // 3 :: len(items) // _SAMPLE + 1])
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def _separator(sample: list[str], lines: list[str]) -> str:
-    unquoted = [re.sub(r'"[^"]*"', "0", line) for line in sample]
-    separator = next((mark for mark in ";\t|," if sum(mark in line for line in unquoted) > len(sample) / 2), " ")
-    numeric = [line for line in unquoted if not re.search("[a-df-z]", line, re.IGNORECASE)]
-    if separator != "," or not numeric or not all(map(_COMMA_NUMBER.fullmatch, " ".join(numeric).split())):
-        return separator
-    # Each line is like "0,25": a decimal comma, or two whole numbers.
-    if any(re.search(r"(^|\s)-0,|,0\d|\d\s+[-\d]|e", line.strip(), re.IGNORECASE) for line in numeric):
-        return " "
-    if any(re.fullmatch(r"\D[^,]*,\D[^,]*", line) for line in lines[:_SAMPLE]):
-        return ","
-    raise InputError(f"{numeric[0].strip()!r} may be one number or two; add a header row, or use decimal points")
-
-
-def decimal_mark(cells: Sequence[str]) -> str:
-    """The mark that these numbers use, or an error where "1,234" could be read in two ways."""
-    commas = [cell for cell in cells if "," in cell and _is_number(cell)]
-    if not commas:
-        return "."
-    if both := next((cell for cell in commas if "." in cell), None):
-        return "," if both.rfind(",") > both.rfind(".") else "."
-    if not all(_grouped(",").fullmatch(cell) for cell in commas):
-        return ","
-    if any("." in cell and _is_number(cell) and not _grouped(".").fullmatch(cell) for cell in cells):
-        return "."
-    raise InputError(f"the comma in {commas[0]!r} may mark decimals or thousands; save the numbers without grouping")
-
-
-def _grouped(mark: str) -> re.Pattern[str]:
-    return re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^{mark}\d]\d*)?")
-
-
-def to_numbers(cells: Sequence[str], lines: Sequence[int], mark: str, what: str) -> Array:
-    """Finite numbers, or an error that names the line."""
-    grouping = "," if mark == "." else "."
-    if mark == "." and "_" not in "".join(cells):
-        try:
-            if np.isfinite(values := np.array(cells, float)).all():
-                return values
-        except ValueError:
-            pass  # the loop below reads what it can, and names what it cannot
-    values, grouped = np.empty(len(cells)), _grouped(grouping)
-    for k, cell in enumerate(cells):
-        plain = cell.replace(grouping, "") if grouping in cell and grouped.fullmatch(cell) else cell
-        valid = _is_number(plain) and grouping not in plain and plain.count(mark) < 2
-        values[k] = float(plain.replace(mark, ".").lower().replace("d", "e")) if valid else np.nan
-        if not np.isfinite(values[k]):
-            problem = "has no value" if not cell else f"holds {cell[:40]!r}, which is not a finite number"
-            raise InputError(f"line {lines[k]}: {what} {problem}")
-    return values
+_COMMENTS = ("#", "# ", "%", "% ")
+_COMPARED_ROWS = 50  # under a row of whole numbers, that show whether it is headings or samples
 
 
 @dataclass(frozen=True)
 class NumberTable:
     """Columns of samples, under any title and header."""
 
-    title: str  # all the text above the header
-    headings: list[str]  # empty strings where there is no header
-    numeric: list[int]  # the columns that hold numbers
+    title: str  # all the text above the headings
+    labels: list[Label]  # one for each column
+    numeric: list[int]  # the places of the columns that hold numbers
     rows: Rows
-    mark: str
+    mark: str  # the decimal mark
 
     def column(self, index: int) -> Array:
-        cells = [row[index] if index < len(row) else "" for row in self.rows.cells]
-        return to_numbers(cells, self.rows.lines, self.mark, f"column {index + 1}")
+        return to_numbers(self.rows.column(index), self.rows.lines, self.mark, f"column {index + 1}")
+
+    def leading(self, index: int) -> Array:
+        """A column's first values, or none if one of them is no number."""
+        try:
+            return to_numbers(self.rows.column(index, LEADING), self.rows.lines, self.mark, "")
+        except InputError:
+            return np.zeros(0)
+
+    def described(self, expected: str = ACCELERATION, *, has_clock: bool = False) -> list[Column]:
+        """What each column of numbers is."""
+        labels = {place: self.labels[place] for place in self.numeric}
+        shared_unit = titles.stated_unit(self.title)
+        return describe(labels, self.leading, shared_unit=shared_unit, expected=expected, has_clock=has_clock)
 
     def across(self) -> Array:
         """Every number, row after row."""
-        if short := [
-            line
-            for line, row in zip(self.rows.lines, self.rows.cells[:-1], strict=False)
-            if len(row) <= self.numeric[-1]
-        ]:
-            raise InputError(f"line {short[0]} has fewer values than the others")
-        cells = [
-            (cell, line) for row, line in zip(self.rows.cells, self.rows.lines, strict=True) for cell in row if cell
-        ]
-        return to_numbers([cell for cell, _ in cells], [line for _, line in cells], self.mark, "it")
+        for line, row in zip(self.rows.lines[:-1], self.rows.cells[:-1], strict=True):
+            if len(row) <= self.numeric[-1]:
+                raise InputError(f"line {line} has fewer values than the others")
+        cells = [cell for row in self.rows.cells for cell in row if cell]
+        lines = [line for row, line in zip(self.rows.cells, self.rows.lines, strict=True) for cell in row if cell]
+        return to_numbers(cells, lines, self.mark, "it")
 
 
-def number_table(text: str, skipped: tuple[int, int] = (0, 0)) -> NumberTable:
-    """Where the text leaves out a part of its file, `skipped` gives a line of the text and its number in the file."""
+def read_table(path: Path) -> NumberTable:
+    return number_table(read_text(path))
+
+
+def number_table(text: str, *, gap_after: int = 0, gap: int = 0) -> NumberTable:
+    """Find the samples in a text. Where it leaves out `gap` lines of its file, they come after its line `gap_after`."""
     rows = split_rows(text)
-    rows = replace(rows, lines=[line + (skipped[1] - skipped[0]) * (line > skipped[0]) for line in rows.lines])
-    sample = _sample(rows.cells)
-    counts = Counter(k for row in sample for k, cell in enumerate(row) if _LIKE_NUMBER.fullmatch(cell))
-    numeric = sorted(k for k, count in counts.items() if count >= len(sample) / 2)
+    if gap:
+        rows = replace(rows, lines=[line + gap if line > gap_after else line for line in rows.lines])
+    sample = spread_sample(rows.cells)
+    counts = Counter(place for row in sample for place, cell in enumerate(row) if _LIKE_NUMBER.fullmatch(cell))
+    numeric = sorted(place for place, count in counts.items() if count >= len(sample) / 2)
     if not numeric:
-        raise InputError("it has no column of numbers")
+        raise UnreadFormatError("it has no column of numbers")
     width = Counter(map(len, sample)).most_common(1)[0][0]
-    first, last = _extent(rows.cells, numeric, width)
+    shape = _RowShape(numeric, width)
+    first = shape.first_row(rows.cells)
     above = rows.cells[:first]
-    repeats = set(map(tuple, above))
-    kept = [
-        k for k in range(first, last + 1) if not (rows.cells[k][0][:2] in _COMMENTS or tuple(rows.cells[k]) in repeats)
-    ]
-    body = Rows([rows.cells[k] for k in kept], [rows.lines[k] for k in kept], rows.separator)
+    body = _without_remarks(rows, range(first, shape.last_row(rows.cells) + 1), above)
     for line, row in zip(body.lines, body.cells, strict=True):
         if any(row[width:]):
             raise InputError(f"line {line} has {len(row)} values, where the others have {width}")
-    with_commas = [row[k] for row in body.cells for k in numeric if k < len(row) and "," in row[k]]
-    return NumberTable(*_header(above, numeric, width), numeric, body, decimal_mark([*with_commas, *chain(*sample)]))
+    with_commas = [row[place] for row in body.cells for place in numeric if place < len(row) and "," in row[place]]
+    header = table_header(above, numeric, width)
+    return NumberTable(header.title, header.labels, numeric, body, decimal_mark([*with_commas, *chain(*sample)]))
 
 
-def _extent(rows: list[list[str]], numeric: list[int], width: int) -> tuple[int, int]:
-    """The first and last rows of data. A spoilt row at either end counts, so that reading it fails aloud."""
+def _without_remarks(rows: Rows, places: range, above: list[list[str]]) -> Rows:
+    """The rows at some places, without comments and without repeats of the header."""
+    header = {tuple(row) for row in above if not all(map(is_number, row))}
+    cells = rows.cells
+    return rows.taken([k for k in places if cells[k][0][:2] not in _COMMENTS and tuple(cells[k]) not in header])
 
-    def is_data(row: list[str]) -> bool:
-        cells = [row[k] for k in numeric if k < len(row)]
-        fits = not any(row[width:]) and any(map(_LIKE_NUMBER.fullmatch, cells))
+
+@dataclass(frozen=True)
+class _RowShape:
+    """What a row of samples looks like. A spoilt row at either end counts as one, so that reading it fails aloud."""
+
+    numeric: list[int]
+    width: int
+
+    def first_row(self, rows: list[list[str]]) -> int:
+        first = self._first_full_row(rows, 0)
+        if first is None:
+            raise UnreadFormatError("it has no full row of numbers")
+        if self._holds_headings(rows, first):
+            first = self._first_full_row(rows, first + 1) or first
+            if all(cell.isdigit() or not cell for cell in rows[first - 1]):
+                return first
+        while first and self._is_spoilt(rows, first - 1):
+            first -= 1
+        return first
+
+    def last_row(self, rows: list[list[str]]) -> int:
+        return next(k for k in reversed(range(len(rows))) if self._is_data(rows[k]) or self._starts_as_data(rows[k]))
+
+    def _first_full_row(self, rows: list[list[str]], start: int) -> int | None:
+        full = (k for k in range(start, len(rows)) if len(rows[k]) > self.numeric[-1] and self._is_data(rows[k]))
+        return next(full, None)
+
+    def _cells(self, row: list[str]) -> list[str]:
+        return [row[place] for place in self.numeric if place < len(row)]
+
+    def _is_data(self, row: list[str]) -> bool:
+        cells = self._cells(row)
+        fits = not any(row[self.width :]) and any(map(_LIKE_NUMBER.fullmatch, cells))
         return fits and all(_LIKE_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell) for cell in cells)
 
-    def starts_as_data(row: list[str]) -> bool:
-        return len(row) > numeric[0] and bool(_SAMPLE_VALUE.match(row[numeric[0]]))
+    def _starts_as_data(self, row: list[str]) -> bool:
+        return len(row) > self.numeric[0] and bool(_SAMPLE_VALUE.match(row[self.numeric[0]]))
 
-    def spoilt(k: int) -> bool:
-        under_header = k > 0 and len(rows[k - 1]) == width and not any(map(_is_number, rows[k - 1]))
-        has_sample = any(map(_SAMPLE_VALUE.match, rows[k]))
-        return len(rows[k]) == width and (starts_as_data(rows[k]) or (under_header and has_sample))
+    def _is_spoilt(self, rows: list[list[str]], place: int) -> bool:
+        row = rows[place]
+        before = rows[place - 1] if place else []
+        under_header = len(before) == self.width and not any(map(is_number, before))
+        has_sample = any(map(_SAMPLE_VALUE.match, row))
+        return len(row) == self.width and (self._starts_as_data(row) or (under_header and has_sample))
 
-    first = next((k for k, row in enumerate(rows) if len(row) > numeric[-1] and is_data(row)), None)
-    if first is None:
-        raise InputError("it has no full row of numbers")
-    while first and spoilt(first - 1):
-        first -= 1
-    return first, next(k for k in reversed(range(len(rows))) if is_data(rows[k]) or starts_as_data(rows[k]))
+    def _holds_headings(self, rows: list[list[str]], place: int) -> bool:
+        """Whether the first row of numbers names the columns, as "101,102,103" and pandas' "0,1,2" do."""
+        cells = self._cells(rows[place])
+        names = cells if cells[0] else cells[1:]  # pandas leaves the heading of its index empty
+        below = rows[place + 1 : place + 1 + _COMPARED_ROWS]
+        if not below or not names or not all(map(str.isdecimal, names)) or len(set(names)) < len(names):
+            return False
+        if is_unit_row(below[0]):
+            return True
+        if any(map(CLOCK.search, below[0])):
+            return not any(map(CLOCK.search, rows[place]))
+        before = rows[place - 1] if place else []
+        if self.width > 1 and names_columns(before, self.numeric, self.width) and not is_unit_row(before):
+            return False
+        samples = [self._cells(row) for row in below if len(row) > self.numeric[-1]]
+        if len(samples) < 3 or (cells[0] and _starts_even_times(cells[0], [row[0] for row in samples])):
+            return False
+        numbers = [int(name) for name in names]
+        if len(numbers) > 2 and all(second == first + 1 for first, second in pairwise(numbers)):
+            return True
+        values = [cell for row in samples for cell in row[-len(names) :]]
+        with_decimals = sum(not cell.lstrip("+-").isdecimal() for cell in values) > 0.9 * len(values)
+        if len(cells) > 1:
+            return with_decimals
+        # A lone number may also be a first sample, or a count of the samples, which a record's reader refuses.
+        stands_out = numbers[0] > 100 * max(abs(_rough_value(cell)) for cell in values)
+        is_count = 0 <= len(rows) - place - numbers[0] <= 3
+        return with_decimals and stands_out and not is_count
 
 
-def _header(above: list[list[str]], numeric: list[int], width: int) -> tuple[str, list[str]]:
-    """The title, and each column's heading. A row of units under the names joins them, in brackets."""
-    rows = [
-        [cell for cell in row if cell not in ("#", "%")] for row in above if not re.fullmatch(r"[-=_# ]*", "".join(row))
-    ]
-    if width == 1:
-        rows = [[" ".join(row)] for row in rows]
+def _rough_value(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
 
-    def names_columns(row: list[str]) -> bool:
-        return len(row) > numeric[-1] and not any(row[width:]) and all(row[k] for k in numeric[1:] or numeric)
 
-    headings = [""] * width
-    if rows and names_columns(rows[-1]):
-        headings = [cell.lstrip("#% ") for cell in (rows.pop() + headings)[:width]]
-        if (
-            rows
-            and names_columns(rows[-1])
-            and any(units.kind(headings[k]) or headings[k][:1] in "([" for k in numeric if headings[k])
-        ):
-            headings = [
-                f"{name} ({unit.strip('()[]')})" for name, unit in zip(rows.pop() + headings, headings, strict=False)
-            ]
-    return "\n".join(" ".join(row) for row in rows), headings
+def _starts_even_times(first: str, following: list[str]) -> bool:
+    """Whether a cell is one step before the times under it."""
+    steps = np.diff([_rough_value(cell) for cell in (first, *following)])
+    return bool((steps > 0).all() and steps[0] < 2 * steps[1:].max())

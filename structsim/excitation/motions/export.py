@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,9 @@ from structsim.output.files import check_output, replacing
 from structsim.settings import OneOrMore, Whole, checked
 
 _SAMPLE = 200  # motions of each parent that are kept for a report
+_BINARY_BYTES = 8  # on the disk, for each sample
+_TEXT_BYTES = 24  # likewise, in a CSV file with its time
+_UNITS = {"acceleration": "m/s2", "time": "s", "dt": "s", "parent": ""}
 
 
 @checked
@@ -38,30 +42,27 @@ def write_motions(
         raise InputError(
             f"{output}: for {output.suffix} files, name a folder and add --format {output.suffix[1:].lower()}"
         )
-    stems = [re.sub(r"[^\w.-]", "_", parent.name) for parent in parents]
-    if len({stem.lower() for stem in stems}) < len(stems):
-        raise InputError("two parents have the same file name; rename one")
-    paths = (
-        [output]
-        if format == "hdf5"
-        else [output / f"{stem}-{k:0{len(str(n - 1))}}.{format}" for stem in stems for k in range(n)]
-    )
+    paths = _paths(parents, n, output, format)
+    inputs = tuple(dict.fromkeys(path for parent in parents for path in parent.files))
     for path in paths:
-        check_output(path, force=force)
+        check_output(path, force=force, inputs=inputs)
     paths[0].parent.mkdir(parents=True, exist_ok=True)
-    needed = n * len(parents) * max(len(parent.acceleration) for parent in parents) * (8 if format == "hdf5" else 24)
+    longest = max(len(parent.acceleration) for parent in parents)
+    needed = n * len(parents) * longest * (_BINARY_BYTES if format == "hdf5" else _TEXT_BYTES)
     if needed > shutil.disk_usage(paths[0].parent).free:
         raise InputError(f"{output} would take {needed / 1e9:,.1f} GB, which its disk does not have free")
 
     with terminal.progress("motions", n * len(parents), shown=progress) as advance:
 
-        def made() -> Iterator[tuple[Record, Array]]:
+        def made() -> Iterator[Array]:
+            """Blocks of motions, parent after parent."""
             for parent in parents:
                 kept: list[Array] = []
                 for block in blocks(parent, n, seed, keep_pulse=keep_pulse):
-                    yield parent, block
+                    yield block
                     advance(len(block))
-                    kept += list(block[: _SAMPLE - len(kept)]) if sample else []
+                    if sample:
+                        kept += list(block[: _SAMPLE - len(kept)])
                 if sample:
                     sample(Motions(np.array(kept), parent))
 
@@ -70,29 +71,52 @@ def write_motions(
                 file.attrs.update(
                     format="structsim motions", format_version=1, seed=str(seed), keep_pulse=int(keep_pulse)
                 )
-                _fill(file, parents, n, (block for _, block in made()))
+                _fill(file, parents, n, made())
         else:
-            for row, (parent, motion) in enumerate((parent, motion) for parent, block in made() for motion in block):
-                motion_record(parent, row % n, motion).save(paths[row], force=True)
+            for row, motion in enumerate(chain.from_iterable(made())):
+                parent_place, number = divmod(row, n)
+                motion_record(parents[parent_place], number, motion).save(paths[row], force=True)
+
+
+def _paths(parents: Sequence[Record], n: int, output: Path, format: str) -> list[Path]:
+    """The files to write: one in all, or one for each motion."""
+    stems = [re.sub(r"[^\w.-]", "_", parent.name) for parent in parents]
+    if len({stem.lower() for stem in stems}) < len(stems):
+        raise InputError("two parents have the same file name; rename one")
+    if format == "hdf5":
+        return [output]
+    digits = len(str(n - 1))
+    return [output / f"{stem}-{number:0{digits}}.{format}" for stem in stems for number in range(n)]
 
 
 def _fill(file: h5py.File, parents: Sequence[Record], n: int, made: Iterable[Array]) -> None:
-    lengths, steps = [len(parent.acceleration) for parent in parents], [parent.dt for parent in parents]
+    lengths = [len(parent.acceleration) for parent in parents]
+    steps = [parent.dt for parent in parents]
     file["motion"] = np.arange(n * len(parents))
-    axis = "time" if len(set(steps)) == 1 else "sample"
-    file[axis] = np.arange(max(lengths)) * (steps[0] if axis == "time" else 1)
+    if len(set(steps)) == 1:
+        axis = "time"
+        file[axis] = np.arange(max(lengths)) * steps[0]
+    else:
+        axis = "sample"
+        file[axis] = np.arange(max(lengths))
     file["parent"] = np.repeat(np.array([parent.name for parent in parents], h5py.string_dtype()), n)
-    file["dt"], file["length"] = np.repeat(steps, n), np.repeat(lengths, n)
+    file["dt"] = np.repeat(steps, n)
+    file["length"] = np.repeat(lengths, n)
     shape = n * len(parents), max(lengths)
     motions = file.create_dataset("acceleration", shape, "f8", chunks=(1, shape[1]), fletcher32=True, fillvalue=np.nan)
-    for name in ("motion", axis):
-        file[name].make_scale(name)
-    for name, array in file.items():
-        array.attrs["units"] = {"acceleration": "m/s2", "time": "s", "dt": "s", "parent": ""}.get(name, "1")
-        for dimension, scale in zip(array.dims, ("motion", axis), strict=False):
-            if not array.is_scale:
-                dimension.attach_scale(file[scale])
+    _label_axes(file, ("motion", axis))
     row = 0
     for block in made:
         motions[row : row + len(block), : block.shape[1]] = block
         row += len(block)
+
+
+def _label_axes(file: h5py.File, axes: tuple[str, str]) -> None:
+    """Give every array its units and its named axes, as netCDF readers expect."""
+    for name in axes:
+        file[name].make_scale(name)
+    for name, array in file.items():
+        array.attrs["units"] = _UNITS.get(name, "1")
+        if not array.is_scale:
+            for dimension, axis in zip(array.dims, axes, strict=False):
+                dimension.attach_scale(file[axis])

@@ -1,1 +1,1 @@
-"""Measured files: reading them as loggers and spreadsheets save them, and importing them."""
+"""Measured recordings, as loggers, phones, spreadsheets and agencies save them."""

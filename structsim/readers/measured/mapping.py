@@ -1,22 +1,20 @@
-"""From a file's columns to named channels in m/s2."""
+"""From a recording's columns to named channels in m/s2."""
 
-import re
+import fnmatch
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from structsim import units
 from structsim.errors import InputError, unknown, within
-from structsim.readers.measured.columns import Columns
-from structsim.readers.tables import read_text
+from structsim.readers.columns import Column, find_column, matching_columns
+from structsim.readers.decoding import read_text
 from structsim.settings import Number, Settings
+from structsim.units import ACCELERATION
 
 UNKNOWN = "unknown"
-_OTHER = re.compile(
-    r"[(\[]\s*(m?v(olts?)?|counts?|°\s?[cf]|deg\w*|%|[µμu]\w*|[km]?pa|m?a|velocity|displacement|force|temperature|stress|strain)\s*[)\]]",
-    re.IGNORECASE,
-)
+_RAW_OUTPUTS = "voltage", "counts"  # what an accelerometer gives before it is calibrated
 
 
 class Tie(Settings):
@@ -31,11 +29,17 @@ class Tie(Settings):
 ChannelMap = Mapping[str, Tie]  # by a column's heading, or its number from 1
 
 
-class Wiring(NamedTuple):
-    places: list[int]
-    names: tuple[str, ...]
-    scales: list[float]
-    units: str  # "m/s2", or UNKNOWN
+class Wire(NamedTuple):
+    """A column that becomes a channel."""
+
+    place: int  # among the columns that were offered
+    channel: str
+    unit: str  # of the column after the tie's scale, or UNKNOWN
+    scale: float  # to m/s2, unless the unit is unknown
+
+
+class MissingChannelError(InputError):
+    """A recording lacks a channel that the user named."""
 
 
 def channel_map(source: Path | Mapping[str, Any]) -> ChannelMap:
@@ -45,83 +49,103 @@ def channel_map(source: Path | Mapping[str, Any]) -> ChannelMap:
             table = tomllib.loads(read_text(source)) if isinstance(source, Path) else source
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"it is not valid TOML: {error}") from None
-        ties = {}
-        for column, tie in table.items():
-            with within(column):
-                if not isinstance(tie, str | dict):
-                    raise InputError(
-                        'should be a channel, or a table such as { channel = "floor-1/x", scale = 2.0, units = "g" }'
-                    )
-                ties[str(column)] = Tie(channel=tie) if isinstance(tie, str) else Tie(**tie)
-                if ties[str(column)].scale == 0:
-                    raise InputError("a scale of zero would leave nothing")
-        if not ties:
+        if not table:
             raise InputError("it names no column")
+        ties = {}
+        for column, entry in table.items():
+            with within(column):
+                ties[str(column)] = _tie(entry)
         return ties
 
 
-def bare(heading: str) -> str:
-    """A heading without its unit."""
-    unit = units.heading_unit(heading)
-    if units.kind(unit) == "acceleration":
-        name = re.sub(rf"([\s_,]+(in\s+)?|\s*[(\[]){re.escape(unit or '')}[)\]]?$", "", heading).strip()
-        return bare(name) if name not in ("", heading) else heading  # a row of units may repeat the heading's own
-    return _OTHER.sub("", heading).strip()
+def _tie(entry: object) -> Tie:
+    if not isinstance(entry, str | dict):
+        raise InputError('should be a channel, or a table such as { channel = "floor-1/x", scale = 2.0, units = "g" }')
+    tie = Tie(channel=entry) if isinstance(entry, str) else Tie(**entry)
+    if tie.scale == 0:
+        raise InputError("a scale of zero would leave nothing")
+    return tie
 
 
-def wiring(columns: Columns, ties: ChannelMap | None, given: str | None) -> Wiring:
-    if ties is None:
-        names = [bare(heading) or f"channel-{place + 1}" for place, heading in enumerate(columns.headings)]
-        chosen = [(place, Tie(channel=name)) for place, name in enumerate(names)]
-    else:
-        chosen = [(_find(columns, column), tie) for column, tie in ties.items()]
+def wiring(
+    columns: Sequence[Column], ties: ChannelMap | None, wanted: Sequence[str] | None, given: str | None
+) -> list[Wire]:
+    """The channels of some columns of signals, under the options map, channels and units."""
+    given = UNKNOWN if given and given.lower() == UNKNOWN else given
+    chosen = _unmapped(columns, wanted, given) if ties is None else _mapped(columns, ties, wanted)
     names = [tie.channel for _, tie in chosen]
-    if twice := next((name for name in names if names.count(name) > 1), None):
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"two columns are called {twice!r}; give them names by their numbers, with --map")
-    found = []
+    wires = []
     for place, tie in chosen:
-        with within(f"column {columns.headings[place] or columns.numbers[place]}"):
-            found.append(_unit(columns.headings[place], columns.units, tie, given))
-    if UNKNOWN in found and set(found) != {UNKNOWN}:
-        raise InputError("the units of some columns are known, and of others not; state them all, with --map")
-    scales = [
-        tie.sign * (tie.scale or 1) * (1 if unit == UNKNOWN else units.acceleration_scale(unit))
-        for (_, tie), unit in zip(chosen, found, strict=True)
+        with within(f"column {columns[place].heading or columns[place].number or columns[place].name}"):
+            unit = _unit(columns[place], tie, given)
+            to_si = 1.0 if unit == UNKNOWN else units.acceleration_scale(unit)
+        wires.append(Wire(place, tie.channel, unit, tie.sign * (tie.scale or 1) * to_si))
+    if len({wire.unit == UNKNOWN for wire in wires}) > 1:
+        raise InputError(
+            "the units of some columns are known, and of others not; state them all with --map, or choose --channels"
+        )
+    return wires
+
+
+def _place_of(columns: Sequence[Column], name: str) -> int:
+    if not matching_columns(columns, name):
+        raise MissingChannelError(str(unknown("column", name, columns)))
+    return columns.index(find_column(columns, name))
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name.lower() == pattern.lower() or fnmatch.fnmatchcase(name.lower(), pattern.lower())
+
+
+def _mapped(columns: Sequence[Column], ties: ChannelMap, wanted: Sequence[str] | None) -> list[tuple[int, Tie]]:
+    """Each of a map's columns with its tie. `wanted` then chooses among the map's channels."""
+    if wanted:
+        names = [tie.channel for tie in ties.values()]
+        for pattern in wanted:
+            if not any(_matches(name, pattern) for name in names):
+                raise unknown("channel of the map", pattern, names)
+        ties = {key: tie for key, tie in ties.items() if any(_matches(tie.channel, pattern) for pattern in wanted)}
+    return [(_place_of(columns, key), tie) for key, tie in ties.items()]
+
+
+def _unmapped(columns: Sequence[Column], wanted: Sequence[str] | None, given: str | None) -> list[tuple[int, Tie]]:
+    """The columns that are wanted, or else all the accelerations, each under its own name."""
+    usable = _usable(columns, given)
+    places: list[int] = []
+    for pattern in wanted or ():
+        by_pattern = [place for place in usable if _matches(columns[place].name, pattern)]
+        places += by_pattern or [_place_of(columns, pattern)]
+    # With nothing usable, the first column's unit gives the refusal its cause.
+    return [(place, Tie(channel=columns[place].name)) for place in dict.fromkeys(places or usable or [0])]
+
+
+def _usable(columns: Sequence[Column], given: str | None) -> list[int]:
+    """The places of the accelerations. Where units are to stay unknown, uncalibrated outputs may stand in for them."""
+    takes_raw = given == UNKNOWN and not any(column.quantity == ACCELERATION and column.unit for column in columns)
+    return [
+        place
+        for place, column in enumerate(columns)
+        if column.may_be(ACCELERATION) or (takes_raw and column.quantity in _RAW_OUTPUTS)
     ]
-    return Wiring([place for place, _ in chosen], tuple(names), scales, UNKNOWN if UNKNOWN in found else "m/s2")
 
 
-def _find(columns: Columns, name: str) -> int:
-    for spellings in ([(h.lower(), bare(h).lower()) for h in columns.headings], [(str(n),) for n in columns.numbers]):
-        if matches := [place for place, own in enumerate(spellings) if name.lower() in own]:
-            if len(matches) > 1:
-                raise InputError(f"two columns are called {name!r}; choose them by their numbers")
-            return matches[0]
-    raise unknown(
-        "column", name, (heading or number for heading, number in zip(columns.headings, columns.numbers, strict=True))
-    )
-
-
-def _unit(heading: str, of_file: str | None, tie: Tie, given: str | None) -> str:
-    """The unit of a column after its scale."""
-    if "\N{REPLACEMENT CHARACTER}" in heading and not tie.scale:
-        raise InputError("its heading is not UTF-8 text; save the file as CSV UTF-8")
-    other = _OTHER.search(heading)
-    stated = None if tie.scale else units.heading_unit(heading) or (other[1] if other else of_file)
+def _unit(column: Column, tie: Tie, given: str | None) -> str:
+    """The unit of a column after its tie's scale."""
     asked = tie.units or given
-    asked = UNKNOWN if asked and asked.lower() == UNKNOWN else asked
-    if (
-        stated
-        and units.kind(stated) != "acceleration"
-        and not (asked == UNKNOWN and re.match("m?v$|volt|count", stated, re.IGNORECASE))
-    ):
-        raise InputError(f"it is in {stated}, which is not an acceleration; scale it or leave it out, with --map")
-    if units.kind(stated) == "acceleration":
-        if asked not in (None, UNKNOWN) and units.acceleration_scale(asked or "") != units.acceleration_scale(
-            stated or ""
-        ):
-            raise InputError(f"it states {stated}, not {asked}")
-        return stated or ""
+    if asked and asked.lower() == UNKNOWN:
+        asked = UNKNOWN
+    if not tie.scale:
+        stays_raw = asked == UNKNOWN and column.quantity in _RAW_OUTPUTS
+        if not column.may_be(ACCELERATION) and not stays_raw:
+            content = f"is in {column.unit}" if column.unit else f"holds {column.quantity}"
+            raise InputError(f"it {content}, which is not an acceleration; scale it or leave it out, with --map")
+        if column.unit and column.quantity == ACCELERATION:
+            if asked and asked != UNKNOWN and units.acceleration_scale(asked) != units.acceleration_scale(column.unit):
+                raise InputError(f"it states {column.unit}, not {asked}")
+            return column.unit
     if not asked:
         raise InputError(f"its units are not stated; give --units, such as g, m/s2 or {UNKNOWN}")
     return asked

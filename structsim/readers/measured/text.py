@@ -7,113 +7,148 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from structsim import units
 from structsim.arrays import Array
 from structsim.errors import InputError, unknown
-from structsim.readers import clocks
-from structsim.readers.measured.columns import Block, Columns
-from structsim.readers.tables import NumberTable, Rows, cleaned, number_table
+from structsim.readers import clocks, titles
+from structsim.readers.columns import TEXT, Column, time_column
+from structsim.readers.decoding import text_chunks
+from structsim.readers.measured.contents import Contents, SampleBlock
+from structsim.readers.measured.options import Options
+from structsim.readers.tables import NumberTable, number_table
+from structsim.units import TIME
 
-_HEAD, _BLOCK = 1 << 16, 1 << 22  # characters
+_HEAD = 1 << 16  # characters that are read cell by cell, which is slow, to find the layout
+_BLOCK = 1 << 22  # characters that NumPy then reads at a time
 _SHEET_ROWS = 4096  # in a block
 _FEWEST = 16  # rows of a sheet that holds data, rather than notes
+_SAMPLE = 50  # rows of the head that are searched for NaN
 _NAN = re.compile(r"nan|#?n/a|null|[-+]?inf", re.IGNORECASE)
 _REMARKS = re.compile(r"comment|note|remark|event|mark|flag|status", re.IGNORECASE)
 
 Chunks = Callable[[], Iterator[str]]  # a file's text from its start, in whole lines
 
 
-def text_columns(path: Path, _: str | None) -> Columns:
-    def chunks() -> Iterator[str]:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            size = _HEAD
-            while text := file.read(size):
-                if len(rest := file.readline(_BLOCK)) == _BLOCK:
-                    raise InputError("a line is too long to be a row of samples; save one sample a line")
-                yield cleaned(text + rest)
-                size = _BLOCK
-
-    return _Text(chunks).columns()
+def read_delimited(path: Path, options: Options) -> list[Contents]:
+    return [_StreamedTable(lambda: text_chunks(path, _HEAD, _BLOCK)).contents()]
 
 
-def excel_columns(path: Path, sheet: str | None) -> Columns:
+def read_excel(path: Path, options: Options) -> list[Contents]:
     import openpyxl
 
     def chunks() -> Iterator[str]:
         with path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            names = [one.title for one in book.worksheets if len(list(islice(one.values, _FEWEST))) == _FEWEST]
-            if sheet and sheet not in book.sheetnames:
-                raise unknown("sheet", sheet, book.sheetnames)
-            if len(names) > 1 and not sheet:
-                raise InputError(f"several sheets hold data ({', '.join(names)}); choose one with --variable")
-            rows = book[sheet or (names or book.sheetnames)[0]].values
+            rows = _data_sheet(book, options.variable).values
             while some := list(islice(rows, _SHEET_ROWS)):
-                yield "".join("\t".join(map(_cell, row)) + "\n" for row in some)
+                yield "".join("\t".join(map(_cell_text, row)) + "\n" for row in some)
 
-    return _Text(chunks).columns()
+    return [_StreamedTable(chunks).contents()]
 
 
-def _cell(value: object) -> str:
+def _data_sheet(book: Any, wanted: str | None) -> Any:
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # many programs state a wrong size, and openpyxl would stop there
+    if wanted:
+        if wanted not in book.sheetnames:
+            raise unknown("sheet", wanted, book.sheetnames)
+        return book[wanted]
+    names = [sheet.title for sheet in book.worksheets if len(list(islice(sheet.values, _FEWEST))) == _FEWEST]
+    if len(names) > 1:
+        raise InputError(f"several sheets hold data ({', '.join(names)}); choose one with --variable")
+    return book[(names or book.sheetnames)[0]]
+
+
+def _cell_text(value: object) -> str:
     if isinstance(value, datetime.datetime | datetime.time):
         return value.isoformat(timespec="microseconds")
     return "" if value is None else " ".join(str(value).split())
 
 
-class _Text:
+class _ParsedChunk(NamedTuple):
+    values: Array  # (column, row)
+    stamps: list[str]  # the rows' clock times, if they are needed
+    lines: Array  # in the file
+
+
+class _StreamedTable:
+    """A table whose first chunk shows what its columns are."""
+
     def __init__(self, chunks: Chunks) -> None:
-        self._chunks, self._head = chunks, next(chunks(), "")
+        self._chunks = chunks
+        self._head = next(chunks(), "")
         table = number_table(self._head)
-        first, sample = table.rows.cells[0], table.rows.cells[:: len(table.rows.cells) // 50 + 1]
-        self._clock = next((k for k, cell in enumerate(first) if clocks.CLOCK.search(cell)), None)
-        dates = {k for k, cell in enumerate(first) if clocks.DATE.fullmatch(cell)}
-        # A column that is empty or mostly NaN is still a channel, so that reading it fails aloud.
-        spoilt = {k for row in sample for k, cell in enumerate(row) if _NAN.fullmatch(cell)}
-        filled = {k for row in table.rows.cells for k, cell in enumerate(row) if cell}
-        spoilt |= {k for k, name in enumerate(table.headings) if name and k not in filled and not _REMARKS.match(name)}
-        self._table = table = replace(table, numeric=sorted((set(table.numeric) | spoilt) - dates))
-        self._time, self._signals = clocks.sort_columns(table.headings, table.numeric, self._sound_part)
-        self._clock = self._clock if self._time is None else None
+        first_row = table.rows.cells[0]
+        sample = table.rows.cells[:: len(table.rows.cells) // _SAMPLE + 1]
+        dates = {place for place, cell in enumerate(first_row) if clocks.DATE.fullmatch(cell)}
+        numeric = (set(table.numeric) | _spoilt_columns(table, sample)) - dates
+        self._table = replace(table, numeric=sorted(numeric))
         self._width = max(map(len, sample))
 
-    def _sound_part(self, column: int) -> Array:
-        try:
-            return self._table.column(column)
-        except InputError:
-            return np.zeros(0)
+        stamped = next((place for place, cell in enumerate(first_row) if clocks.CLOCK.search(cell)), None)
+        self._columns = self._table.described(has_clock=stamped is not None)
+        self._times = time_column(self._columns, self._table.leading)
+        self._stamped = stamped if self._times is None else None  # the place of the clock times, if they are needed
 
-    def columns(self) -> Columns:
-        table = self._table
-        stated = units.stated_in("\n".join([table.title, " ".join(table.headings)]))
-        return Columns(
-            [table.headings[k] for k in self._signals], [k + 1 for k in self._signals], stated, None, self._blocks
+    def contents(self) -> Contents:
+        first_row = self._table.rows.cells[0]
+        texts = [
+            self._text_column(place, cell)
+            for place, cell in enumerate(first_row[: len(self._table.labels)])
+            if cell and place not in self._table.numeric
+        ]
+        columns = sorted([*self._columns, *texts], key=lambda column: column.index)
+        clock = self._times or next((column for column in texts if column.index == self._stamped), None)
+        return Contents(
+            columns,
+            self._blocks,
+            clock,
+            rate=None if clock else titles.stated_rate(self._table.title),
+            start=self._start(),
         )
 
-    def _blocks(self, places: Sequence[int]) -> Iterator[Block]:
-        wanted = [self._signals[place] for place in places] + ([] if self._time is None else [self._time])
-        before, turns, last = 0, 0.0, None
+    def _start(self) -> datetime.datetime | None:
+        """From a date in the first row, or from any column of epoch stamps."""
+        moments = [clocks.written_moment(" ".join(self._table.rows.cells[0]))]
+        for column in self._columns:
+            if column.quantity == TIME:
+                moments.append(clocks.first_epoch_moment(self._table.leading(column.index)))
+        return next(filter(None, moments), None)
+
+    def _text_column(self, place: int, cell: str) -> Column:
+        heading = self._table.labels[place].heading
+        if clocks.CLOCK.search(cell) or clocks.DATE.fullmatch(cell):
+            return Column(place + 1, heading, heading, "s" if place == self._stamped else None, TIME)
+        return Column(place + 1, heading, heading, None, TEXT)
+
+    def _blocks(self, columns: Sequence[Column]) -> Iterator[SampleBlock]:
+        places = [column.index for column in columns]
+        if self._times:
+            places.append(self._times.index)
+        wall_clock = clocks.WallClock()
+        lines_before = 0
         for text in self._chunks():
-            quick = self._quickly(text, wanted) if before else None
-            values, stamps, lines = quick or self._carefully(text, wanted, before)
-            lines, before, times = lines + before, before + text.count("\n"), None
+            quick = self._quickly(text, places, lines_before) if lines_before else None
+            values, stamps, lines = quick or self._carefully(text, places, lines_before)
+            lines_before += text.count("\n")
             if not len(lines):
                 continue
-            if self._time is not None:
-                values, times = values[:-1], values[-1] * clocks.seconds_in(self._table.headings[self._time])
-            elif self._clock is not None:
-                seconds, period = clocks.clock_seconds(stamps, lines)
-                wraps = turns + np.cumsum(np.diff(seconds, prepend=seconds[0] if last is None else last) < -period / 2)
-                times, turns, last = seconds + period * wraps, wraps[-1], seconds[-1]
-            yield Block(values, times, lines)
+            if self._times:
+                yield SampleBlock(values[:-1], values[-1], lines)
+            elif stamps:
+                yield SampleBlock(values, wall_clock.seconds(stamps, lines), lines)
+            else:
+                yield SampleBlock(values, None, lines)
 
-    def _quickly(self, text: str, wanted: list[int]) -> tuple[Array, list[str], Array] | None:
-        """A block in which every line is a plain row, or None."""
-        separator, count = self._table.rows.separator, text.count("\n") + (not text.endswith("\n"))
+    def _quickly(self, text: str, places: list[int], lines_before: int) -> _ParsedChunk | None:
+        """A chunk in which every line is a plain row, or None."""
+        separator = self._table.rows.separator
+        count = text.count("\n") if text.endswith("\n") else text.count("\n") + 1
         if self._table.mark == ",":
-            if separator == "," or (self._clock is None and "." in text):
+            if separator == "," or (self._stamped is None and "." in text):
                 return None
             text = text.replace(",", ".")
         cells = len(text.split()) if separator == " " else text.count(separator) + count
@@ -127,20 +162,31 @@ class _Text:
             ).T
 
         try:
-            values, stamps = read(wanted, float), [] if self._clock is None else read([self._clock], object)[0].tolist()
+            values = read(places, float)
+            stamps = [] if self._stamped is None else read([self._stamped], object)[0].tolist()
         except ValueError:
             return None
-        whole = values.shape[1] == count and np.isfinite(values).all()
-        return (values, stamps, np.arange(1, count + 1)) if whole else None
+        if values.shape[1] != count or not np.isfinite(values).all():
+            return None
+        return _ParsedChunk(values, stamps, np.arange(1, count + 1) + lines_before)
 
-    def _carefully(self, text: str, wanted: list[int], before: int) -> tuple[Array, list[str], Array]:
-        """Any block. A later one is read under the first, whose header explains it, and at its own line numbers."""
-        table: NumberTable = self._table
-        if before:
-            whole = number_table(self._head + text, skipped=(self._head.count("\n"), before))
-            rows = [
-                (cells, line) for cells, line in zip(whole.rows.cells, whole.rows.lines, strict=True) if line > before
-            ]
-            table = replace(whole, rows=Rows([cells for cells, _ in rows], [line for _, line in rows]))
-        stamps = [] if self._clock is None else [(cells[self._clock :] or [""])[0] for cells in table.rows.cells]
-        return np.array([table.column(k) for k in wanted]), stamps, np.array(table.rows.lines, int) - before
+    def _carefully(self, text: str, places: list[int], lines_before: int) -> _ParsedChunk:
+        """Any chunk. A later one is read under the first, whose header explains it, and at its own line numbers."""
+        table = self._table
+        if lines_before:
+            head_lines = self._head.count("\n")
+            whole = number_table(self._head + text, gap_after=head_lines, gap=lines_before - head_lines)
+            own = [place for place, line in enumerate(whole.rows.lines) if line > lines_before]
+            table = replace(whole, rows=whole.rows.taken(own))
+        stamps = [] if self._stamped is None else table.rows.column(self._stamped)
+        return _ParsedChunk(
+            np.array([table.column(place) for place in places]), stamps, np.array(table.rows.lines, int)
+        )
+
+
+def _spoilt_columns(table: NumberTable, sample: list[list[str]]) -> set[int]:
+    """Columns that are empty or mostly NaN. They still count as channels, so that reading them fails aloud."""
+    with_nan = {place for row in sample for place, cell in enumerate(row) if _NAN.fullmatch(cell)}
+    filled = {place for row in table.rows.cells for place, cell in enumerate(row) if cell}
+    named = {place for place, label in enumerate(table.labels) if label.heading and not _REMARKS.match(label.heading)}
+    return with_nan | (named - filled)

@@ -1,56 +1,105 @@
 """COSMOS files, format 1.20: volumes 0 (counts), 1 and 2. The specification counts header values from 1."""
 
+import math
 import re
+from datetime import UTC
 from itertools import pairwise
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.readers.records.channel import Channel, fixed_width, not_acceleration
+from structsim.readers.clocks import written_moment
+from structsim.readers.directions import HORIZONTAL, VERTICAL
+from structsim.readers.records.channel import RecordChannel, StatedPeak, first_match, fixed_width, not_acceleration
 
 _START = re.compile(r"\(format v\s*[\d.]+ with\s*(\d+) text lines\)", re.IGNORECASE)
 _ARRAY = re.compile(r"\s*(\d+)\s.*format\s*=\s*\(\s*(\d*)[ifeg](\d+)", re.IGNORECASE)
 _UNDEFINED = -999
+_AZIMUTH = 54  # of the integer header: degrees, or a code
+_VERTICAL_CODES = 400, 401, 402  # up, down, and either
+# Of the real header:
+_MICROVOLTS_A_COUNT = 22
+_STEP_IN_S = 34
+_VOLTS_A_G = 42
+_GAIN = 47
+_STEP_IN_MS = 62
+_PEAK = 64
 
 
-def read(lines: list[str]) -> list[Channel] | None:
-    if not _START.search(lines[0]):
-        return None
-    starts = [k for k, line in enumerate(lines) if "ext lines" in line.lower() and _START.search(line)]
-    blocks = [(start, end, _quantity(lines[start])) for start, end in pairwise([*starts, len(lines)])]
-    channels = [_channel(lines[:end], start) for start, end, quantity in blocks if not quantity]
+def recognises(lines: list[str]) -> bool:
+    return bool(_START.search(lines[0]))
+
+
+def read(lines: list[str]) -> list[RecordChannel]:
+    starts = [place for place, line in enumerate(lines) if "ext lines" in line.lower() and _START.search(line)]
+    blocks = pairwise([*starts, len(lines)])
+    channels = [_channel(lines[:end], start) for start, end in blocks if not _other_quantity(lines[start])]
     if not channels:
-        raise not_acceleration(blocks[0][2])
+        raise not_acceleration(_other_quantity(lines[0]))
     return channels
 
 
-def _quantity(line: str) -> str:
+def _other_quantity(line: str) -> str:
     """What a block holds, unless it is acceleration."""
-    other = re.search("velocity|displacement|spectra", line, re.IGNORECASE)
-    return other[0] if other else ""
+    return first_match("(velocity|displacement|spectra)", line).lower()
 
 
 def _array(lines: list[str], at: int) -> tuple[Array, int]:
     """The values that line `at` announces, and the line after them."""
-    if at >= len(lines) or not (match := _ARRAY.match(lines[at])):
+    match = _ARRAY.match(lines[at]) if at < len(lines) else None
+    if not match:
         raise InputError(f"it is cut short or damaged: line {at + 1} should give a count and a format")
-    count, across, width = int(match[1]), max(int(match[2] or 1), 1), int(match[3])
-    return fixed_width(lines, at + 1, count, width), at + 1 + -(-count // across)
+    count = int(match[1])
+    per_line = max(int(match[2] or 1), 1)
+    return fixed_width(lines, at + 1, count, int(match[3])), at + 1 + math.ceil(count / per_line)
 
 
-def _channel(lines: list[str], start: int) -> Channel:
-    _, at = _array(lines, start + int(_START.findall(lines[start])[0]))
+def _defined(header: Array) -> dict[int, float]:
+    return {number: float(value) for number, value in enumerate(header, 1) if value != _UNDEFINED}
+
+
+def _channel(lines: list[str], start: int) -> RecordChannel:
+    text_end = start + int(_START.findall(lines[start])[0])
+    integers, at = _array(lines, text_end)
     header, at = _array(lines, at)
-    reals = {number: float(value) for number, value in enumerate(header, 1) if value != _UNDEFINED}
-    at = next((k for k in range(at + 1, len(lines)) if not lines[k].startswith("|")), len(lines))
+    reals = _defined(header)
+    after_comments = (place for place in range(at + 1, len(lines)) if not lines[place].lstrip().startswith("|"))
+    at = next(after_comments, len(lines))
     values, _ = _array(lines, at)
-    unit = "".join(re.findall(r"units\s*=\s*([^(,]+)", lines[at], re.IGNORECASE)).strip()
-    name = "".join(re.findall(r"chan[^:]*:\s*(\S+(?: deg)?)", lines[start + 8], re.IGNORECASE)[:1])
-    dt = reals[62] / 1000 if reals.get(62) else reals.get(34)
-    if unit.lower() != "counts":
-        return Channel(values, dt, unit or None, name, abs(reals[64]) if 64 in reals else None, 1e-6)
-    if not (reals.get(22) and reals.get(42)):
+    unit = first_match(r"units\s*=\s*([^(,]+)", lines[at])
+    dt = reals[_STEP_IN_MS] / 1000 if reals.get(_STEP_IN_MS) else reals.get(_STEP_IN_S)
+    if unit.lower() == "counts":
+        channel = RecordChannel(_in_g(values, reals), dt, "g")
+    else:
+        peak = StatedPeak(abs(reals[_PEAK]), 1e-6) if _PEAK in reals else None
+        channel = RecordChannel(values, dt, unit or None, peak=peak)
+    return _identified(channel, "\n".join(lines[start:text_end]), _defined(integers).get(_AZIMUTH))
+
+
+def _in_g(counts: Array, reals: dict[int, float]) -> Array:
+    if not (reals.get(_MICROVOLTS_A_COUNT) and reals.get(_VOLTS_A_G)):
         raise InputError(
             "it holds raw counts, without the recorder's step or the sensor's sensitivity; use volume 1 or 2"
         )
-    microvolts_a_count, volts_a_g, gain = reals[22], reals[42], reals.get(47) or 1.0
-    return Channel((values - values.mean()) * microvolts_a_count * 1e-6 / (volts_a_g * gain), dt, "g", name)
+    gain = reals.get(_GAIN) or 1.0
+    return (counts - counts.mean()) * reals[_MICROVOLTS_A_COUNT] * 1e-6 / (reals[_VOLTS_A_G] * gain)
+
+
+def _identified(channel: RecordChannel, text: str, azimuth: float | None) -> RecordChannel:
+    """The channel with what the text header says of its sensor and its start."""
+    name = first_match(r"^\s*(?:sta )?chan[^:\n]*: *(\S+(?: deg)?)", text)
+    number = first_match(r"^\s*(?:sta )?chan\s*(\d+)", text)
+    start = written_moment(first_match(r"start time:(.*)", text))
+    direction = ""
+    if azimuth in _VERTICAL_CODES:
+        direction = VERTICAL
+    elif azimuth is not None and 1 <= azimuth <= 360:
+        direction = HORIZONTAL
+    return channel._replace(
+        name=name,
+        direction=direction,
+        sensor=f"chan-{int(number)}" if number else "",
+        number=int(number) if number else None,
+        location=first_match(r"location:(.*)", text),
+        start=start.replace(tzinfo=UTC) if start else None,
+        corrected=text.lstrip().lower().startswith("corrected"),
+    )
