@@ -35,9 +35,10 @@ from .sensors.recording import Recording as Recording
 from .solvers.newmark import History as History
 from .solvers.newmark import newmark as newmark
 from .solvers.opensees.export import export_opensees as export_opensees
+from .solvers.opensees.library import load_opensees as load_opensees
+from .solvers.response import Response as Response
 from .solvers.simulate import simulate as simulate
 from .solvers.simulate import simulate_batch as simulate_batch
-from .solvers.simulation import Response as Response
 from .studies.loading import load_study as load_study
 from .studies.runner import generate as generate
 from .studies.study import Study as Study

@@ -46,7 +46,7 @@ def test_a_frame_with_gravity_and_releases_agrees_while_elastic(material, rigid,
     options["recording"] = {"rate": 50, "store": [*MOTION, "drift"]}
     theirs, ours = ss.simulate(frame, solver="opensees", **options), ss.simulate(frame.elastic(), **options)
     assert max(error(getattr(theirs, name), getattr(ours, name)) for name in (*MOTION, "drift")) < 0.005
-    np.testing.assert_allclose(theirs.results["peak_drift"], np.abs(ours.drift).max(axis=1), rtol=0.03)
+    np.testing.assert_allclose(theirs.results["peak_drift"], ours.results["peak_drift"], rtol=0.01)
     assert not theirs.results["yielded"].any()
 
 

@@ -128,9 +128,9 @@ def test_modes_left_out_cost_under_half_a_percent(monkeypatch, damping, excitati
     )
     sensors = {"nodes": ["x2-y1-f3", "x5-y4-f10", "x1-y2-f1"], "directions": ["x", "y", "z"]}
     recording = {"rate": 50, "duration": 30, "store": [*MOTION, "drift"]}
-    sizes, terms_of = [], linear.terms_of
+    sizes, original = [], linear.transfer_function
     monkeypatch.setattr(
-        linear, "terms_of", lambda s, basis, p: sizes.append(len(basis.masses)) or terms_of(s, basis, p)
+        linear, "transfer_function", lambda s, basis, p: sizes.append(len(basis.masses)) or original(s, basis, p)
     )
     reduced = ss.simulate(frame, excitation, sensors, recording)
     monkeypatch.setattr(linear, "_COMPLETE", frame.size)

@@ -13,7 +13,7 @@ from structsim.model.structure import Structure
 from structsim.settings import OneOrMore, PlainOr, Settings, lowered
 
 GROUND = "ground"
-OVERSAMPLING = 4  # load samples for each recorded one, at least
+OVERSAMPLING = 4  # load samples for each recorded one, at least. Lines between them then follow the recorded band
 DEFAULT_DURATION = 40.0  # s
 
 
@@ -24,6 +24,7 @@ class Timeline(NamedTuple):
     before: int
     during: int
     after: int
+    refinement: int = 1  # how many times denser they are than the recording needs, for the structure's faster modes
 
     @property
     def size(self) -> int:
@@ -36,6 +37,9 @@ class Timeline(NamedTuple):
     @property
     def times(self) -> Array:
         return np.arange(-self.before, self.during + self.after) * self.dt
+
+    def refined(self, factor: int) -> "Timeline":
+        return Timeline(self.dt / factor, self.before * factor, self.during * factor, self.after * factor, factor)
 
 
 class Loading(NamedTuple):
@@ -58,10 +62,17 @@ class Source(NamedTuple):
 
 
 class Excitation(Settings):
+    """A load. Its fields are its keys in a study file. Most kinds derive from `Placed`, and define only `draw`."""
+
     @property
     def smooth(self) -> bool:
         """Whether `draw` samples a smooth signal. If not, the load really is linear between its samples."""
         return True
+
+    @property
+    def band(self) -> float | None:
+        """The frequency, in Hz, above which the load is weak. It is infinite for white noise, and None if unknown."""
+        return None
 
     @property
     def settles(self) -> bool:
@@ -87,6 +98,7 @@ class Excitation(Settings):
         return Source()
 
     def oversampling(self, rate: float) -> int:
+        """How many load samples it needs for each recorded one."""
         return OVERSAMPLING
 
     def digest(self) -> str:
@@ -105,7 +117,8 @@ class Excitation(Settings):
         """The excitation with the defaults that depend on the structure filled in."""
 
     @abstractmethod
-    def loading(self, structure: Structure) -> Loading: ...
+    def loading(self, structure: Structure) -> Loading:
+        """Where a resolved excitation's inputs act."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
@@ -163,7 +176,7 @@ class Placed(Excitation):
             return ground_loading(structure, self.directions or ())
         places = locate(structure.assembly, self.at)
         units = "N or N m" if places.vectors[:, 3:].any() else "N"
-        return _acting(Loading(places.names, units, places.rows.T.toarray(), 0 * places.vectors))
+        return _acting(Loading(places.names, units, places.rows.T.toarray(), np.zeros_like(places.vectors)))
 
     @property
     def inputs(self) -> int:

@@ -16,6 +16,8 @@ from structsim.settings import Positive
 
 _GROUND_PSD = 1e-4  # (m/s2)2/Hz: an RMS of 0.1 m/s2 over 100 Hz
 _FORCE_PSD = 1.0  # N2/Hz
+_HIGHEST_CORNER = 0.45  # cycles a load sample. A corner above that is far past the simulated band, and changes nothing
+_SLOWEST_POLE = math.sin(math.pi / 12)  # the damping ratio of a sixth-order Butterworth filter's least damped poles
 
 
 class WhiteNoise(Placed):
@@ -33,20 +35,28 @@ class WhiteNoise(Placed):
     stationary: bool = True
 
     @property
+    def band(self) -> float:
+        return self.low_pass or math.inf
+
+    @property
     def settles(self) -> bool:
         return self.stationary
 
     @property
     def decay(self) -> float:
         corner = min(self.low_pass or math.inf, self.high_pass or math.inf)
-        return 2 * math.pi * corner * math.sin(math.pi / 12)
+        return 2 * math.pi * corner * _SLOWEST_POLE
 
     def resolved(self, structure: Structure) -> Self:
         noise = super().resolved(structure)
         name = self.at or next(iter(structure.shakers), None)
         shaker = structure.shakers.get(name) if isinstance(name, str) else None
-        psd = self.psd or (shaker.psd if shaker else _GROUND_PSD if noise.at == GROUND else _FORCE_PSD)
-        low_pass = self.low_pass or (shaker.low_pass if shaker else None)
+        if shaker:
+            psd = self.psd or shaker.psd
+            low_pass = self.low_pass or shaker.low_pass
+        else:
+            psd = self.psd or (_GROUND_PSD if noise.at == GROUND else _FORCE_PSD)
+            low_pass = self.low_pass
         if self.high_pass and low_pass and self.high_pass >= low_pass:
             raise InputError(f"high_pass ({self.high_pass:g} Hz) must be under low_pass ({low_pass:g} Hz)")
         return noise.model_copy(update={"psd": psd, "low_pass": low_pass})
@@ -57,17 +67,37 @@ class WhiteNoise(Placed):
         return super().oversampling(rate)
 
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
-        noise = np.zeros((self.inputs, timeline.size))
-        deviation = np.array([math.sqrt((self.psd or 0.0) / (2 * timeline.dt))])
-        drawn = timeline.size if self.stationary else timeline.size - timeline.before
-        # Each input has its own stream, drawn backwards from the end. So the recorded part does not depend on how
-        # long the structure takes to settle, and two structures can be given the same force.
-        for row, stream in zip(noise, rng.spawn(self.inputs), strict=True):
-            backwards = np.zeros((1, drawn), np.float32)
-            add_gaussian(stream, backwards, deviation)
-            row[-drawn:] = backwards[0, ::-1]
-        for corner, high in ((self.low_pass, False), (self.high_pass, True)):
-            # A low-pass corner near the grid's Nyquist frequency is far above the recorded band, and changes nothing.
-            if corner and corner * timeline.dt < 0.45:
-                three_sections(butterworth(corner * timeline.dt, high_pass=high), noise)
+        noise = white_noise(rng, self.inputs, timeline, self.psd or 0.0, from_rest=not self.stationary)
+        for corner, high_pass in ((self.low_pass, False), (self.high_pass, True)):
+            if corner and corner * timeline.dt < _HIGHEST_CORNER:
+                three_sections(butterworth(corner * timeline.dt, high_pass=high_pass), noise)
         return noise
+
+
+def white_noise(
+    rng: np.random.Generator, inputs: int, timeline: Timeline, psd: float, *, from_rest: bool = False
+) -> Array:
+    """(input, sample), of a one-sided density `psd`.
+
+    Two structures are given the same force in the recorded band, however long each takes to settle and however much
+    its timeline is refined. So each input has its own stream, drawn backwards from the end, and a refined timeline only
+    adds frequencies.
+    """
+    factor = timeline.refinement
+    samples = timeline.size - timeline.before if from_rest else timeline.size
+    drawn = _backwards(rng, inputs, samples // factor, psd / (2 * timeline.dt * factor))
+    if factor > 1:
+        shared = np.fft.rfft(drawn)[:, :-1]  # its last bin may lack a phase
+        spectrum = np.fft.rfft(_backwards(rng, inputs, samples, psd / (2 * timeline.dt)))
+        spectrum[:, : shared.shape[1]] = factor * shared
+        drawn = np.fft.irfft(spectrum, samples)
+    return np.pad(drawn, ((0, 0), (timeline.before, 0))) if from_rest else drawn
+
+
+def _backwards(rng: np.random.Generator, inputs: int, samples: int, variance: float) -> Array:
+    noise = np.empty((inputs, samples))
+    for row, stream in zip(noise, rng.spawn(inputs), strict=True):
+        forwards = np.zeros((1, samples), np.float32)
+        add_gaussian(stream, forwards, np.array([math.sqrt(variance)]))
+        row[:] = forwards[0, ::-1]
+    return noise

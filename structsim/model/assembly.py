@@ -12,6 +12,8 @@ from structsim.arrays import Array, Sparse
 from structsim.model import members
 from structsim.model.frame import COMPONENTS, IN_PLANE, Floor, Frame
 
+Y, Z = 1, 2  # as columns of the coordinates, and as components of a node's motion
+
 
 class MemberSum:
     """K as a weighted sum of member matrices. One product gives the entries of any variant.
@@ -20,31 +22,34 @@ class MemberSum:
     """
 
     def __init__(self, size: int, count: int, member: Array, row: Array, column: Array, value: Array) -> None:
-        keys, entry = np.unique(row.astype(np.int64) * size + column, return_inverse=True)
+        places, entry = np.unique(row.astype(np.int64) * size + column, return_inverse=True)
         self.size = size
-        self._weights = sparse.csr_array((value, (entry, member)), shape=(len(keys), count + 1))
-        self._columns = (keys % size).astype(np.int32)
-        self._starts = np.searchsorted(keys, np.arange(size + 1) * size).astype(np.int32)
-        self._pattern = sparse.csr_array((np.zeros(len(keys)), self._columns, self._starts), shape=(size, size))
+        self._weights = sparse.csr_array((value, (entry, member)), shape=(len(places), count + 1))
+        self._columns = (places % size).astype(np.int32)
+        self._starts = np.searchsorted(places, np.arange(size + 1) * size).astype(np.int32)
+        self._pattern = sparse.csr_array((np.zeros(len(places)), self._columns, self._starts), shape=(size, size))
 
     def __call__(self, factors: Array, rest: float = 1.0) -> Sparse:
         matrix = copy.copy(self._pattern)  # SciPy's checks of a new matrix would cost more than the sum
         matrix.data = self._weights @ np.append(factors, rest)
-        matrix.indices, matrix.indptr = self._columns.copy(), self._starts.copy()
+        matrix.indices = self._columns.copy()
+        matrix.indptr = self._starts.copy()
         return matrix
 
     def parts(self, factors: Array) -> Iterator[Sparse]:
         """Each member's own matrix."""
-        weights, rows = self._weights.tocsc(), np.repeat(np.arange(self.size), np.diff(self._starts))
+        weights = self._weights.tocsc()
+        rows = np.repeat(np.arange(self.size), np.diff(self._starts))
         for factor, start, end in zip(factors, weights.indptr, weights.indptr[1:], strict=False):
-            own = weights.indices[start:end]
-            yield sparse.coo_array(
-                (factor * weights.data[start:end], (rows[own], self._columns[own])), shape=(self.size,) * 2
-            )
+            entries = weights.indices[start:end]
+            values = factor * weights.data[start:end]
+            yield sparse.coo_array((values, (rows[entries], self._columns[entries])), shape=(self.size, self.size))
 
 
 @dataclass(frozen=True, eq=False)
 class Assembly:
+    """The degrees of freedom (DOFs) and matrices of a structure, whether it came as a frame or as matrices."""
+
     nodes: tuple[str, ...]
     coordinates: Array | None  # (node, 3)
     floors: Mapping[int, Floor]
@@ -63,12 +68,33 @@ class Assembly:
         return {name: number for number, name in enumerate(self.nodes)}
 
     @property
+    def levels(self) -> list[int]:
+        """The numbers of the floors above the ground."""
+        return sorted(number for number in self.floors if number > 0)
+
+    @property
     def has_storeys(self) -> bool:
-        return self.coordinates is not None and any(number > 0 for number in self.floors)
+        """Whether the floors' heights above the ground are known, so that there are drifts."""
+        knows_ground = not self.partial or self.ground_level is not None or 0 in self.floors
+        return self.coordinates is not None and knows_ground and bool(self.levels)
+
+    @property
+    def up(self) -> int:
+        """The axis that points up."""
+        if self.coordinates is None:
+            return Z
+        return upward_axis(self.coordinates, moves_in_z=bool((self.dofs % 6 == Z).any()))
 
     def label(self, dof: int) -> tuple[str, str]:
+        """A DOF's node and direction."""
         node, component = divmod(int(self.dofs[dof]), 6)
         return self.nodes[node], COMPONENTS[component]
+
+
+def upward_axis(coordinates: Array, *, moves_in_z: bool) -> int:
+    """z, except in a 2D model that lies in the plane z = 0 and stays there, as OpenSees's do."""
+    in_xy_plane = not moves_in_z and not coordinates[:, Z].any()
+    return Y if in_xy_plane and coordinates[:, Y].any() else Z
 
 
 def rigid_arm(offsets: Array) -> Array:
@@ -83,10 +109,13 @@ def assemble(frame: Frame) -> Assembly:
     shape = members.geometry(frame)
     dofs, motion = _kinematics(frame)
     roots = end_rows(members.stiffness_roots(frame, shape), shape.ends, motion)
+
     # A joint that only trusses or released ends reach has rotations that nothing feels.
-    leaders = [body.leader for body in frame.rigid]
-    needed = (dofs % 6 < 3) | np.isin(dofs // 6, leaders) | (abs(roots).sum(axis=0) > 0)
-    dofs, motion, roots = dofs[needed], motion[:, needed], roots[:, needed]
+    translates = dofs % 6 < 3
+    leads_a_body = np.isin(dofs // 6, [body.leader for body in frame.rigid])
+    strains_a_member = abs(roots).sum(axis=0) > 0
+    needed = translates | leads_a_body | strains_a_member
+    motion = motion[:, needed]
 
     mass = motion.T @ node_masses(frame, shape) @ motion
     return Assembly(
@@ -94,10 +123,10 @@ def assemble(frame: Frame) -> Assembly:
         coordinates=frame.coordinates,
         floors=frame.floors,
         members=tuple(member.name for member in frame.members),
-        dofs=dofs,
+        dofs=dofs[needed],
         motion=motion,
         mass=sparse.csr_array((mass + mass.T) / 2),
-        stiffness=_member_sum(roots, len(frame.members)),
+        stiffness=_member_sum(roots[:, needed], len(frame.members)),
     )
 
 
@@ -116,13 +145,14 @@ def node_masses(frame: Frame, shape: members.Geometry | None) -> Sparse:
     if frame.masses:
         nodes, mass, inertia, offsets = (np.array(column) for column in zip(*frame.masses, strict=True))
         arm = rigid_arm(offsets)
-        own = np.column_stack([mass, mass, mass, inertia])
-        np.add.at(blocks, nodes, arm.transpose(0, 2, 1) @ (own[:, :, None] * arm))
+        about_centre = np.column_stack([mass, mass, mass, inertia])
+        np.add.at(blocks, nodes, arm.transpose(0, 2, 1) @ (about_centre[:, :, None] * arm))
     places = np.arange(frame.fixed.size).reshape(-1, 6)
     return _scatter(blocks, places, places, (places.size, places.size))
 
 
 def _scatter(blocks: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+    """The sum of dense blocks, each put at its own rows and columns."""
     block, i, j = np.nonzero(blocks)
     return sparse.csr_array((blocks[block, i, j], (rows[block, i], columns[block, j])), shape=shape)
 
@@ -135,10 +165,13 @@ def _kinematics(frame: Frame) -> tuple[Array, Sparse]:
     for body in frame.rigid:
         leader[list(body.followers)] = body.leader
         tied[np.ix_(body.followers, IN_PLANE if body.in_plane else range(6))] = True
-    places = np.arange(6 * count).reshape(count, 6)
-    arms = rigid_arm(frame.coordinates - frame.coordinates[leader]) * tied[:, :, None]
     free = ~tied & ~frame.fixed
-    motion = _scatter(arms, places, places[leader], (6 * count, 6 * count)) + sparse.diags_array(free.ravel() * 1.0)
+
+    places = np.arange(6 * count).reshape(count, 6)
+    arms = np.where(tied[:, :, None], rigid_arm(frame.coordinates - frame.coordinates[leader]), 0.0)
+    following = _scatter(arms, places, places[leader], (6 * count, 6 * count))
+    motion = following + sparse.diags_array(free.ravel().astype(float))
+
     leads = np.isin(np.arange(count), [body.leader for body in frame.rigid])
     order = np.argsort(~leads, kind="stable")
     dofs = places[order][free[order]]
@@ -146,10 +179,12 @@ def _kinematics(frame: Frame) -> tuple[Array, Sparse]:
 
 
 def _member_sum(roots: Sparse, count: int) -> MemberSum:
-    """Every product of two entries in one row of R is a term of K = R^T R."""
-    lengths = np.diff(roots.indptr)
-    row = np.repeat(np.arange(len(lengths)), lengths**2)
-    within = np.arange(len(row)) - np.repeat(np.cumsum(lengths**2) - lengths**2, lengths**2)
-    first, second = (roots.indptr[row] + part for part in np.divmod(within, lengths[row]))
+    """Every product of two entries in one row of R is a term of K = R^T R. A member has six rows."""
+    entries = np.diff(roots.indptr)
+    products = entries**2
+    row = np.repeat(np.arange(len(entries)), products)
+    place_in_row = np.arange(len(row)) - np.repeat(np.cumsum(products) - products, products)
+    first = roots.indptr[row] + place_in_row // entries[row]
+    second = roots.indptr[row] + place_in_row % entries[row]
     value = roots.data[first] * roots.data[second]
     return MemberSum(roots.shape[1], count, row // 6, roots.indices[first], roots.indices[second], value)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,10 @@ from scipy import sparse
 
 from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
-from structsim.model.assembly import MemberSum, node_masses
-from structsim.model.damping import Rayleigh
-from structsim.model.frame import PointMass
-from structsim.model.modes import rescaled_basis
+from structsim.model.assembly import Assembly, MemberSum, node_masses
+from structsim.model.damping import Damping, Rayleigh
+from structsim.model.frame import Frame, PointMass
+from structsim.model.modes import Basis, rescaled_basis
 from structsim.model.structure import SMALL, Structure
 
 REFERENCE_TEMPERATURE = 20.0  # degrees Celsius, at which materials have their stated modulus
@@ -21,76 +22,117 @@ REFERENCE_TEMPERATURE = 20.0  # degrees Celsius, at which materials have their s
 
 def levels(structure: Structure) -> list[int]:
     """The floors above the ground."""
-    return sorted(number for number in structure.assembly.floors if number > 0)
+    return structure.assembly.levels
 
 
-def share_basis(variant: Structure, structure: Structure) -> None:
-    """Give a variant from `in_conditions` its modes by way of the structure's own, where that is exact and quicker."""
-    if variant.size <= SMALL and np.ndim(variant.scatter) == 0 and not (variant.frame and variant.frame.gravity):
-        vars(variant)["basis"] = rescaled_basis(structure.basis, variant.scale, variant.assembly.mass)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Rescaled(Structure):
+    """A structure whose K is a multiple of another's. Its modes follow quickly, and exactly, from that one's."""
+
+    nominal: Structure
+
+    @cached_property
+    def basis(self) -> Basis:
+        return rescaled_basis(self.nominal.basis, self.scale / self.nominal.scale, self.assembly.mass)
 
 
 def in_conditions(
-    structure: Structure, values: Mapping[str, Any], per_degree: float, masses: "FloorMasses"
+    structure: Structure,
+    values: Mapping[str, Any],
+    per_degree: float,
+    masses: "FloorMasses",
+    *,
+    reuse_modes: bool = False,
 ) -> Structure:
-    """The structure with those of stiffness, member_stiffness, temperature, floor_mass and damping that are given."""
-    changes: dict[str, Any] = {}
-    warmth = 1 + per_degree * (values.get("temperature", REFERENCE_TEMPERATURE) - REFERENCE_TEMPERATURE)
-    if warmth <= 0:
+    """The structure with those of stiffness, member_stiffness, temperature, floor_mass and damping that are given.
+
+    reuse_modes: find its modes from the structure's own where that is exact. It pays when many variants share those.
+    """
+    warming = values.get("temperature", REFERENCE_TEMPERATURE) - REFERENCE_TEMPERATURE
+    thermal = 1 + per_degree * warming
+    if thermal <= 0:
         raise InputError(f"at {values['temperature']:g} degrees Celsius the modulus would vanish")
-    changes["scale"], changes["scatter"] = warmth * values.get("stiffness", 1.0), values.get("member_stiffness", 1.0)
-    if (ratio := values.get("damping")) is not None:
-        rayleigh = structure.damping if isinstance(structure.damping, Rayleigh) else None
-        changes["damping"] = rayleigh.model_copy(update={"ratio": ratio}) if rayleigh else ratio
+
+    fields = structure.fields()
+    fields["scale"] = thermal * values.get("stiffness", 1.0)
+    fields["scatter"] = values.get("member_stiffness", 1.0)
+    if "damping" in values:
+        fields["damping"] = _with_ratio(structure.damping, values["damping"])
     if "floor_mass" in values:
-        changes |= masses.scaled(structure, values["floor_mass"])
-    variant = dataclasses.replace(structure, **changes)
-    vars(variant)["nonlinear"] = structure.nonlinear  # no condition changes it, and finding it visits every member
-    return variant
+        fields["assembly"] = masses.assembly(values["floor_mass"])
+        fields["frame"] = structure.frame and masses.frame(structure.frame, values["floor_mass"])
+
+    uniform = np.ndim(fields["scatter"]) == 0 and fields["scatter"] == 1 and not structure.has_gravity
+    if reuse_modes and uniform and structure.size <= SMALL:
+        return _Rescaled(**fields, nominal=structure)
+    return Structure(**fields)
+
+
+def _with_ratio(damping: Damping, ratio: float) -> Damping:
+    return damping.model_copy(update={"ratio": ratio}) if isinstance(damping, Rayleigh) else ratio
 
 
 class FloorMasses:
     """The masses that stand on each floor, as opposed to the members' own. Matrices have only the first kind."""
 
     def __init__(self, structure: Structure) -> None:
-        self.assembly, self._frame, self._levels = structure.assembly, structure.frame, levels(structure)
+        self._assembly = structure.assembly
+        self._frame = structure.frame
+        self._levels = structure.assembly.levels
 
-    def scaled(self, structure: Structure, factors: Array | float) -> dict[str, Any]:
-        """The frame and assembly of a structure that has this assembly, with a factor for each floor."""
-        each = np.append(np.broadcast_to(factors, len(self._levels)), 1.0)
-        changes: dict[str, Any] = {"assembly": dataclasses.replace(self.assembly, mass=self._sum(each[:-1]))}
-        if frame := structure.frame:
-            own = zip(frame.masses, each[self._floor_of[[mass.node for mass in frame.masses]]].tolist(), strict=True)
-            masses = [PointMass(node, f * m, (f * x, f * y, f * z), at) for (node, m, (x, y, z), at), f in own]
-            changes["frame"] = dataclasses.replace(frame, masses=tuple(masses))
-        return changes
+    def assembly(self, factors: Array | float) -> Assembly:
+        """The assembly with a factor on each floor's masses."""
+        return dataclasses.replace(self._assembly, mass=self._sum(np.broadcast_to(factors, len(self._levels))))
+
+    def frame(self, frame: Frame, factors: Array | float) -> Frame:
+        """The same for a frame that has these masses."""
+        by_level = np.append(np.broadcast_to(factors, len(self._levels)), 1.0)
+        by_node = by_level[self._level_of_node].tolist()
+        masses = []
+        for node, mass, (about_x, about_y, about_z), offset in frame.masses:
+            factor = by_node[node]
+            inertia = (factor * about_x, factor * about_y, factor * about_z)
+            masses.append(PointMass(node, factor * mass, inertia, offset))
+        return dataclasses.replace(frame, masses=tuple(masses))
 
     @cached_property
-    def _floor_of(self) -> Array:
+    def _level_of_node(self) -> Array:
         """Each node's place among the levels, or their count. A node at a floor's height is on it."""
-        assembly = self.assembly
+        assembly = self._assembly
         places = np.full(len(assembly.nodes), len(self._levels))
         floors = [assembly.floors[number] for number in self._levels]
-        if (points := assembly.coordinates) is not None and np.ptp(points[:, 2]):
+        heights = np.zeros(len(places)) if assembly.coordinates is None else assembly.coordinates[:, assembly.up]
+        if np.ptp(heights):
             for place, floor in enumerate(floors):
-                places[np.isclose(points[:, 2], points[list(floor.nodes), 2].mean())] = place
+                places[np.isclose(heights, heights[list(floor.nodes)].mean())] = place
         for place, floor in enumerate(floors):
-            places[[*floor.nodes, *([floor.rigid.leader] if floor.rigid else [])]] = place
+            places[list(floor.nodes)] = place
+            if floor.rigid:
+                places[floor.rigid.leader] = place
         return places
 
     @cached_property
     def _sum(self) -> MemberSum:
+        """M as a weighted sum of each floor's part, and a rest."""
         parts = [sparse.coo_array(self._on_floor(place)) for place in range(len(self._levels))]
         if not any(part.nnz for part in parts):
             raise InputError("floor_mass needs a structure with floors that carry masses")
-        parts.append(sparse.coo_array(self.assembly.mass - sum(parts)))
-        entries = ((np.full(part.nnz, place), part.row, part.col, part.data) for place, part in enumerate(parts))
-        return MemberSum(len(self.assembly.dofs), len(self._levels), *map(np.concatenate, zip(*entries, strict=True)))
+        parts.append(sparse.coo_array(self._assembly.mass - sum(parts)))
+        return MemberSum(
+            size=len(self._assembly.dofs),
+            count=len(self._levels),
+            member=np.repeat(np.arange(len(parts)), [part.nnz for part in parts]),
+            row=np.concatenate([part.row for part in parts]),
+            column=np.concatenate([part.col for part in parts]),
+            value=np.concatenate([part.data for part in parts]),
+        )
 
     def _on_floor(self, place: int) -> Sparse:
+        assembly = self._assembly
         if self._frame is None:
-            chosen = sparse.diags_array(1.0 * (self._floor_of[self.assembly.dofs // 6] == place))
-            return chosen @ self.assembly.mass @ chosen
-        own = tuple(mass for mass in self._frame.masses if self._floor_of[mass.node] == place)
+            on_floor = self._level_of_node[assembly.dofs // 6] == place
+            chosen = sparse.diags_array(on_floor.astype(float))
+            return chosen @ assembly.mass @ chosen
+        own = tuple(mass for mass in self._frame.masses if self._level_of_node[mass.node] == place)
         blocks = node_masses(dataclasses.replace(self._frame, masses=own), None)
-        return self.assembly.motion.T @ blocks @ self.assembly.motion
+        return assembly.motion.T @ blocks @ assembly.motion

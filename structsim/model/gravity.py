@@ -8,28 +8,42 @@ from scipy import sparse
 from structsim.arrays import Array, Sparse
 from structsim.linalg.cholesky import Cholesky
 from structsim.model import members
-from structsim.model.assembly import Assembly, end_rows, node_masses
+from structsim.model.assembly import Assembly, Z, end_rows, node_masses, upward_axis
 from structsim.model.frame import Frame
 from structsim.units import G
+
+_STEEP = np.sqrt(0.5)  # the cosine of 45 degrees. Flatter members are beams and braces, which carry little weight
+
+
+def _up(frame: Frame) -> int:
+    return upward_axis(frame.coordinates, moves_in_z=not frame.fixed[:, Z].all())
 
 
 def weights(frame: Frame) -> Array:
     """(node, 6) forces. A rigid floor's own node cannot carry weight, so its nodes share it evenly."""
-    down = np.tile([0, 0, -G, 0, 0, 0], len(frame.nodes))
-    forces = (node_masses(frame, members.geometry(frame)) @ down).reshape(-1, 6)
-    for body in (body for body in frame.rigid if body.in_plane and frame.fixed[body.leader, 2]):
-        forces[list(body.followers), 2] += forces[body.leader, 2] / len(body.followers)
-        forces[body.leader] = 0.0
+    up = _up(frame)
+    acceleration = np.zeros((len(frame.nodes), 6))
+    acceleration[:, up] = -G
+    forces = (node_masses(frame, members.geometry(frame)) @ acceleration.ravel()).reshape(-1, 6)
+    for body in frame.rigid:
+        if body.in_plane and frame.fixed[body.leader, up]:
+            forces[list(body.followers), up] += forces[body.leader, up] / len(body.followers)
+            forces[body.leader] = 0.0
     return forces
 
 
+def sag(frame: Frame, assembly: Assembly, elastic: Cholesky) -> Array:
+    """The DOFs' first-order displacements under the frame's weight."""
+    return elastic.solve(assembly.motion.T @ weights(frame).ravel())
+
+
 def columns(frame: Frame, shape: members.Geometry) -> Array:
-    """The members that have P-delta: beam-columns within 45 degrees of the vertical."""
-    return (np.abs(shape.axes[:, 0, 2]) > np.sqrt(0.5)) & np.array([not member.truss for member in frame.members])
+    """Which members have P-delta: the beam-columns and trusses within 45 degrees of the vertical."""
+    return np.abs(shape.axes[:, 0, _up(frame)]) > _STEEP
 
 
-class Leaning(NamedTuple):
-    """P-delta: N / L acts against the sideways motion of each column's ends."""
+class PDelta(NamedTuple):
+    """N / L acts against the sideways motion of each column's ends."""
 
     members: Array
     tension: Array  # N / L, for the axial force of the first-order solution
@@ -40,12 +54,15 @@ class Leaning(NamedTuple):
         return sparse.csr_array(self.sway.T @ sparse.diags_array(np.repeat(self.tension, 2)) @ self.sway)
 
 
-def leaning(frame: Frame, assembly: Assembly, moduli: Array, elastic: Cholesky) -> Leaning:
+def p_delta(frame: Frame, assembly: Assembly, moduli: Array, displacements: Array) -> PDelta:
+    """For the displacements that `sag` gives."""
     shape = members.geometry(frame)
-    motion = (assembly.motion @ elastic.solve(assembly.motion.T @ weights(frame).ravel())).reshape(-1, 6)
-    stretch = np.einsum("mk,mk->m", shape.axes[:, 0], motion[shape.ends[:, 1], :3] - motion[shape.ends[:, 0], :3])
+    motion = (assembly.motion @ displacements).reshape(-1, 6)[:, :3]
+    stretch = np.einsum("mk,mk->m", shape.axes[:, 0], motion[shape.ends[:, 1]] - motion[shape.ends[:, 0]])
     rigidity = moduli * [member.material.modulus * member.section.properties.area for member in frame.members]
-    tension, chosen = rigidity * stretch / shape.length, np.flatnonzero(columns(frame, shape))
+    force = rigidity * stretch / shape.length
+
+    chosen = np.flatnonzero(columns(frame, shape))
     across = np.pad(shape.axes[chosen, 1:], ((0, 0), (0, 0), (0, 3)))
     sway = end_rows(np.concatenate([-across, across], axis=2), shape.ends[chosen], assembly.motion)
-    return Leaning(chosen, (tension / shape.length)[chosen], sway)
+    return PDelta(chosen, (force / shape.length)[chosen], sway)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,11 +11,13 @@ from scipy import sparse
 
 from structsim.arrays import Array, Sparse, finite_array
 from structsim.errors import InputError, unknown, within
-from structsim.model.assembly import Assembly, rigid_arm
+from structsim.model.assembly import Assembly, Z, rigid_arm
 from structsim.model.frame import COMPONENTS, IN_PLANE
 from structsim.settings import Number, OneOrMore, Positive, Settings, Whole
 
 NO_FLOOR = -1
+_SAME_POINT = 1e-6  # m
+_MOST_DEFAULT_SENSORS = 32  # a structure with more masses than this, and no floors, must be told where to read
 
 
 def _direction(value: Any) -> str | tuple[float, ...]:
@@ -44,7 +46,9 @@ def unit_vector(direction: Direction) -> Array:
 
 
 def direction_name(direction: Direction) -> str:
-    return direction if isinstance(direction, str) else "(" + " ".join(f"{part:g}" for part in direction) + ")"
+    if isinstance(direction, str):
+        return direction
+    return "(" + " ".join(f"{part:g}" for part in direction) + ")"
 
 
 class Places(Settings):
@@ -87,46 +91,77 @@ class Located:
     rows: Sparse  # (place, dof)
 
 
+class _Place(NamedTuple):
+    name: str
+    floor: int
+    direction: str
+    vector: Array
+    position: Array
+    nodes: list[int]
+    weights: Array  # (node, 6), on those nodes' motions
+
+
 def locate(assembly: Assembly, places: Iterable[Places]) -> Located:
-    found = []
-    for group in places:
-        for site in group.floors or group.nodes or ():
-            for direction in group.directions:
-                vector = unit_vector(direction)
-                if isinstance(site, str):
-                    label, (floor, nodes, weights) = site, _at_node(assembly, site, vector)
-                else:
-                    label, floor = f"floor-{site}", site
-                    nodes, weights = _at_floor(assembly, site, group.point, vector)
-                if (
-                    assembly.partial
-                    and not np.isin(6 * np.array(nodes)[:, None] + np.flatnonzero(vector), assembly.dofs).all()
-                ):
-                    raise InputError(f"the matrices have no row for {label} in {direction_name(direction)}")
-                position = np.full(3, np.nan) if assembly.coordinates is None else assembly.coordinates[nodes].mean(0)
-                position[:2] = group.point or position[:2]
-                tag = group.tag or (direction_name(group.point) if group.point else "")
-                name = f"{label}/{direction_name(direction)}" + (f"-{tag}" if tag else "")
-                found.append((name, floor, direction_name(direction), vector, position, nodes, weights))
-    names, floors, directions, vectors, positions, node_lists, weight_lists = zip(*found, strict=True)
-    if repeated := [str(twin) for twin, count in Counter[str](names).items() if count > 1]:
-        raise InputError(f"{repeated[0]} is listed twice; remove one, or give it a tag")
-    columns = (6 * np.concatenate(node_lists)[:, None] + np.arange(6)).ravel()
-    starts = 6 * np.cumsum([0, *map(len, node_lists)])
-    picks = sparse.csr_array(
-        (np.concatenate(weight_lists).ravel(), columns, starts), shape=(len(names), assembly.motion.shape[0])
+    found = [
+        _place(assembly, group, site, direction)
+        for group in places
+        for site in group.floors or group.nodes or ()
+        for direction in group.directions
+    ]
+    names = tuple(place.name for place in found)
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{name} is listed twice; remove one, or give it a tag")
+
+    nodes = np.concatenate([place.nodes for place in found])
+    weights = np.concatenate([place.weights for place in found]).ravel()
+    columns = (6 * nodes[:, None] + np.arange(6)).ravel()
+    starts = 6 * np.cumsum([0, *(len(place.nodes) for place in found)])
+    picks = sparse.csr_array((weights, columns, starts), shape=(len(found), assembly.motion.shape[0]))
+    return Located(
+        names=names,
+        floors=tuple(place.floor for place in found),
+        directions=tuple(place.direction for place in found),
+        vectors=np.array([place.vector for place in found]),
+        positions=np.array([place.position for place in found]),
+        rows=picks @ assembly.motion,
     )
-    return Located(names, floors, directions, np.array(vectors), np.array(positions), picks @ assembly.motion)
+
+
+def _place(assembly: Assembly, group: Places, site: int | str, direction: Direction) -> _Place:
+    """One direction at one site, which is a floor's number or a node's name."""
+    vector = unit_vector(direction)
+    if isinstance(site, str):
+        label = site
+        floor, nodes, weights = _at_node(assembly, site, vector)
+    else:
+        label = f"floor-{site}"
+        floor = site
+        nodes, weights = _at_floor(assembly, site, group.point, vector)
+
+    needed = 6 * np.array(nodes)[:, None] + np.flatnonzero(vector)
+    if assembly.partial and not np.isin(needed, assembly.dofs).all():
+        raise InputError(f"the matrices have no row for {label} in {direction_name(direction)}")
+
+    position = np.full(3, np.nan) if assembly.coordinates is None else assembly.coordinates[nodes].mean(axis=0)
+    tag = group.tag
+    if group.point:
+        position[:2] = group.point
+        tag = tag or direction_name(group.point)
+    name = f"{label}/{direction_name(direction)}"
+    if tag:
+        name += f"-{tag}"
+    return _Place(name, floor, direction_name(direction), vector, position, nodes, weights)
 
 
 def _at_node(assembly: Assembly, name: str, vector: Array) -> tuple[int, list[int], Array]:
     if name not in assembly.node_numbers:
         raise unknown("node", name, assembly.nodes)
     node = assembly.node_numbers[name]
-    floors = (
-        n for n, floor in assembly.floors.items() if node in floor.nodes or (floor.rigid and node == floor.rigid.leader)
-    )
-    return next(floors, NO_FLOOR), [node], vector[None]
+    for number, floor in assembly.floors.items():
+        if node in floor.nodes or (floor.rigid and node == floor.rigid.leader):
+            return number, [node], vector[None]
+    return NO_FLOOR, [node], vector[None]
 
 
 def _at_floor(
@@ -140,50 +175,31 @@ def _at_floor(
     with within(f"point {point} of floor {number}"):
         if assembly.coordinates is None:
             raise InputError("the structure has no coordinates; name a node instead")
-        distance = np.linalg.norm(assembly.coordinates[list(floor.nodes), :2] - point, axis=1)
-        if distance.min() < 1e-6:
+        plan = assembly.coordinates[:, :2]
+        distance = np.linalg.norm(plan[list(floor.nodes)] - point, axis=1)
+        if distance.min() < _SAME_POINT:
             return [floor.nodes[distance.argmin()]], vector[None]
-        low, high = assembly.coordinates[:, :2].min(axis=0), assembly.coordinates[:, :2].max(axis=0)
-        if (np.abs(point - (low + high) / 2) > (high - low).max()).any():
+        middle = (plan.min(axis=0) + plan.max(axis=0)) / 2
+        if (np.abs(point - middle) > np.ptp(plan, axis=0).max()).any():
             raise InputError("it lies far outside the structure; give it in metres")
         if floor.rigid is None or (floor.rigid.in_plane and np.delete(vector, IN_PLANE).any()):
             raise InputError("no node stands there, and the floor is not rigid in that direction; choose a node")
-    offset = np.append(point - assembly.coordinates[floor.rigid.leader, :2], 0.0)
+    offset = np.append(point - plan[floor.rigid.leader], 0.0)
     return [floor.rigid.leader], (vector @ rigid_arm(offset))[None]
 
 
 def free_directions(assembly: Assembly) -> tuple[str, ...]:
     """The horizontal directions in which a structure can move, or the vertical one if there are none."""
-    points = assembly.coordinates
-    y_is_up = (
-        points is not None and not np.ptp(points[:, 2]) and np.ptp(points[:, 1]) and not (assembly.dofs % 6 == 2).any()
-    )
-    return tuple(COMPONENTS[axis] for axis in ((0,) if y_is_up else (0, 1)) if (assembly.dofs % 6 == axis).any()) or (
-        "z",
-    )
-
-
-def storey_drifts(assembly: Assembly) -> tuple[tuple[str, ...], Sparse]:
-    """Names and rows of each storey's drift ratio, in each horizontal direction. Storey n lies under floor n."""
-    numbers = sorted(number for number in assembly.floors if number > 0)
-    if not numbers or assembly.coordinates is None:
-        raise InputError("drift needs a structure with floors and their heights")
-    directions = free_directions(assembly)
-    floors = locate(assembly, [Places(floors=numbers, directions=directions)])
-    width = len(directions)
-    heights = np.diff(floors.positions[::width, 2], prepend=assembly.coordinates[:, 2].min())
-    if (heights <= 0).any():
-        raise InputError(f"drift needs floor {numbers[(heights <= 0).argmax()]} to stand above the one before it")
-    difference = sparse.eye_array(len(floors.names)) - sparse.eye_array(len(floors.names), k=-width)
-    names = tuple(f"storey-{number}/{direction}" for number in numbers for direction in directions)
-    return names, sparse.csr_array(sparse.diags_array(np.repeat(1 / heights, width)) @ difference @ floors.rows)
+    moving = set((assembly.dofs % 6).tolist())
+    horizontal = [axis for axis in range(Z) if axis != assembly.up and axis in moving]
+    return tuple(COMPONENTS[axis] for axis in horizontal or [assembly.up])
 
 
 def default_sensors(assembly: Assembly) -> list[Places]:
     """Every floor in each horizontal direction. Without floors, every mass of a small structure in each direction."""
-    if floors := [number for number in sorted(assembly.floors) if number > 0]:
-        return [Places(floors=floors, directions=free_directions(assembly))]
+    if assembly.levels:
+        return [Places(floors=assembly.levels, directions=free_directions(assembly))]
     carried = np.flatnonzero((assembly.dofs % 6 < 3) & (assembly.mass.diagonal() > 0))
-    return (
-        [] if len(carried) > 32 else [Places(nodes=n, directions=d) for n, d in map(assembly.label, carried.tolist())]
-    )
+    if len(carried) > _MOST_DEFAULT_SENSORS:
+        return []
+    return [Places(nodes=node, directions=direction) for node, direction in map(assembly.label, carried.tolist())]

@@ -18,8 +18,8 @@ from structsim.linalg.cholesky import Cholesky, definite_factor, dense_factor, l
 from structsim.model.assembly import Assembly, assemble
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
-from structsim.model.frame import Frame
-from structsim.model.gravity import Leaning, leaning
+from structsim.model.frame import Damper, Frame, Member
+from structsim.model.gravity import PDelta, p_delta, sag
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
 from structsim.model.places import Places, Shaker, default_sensors
@@ -31,6 +31,9 @@ _NONE: Mapping[str, Any] = {}
 
 SMALL = 600  # up to this many DOFs, finding every mode at once is the quickest way to any of them
 DENSE_LIMIT = 5000  # no dense matrix is formed past this many DOFs
+LOW_MODES = 12
+_LANCZOS_SHARE = 5  # Lanczos iteration pays for up to one mode in this many
+_PROPORTIONAL = 1e-9  # of C's largest entry: what rounding may leave of C - a M - b K
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,20 +73,34 @@ class Structure:
             raise InputError("the structure cannot move: supports hold every node")
         if not assembly.mass.diagonal().any():
             raise InputError("the structure has no mass that can move; add masses, or give its material a density")
-        names, count = Names(assembly.members, groups), len(assembly.members)
-        sensors = sensors or default_sensors(assembly)
-        state = read_only(np.ones(count)), read_only(np.zeros(count, bool))
-        structure = cls(name, assembly, frame, names, damping, patterns, {}, tuple(sensors), shakers, *state)
+        names = Names(assembly.members, groups)
+        structure = cls(
+            name=name,
+            assembly=assembly,
+            frame=frame,
+            names=names,
+            damping=damping,
+            patterns=patterns,
+            locations={},
+            sensors=tuple(sensors or default_sensors(assembly)),
+            shakers=shakers,
+            intact=read_only(np.ones(len(assembly.members))),
+            altered=read_only(np.zeros(len(assembly.members), bool)),
+        )
         for pattern, damages in patterns.items():
             with within(f"pattern {pattern!r}"):
                 names.select(member for damage in damages for member in damage.members or ())
         structure = structure.with_locations(locations or names.smallest_groups())
-        _ = structure.factor
+        structure.check_stable()
         return structure
+
+    def fields(self) -> dict[str, Any]:
+        """All that describes it."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def __getstate__(self) -> dict[str, Any]:
         """Without its factors and modes, which are quicker to find again than to send."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return self.fields()
 
     def __repr__(self) -> str:
         return f"<Structure {self.name!r}: {self.size} DOF, {len(self.members)} members>"
@@ -130,53 +147,65 @@ class Structure:
 
         Two losses on one member compound: 0.5 and 0.5 leave a quarter.
         """
-        intact, altered = self.intact.copy(), self.altered.copy()
+        damages = [*self.damages(damage), Damage(**one)] if one else self.damages(damage)
+        intact = self.intact.copy()
+        altered = self.altered.copy()
         members = list(self.frame.members) if self.frame else []
-        dampers, changed = list(self.frame.dampers) if self.frame else [], False
-        for item in (*self.damages(damage), *([Damage(**one)] if one else [])):
+        dampers = list(self.frame.dampers) if self.frame else []
+        for item in damages:
             if item.random:
                 raise InputError("damage that is drawn at random belongs in a study's scenarios")
             if item.dampers:
-                for number in self.damper_names.select(item.dampers):
-                    dampers[number] = dampers[number]._replace(
-                        coefficient=dampers[number].coefficient * (1 - item.lost)
-                    )
-                continue
-            chosen = self.names.select(item.members or ())
-            if item.loss is not None:
-                intact[chosen] *= 1 - item.lost
-                continue
-            if not self.frame:
-                raise InputError("a structure given as matrices takes a loss, but no swap or release")
-            for number in chosen:
-                members[number] = item.altered(members[number])
-            altered[chosen] = changed = True
+                self._weaken_dampers(dampers, item)
+            elif item.loss is not None:
+                intact[self.names.select(item.members or ())] *= 1 - item.lost
+            else:
+                altered[self._alter_members(members, item)] = True
+
         structure = dataclasses.replace(self, intact=read_only(intact), altered=read_only(altered))
-        if self.frame:
-            frame = dataclasses.replace(self.frame, members=tuple(members), dampers=tuple(dampers))
-            structure = dataclasses.replace(
-                structure, frame=frame, assembly=assemble(frame) if changed else self.assembly
-            )
-        return structure
+        if self.frame is None:
+            return structure
+        frame = dataclasses.replace(self.frame, members=tuple(members), dampers=tuple(dampers))
+        reshaped = any(item.loss is None for item in damages)  # a loss only weighs the members' matrices anew
+        return dataclasses.replace(structure, frame=frame, assembly=assemble(frame) if reshaped else self.assembly)
+
+    def _weaken_dampers(self, dampers: list[Damper], damage: Damage) -> None:
+        for number in self.damper_names.select(damage.dampers or ()):
+            left = dampers[number].coefficient * (1 - damage.lost)
+            dampers[number] = dampers[number]._replace(coefficient=left)
+
+    def _alter_members(self, members: list[Member], damage: Damage) -> Array:
+        """Swap or release them in the list, and return their numbers."""
+        chosen = self.names.select(damage.members or ())
+        if self.frame is None:
+            raise InputError("a structure given as matrices takes a loss, but no swap or release")
+        for number in chosen:
+            members[number] = damage.altered(members[number])
+        return chosen
 
     @property
     def damper_names(self) -> Names:
         return Names([damper.name for damper in self.frame.dampers] if self.frame else [], {}, "damper")
 
-    @cached_property
+    @property
     def nonlinear(self) -> bool:
         """Whether it has members that yield, or dampers."""
-        if self.frame is None:
-            return False
-        return bool(self.frame.dampers) or any(member.material.yield_stress for member in self.frame.members)
+        return self.yields or (self.frame is not None and bool(self.frame.dampers))
+
+    @cached_property
+    def yields(self) -> bool:
+        return self.frame is not None and any(member.material.yield_stress for member in self.frame.members)
+
+    @property
+    def has_gravity(self) -> bool:
+        return self.frame is not None and self.frame.gravity
 
     def elastic(self) -> "Structure":
         """The linear structure that `matrices` describes: under any gravity, but without yielding or dampers."""
         if self.frame is None:
             return self
-        materials = {
-            m: m.model_copy(update={"yield_stress": None}) for m in {member.material for member in self.frame.members}
-        }
+        used = {member.material for member in self.frame.members}
+        materials = {material: material.model_copy(update={"yield_stress": None}) for material in used}
         members = tuple(member._replace(material=materials[member.material]) for member in self.frame.members)
         return dataclasses.replace(self, frame=dataclasses.replace(self.frame, members=members, dampers=()))
 
@@ -189,15 +218,19 @@ class Structure:
     def loss(self) -> Array:
         """Each location's largest member loss; NaN where a member was swapped or released."""
         sets = list(self.locations.values())
+        if not sets:
+            return np.zeros(0)
         starts = np.cumsum([0, *map(len, sets)])[:-1]
-        return np.maximum.reduceat(self.member_loss[np.concatenate(sets)], starts) if sets else np.zeros(0)
+        return np.maximum.reduceat(self.member_loss[np.concatenate(sets)], starts)
 
     def mass_matrix(self) -> Sparse:
         return self.assembly.mass.copy()
 
     def stiffness_matrix(self) -> Sparse:
-        stiffness = self.elastic_stiffness
-        return stiffness + self.leaning.stiffness if self.frame and self.frame.gravity else stiffness
+        """K, with gravity's P-delta."""
+        if self.has_gravity:
+            return self.elastic_stiffness + self.leaning.stiffness
+        return self.elastic_stiffness
 
     @property
     def moduli(self) -> Array:
@@ -210,17 +243,24 @@ class Structure:
         return self.assembly.stiffness(self.moduli, self.scale)
 
     @cached_property
-    def leaning(self) -> Leaning:
+    def sag(self) -> Array:
+        """The DOFs' displacements under gravity, to first order."""
+        if not (self.frame and self.frame.gravity):
+            return np.zeros(self.size)
+        return sag(self.frame, self.assembly, self._factored(self.elastic_stiffness))
+
+    @cached_property
+    def leaning(self) -> PDelta:
         """The columns that gravity softens."""
         if not (self.frame and self.frame.gravity):
-            return Leaning(np.zeros(0, int), np.zeros(0), sparse.csr_array((0, self.size)))
-        return leaning(self.frame, self.assembly, self.moduli, self._factored(self.elastic_stiffness))
+            return PDelta(np.zeros(0, int), np.zeros(0), sparse.csr_array((0, self.size)))
+        return p_delta(self.frame, self.assembly, self.moduli, self.sag)
 
     def damping_matrix(self) -> Sparse:
         """C. One ratio in every mode couples all the masses, so that C is full although it is stored as sparse."""
-        own = (
-            sparse.csr_array((self.size, self.size)) if self.assembly.damping is None else self.assembly.damping.copy()
-        )
+        own = sparse.csr_array((self.size, self.size))
+        if self.assembly.damping is not None:
+            own = self.assembly.damping.copy()
         if isinstance(self.damping, Rayleigh):
             a, b = self.rayleigh
             return own + a * self.assembly.mass + b * self.stiffness_matrix()
@@ -240,7 +280,7 @@ class Structure:
 
         They are elastic. K includes gravity's P-delta, where there is gravity, and C leaves out the dampers.
         """
-        _ = self.factor
+        self.check_stable()
         return self.mass_matrix(), self.damping_matrix(), self.stiffness_matrix()
 
     def modal_damping(self, masses: Array) -> Array:
@@ -255,17 +295,7 @@ class Structure:
         """a and b, where a C that came with the matrices is a M + b K. It is None for any other C."""
         if self.assembly.damping is None:
             return 0.0, 0.0
-        stiffness = self.stiffness_matrix()
-        scale = sparse.diags_array(stiffness.diagonal() ** -0.5)
-        matrices = [scale @ matrix @ scale for matrix in (self.assembly.mass, stiffness, self.assembly.damping)]
-        norms = np.array([np.linalg.norm(matrix.data) for matrix in matrices])
-        products = np.array([[(x * y).sum() for x in matrices] for y in matrices]) / np.outer(norms, norms)
-        a, b = np.linalg.lstsq(products[:2, :2], products[2, :2])[0] * norms[2] / norms[:2]
-        return (
-            (a, b)
-            if abs(a * matrices[0] + b * matrices[1] - matrices[2]).max() < 1e-9 * abs(matrices[2]).max()
-            else None
-        )
+        return _proportions(self.assembly.mass, self.stiffness_matrix(), self.assembly.damping)
 
     @cached_property
     def rayleigh(self) -> tuple[float, float]:
@@ -280,21 +310,32 @@ class Structure:
         return damping.coefficients(*(frequencies[mode - 1] for mode in damping.modes))
 
     @checked
-    def modes(self, count: Count = 12) -> Modes:
+    def modes(self, count: Count = LOW_MODES) -> Modes:
         """The lowest `count` undamped modes, or all of them if there are fewer."""
+        return (self.low_basis if count == LOW_MODES else self._basis_with(count)).modes(count)
+
+    @cached_property
+    def low_basis(self) -> Basis:
+        """The lowest twelve modes, or every mode where that is as quick."""
+        return self._basis_with(LOW_MODES)
+
+    def _basis_with(self, count: int) -> Basis:
+        if self.size <= SMALL:
+            return self.basis
         carried = np.count_nonzero(self.assembly.mass.diagonal())
-        if self.size > SMALL and 5 * count < carried:
-            return lowest_basis(self.assembly.mass, self.stiffness_matrix(), self.factor, count).modes(count)
+        if _LANCZOS_SHARE * count < carried:
+            return lowest_basis(self.assembly.mass, self.stiffness_matrix(), self.factor, count)
         if self.size > DENSE_LIMIT:
-            raise InputError(f"{count} modes are too many at {self.size} DOF; ask for fewer than {carried // 5}")
-        return self.basis.modes(count)
+            most = carried // _LANCZOS_SHARE
+            raise InputError(f"{count} modes are too many at {self.size} DOF; ask for fewer than {most}")
+        return self.basis
 
     @cached_property
     def basis(self) -> Basis:
         """Every mode."""
         stiffness = self.stiffness_matrix().toarray()
         if dense_factor(stiffness) is None:
-            _ = self.factor  # for its message
+            self.check_stable()  # for its message
         return complete_basis(self.assembly.mass.toarray(), stiffness)
 
     @cached_property
@@ -302,21 +343,26 @@ class Structure:
         """The factors of K. A mechanism has none, and raises InputError."""
         return self._factored(self.stiffness_matrix())
 
+    def check_stable(self) -> None:
+        """Raise InputError if it is a mechanism, or buckles under its weight."""
+        _ = self.factor
+
     def _factored(self, stiffness: Sparse) -> Cholesky:
         nodes = self.assembly.dofs // 6
         factor = definite_factor(stiffness, nodes)
-        if factor is None:
-            if (loose := loosest_dof(stiffness, nodes)) is None:
-                raise InputError("the structure buckles under its weight" if self.frame else "K has negative stiffness")
-            node, direction = self.assembly.label(loose)
-            raise InputError(
-                f"the structure is a mechanism: nothing holds node {node!r} in {direction}. "
-                "Check the supports, releases and lost members around it"
-            )
-        return factor
+        if factor is not None:
+            return factor
+        loose = loosest_dof(stiffness, nodes)
+        if loose is None:
+            raise InputError("the structure buckles under its weight" if self.frame else "K has negative stiffness")
+        node, direction = self.assembly.label(loose)
+        raise InputError(
+            f"the structure is a mechanism: nothing holds node {node!r} in {direction}. "
+            "Check the supports, releases and lost members around it"
+        )
 
     def digest(self) -> str:
-        """Changes when anything that a response depends on does."""
+        """A digest of its names and matrices, by which datasets of releases up to 0.2.0 are recognised."""
         assembly = self.assembly
         locations = {name: numbers.tolist() for name, numbers in self.locations.items()}
         named = assembly.nodes, assembly.dofs.tolist(), assembly.floors, self.members, self.names.groups, locations
@@ -330,3 +376,14 @@ class Structure:
             # Single precision, so that the last digits of another machine's arithmetic do not count.
             content.update(matrix.sorted_indices().data.astype(np.float32).tobytes())
         return content.hexdigest()[:16]
+
+
+def _proportions(mass: Sparse, stiffness: Sparse, damping: Sparse) -> tuple[float, float] | None:
+    """Fit C = a M + b K by least squares, on matrices scaled so that rotations and translations count alike."""
+    scale = sparse.diags_array(stiffness.diagonal() ** -0.5)
+    matrices = [scale @ matrix @ scale for matrix in (mass, stiffness, damping)]
+    norms = np.array([np.linalg.norm(matrix.data) for matrix in matrices])
+    cosines = np.array([[(x * y).sum() for x in matrices] for y in matrices]) / np.outer(norms, norms)
+    a, b = np.linalg.lstsq(cosines[:2, :2], cosines[2, :2])[0] * norms[2] / norms[:2]
+    misfit = abs(a * matrices[0] + b * matrices[1] - matrices[2]).max()
+    return (a, b) if misfit < _PROPORTIONAL * abs(matrices[2]).max() else None

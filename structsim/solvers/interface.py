@@ -1,17 +1,25 @@
-"""What a simulation asks of a solver."""
+"""What a simulation asks of a solver, and what it gets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from structsim.arrays import Array, Sparse
-from structsim.excitation.base import Timeline
+from structsim.dataset.status import Status
+from structsim.excitation.base import Loading, Timeline
 from structsim.kernels.oscillators import Quantity
+from structsim.model.drift import Drifts
+from structsim.model.structure import Structure
+from structsim.solvers.grid import Grid
+from structsim.solvers.limits import Limit
 
 # Joining samples by lines dulls high frequencies by sinc^2, which is DULL to fourth order. SHARPEN undoes it.
-DULL, SHARPEN = np.array([1, 10, 1]) / 12, np.array([-1, 14, -1]) / 12
+DULL = np.array([1, 10, 1]) / 12
+SHARPEN = np.array([-1, 14, -1]) / 12
+
+DRIFT_POINTS = "drift points"  # the readout of `Drifts.points`, where "drift" is that of the centres
 
 
 class Readout(NamedTuple):
@@ -21,13 +29,21 @@ class Readout(NamedTuple):
     rows: Sparse
     through: Array
 
+    @classmethod
+    def of_displacement(cls, rows: Sparse, loading: Loading) -> "Readout":
+        return cls("displacement", rows, np.zeros((rows.shape[0], len(loading.names))))
 
-class Grid(NamedTuple):
-    """The load is linear between samples `dt` apart, and every `stride`-th is recorded."""
 
-    dt: float
-    stride: int
-    substeps: int | None  # Newmark steps a sample; None for as many as make no difference
+class Problem(NamedTuple):
+    """All that a solver's runs have in common."""
+
+    structure: Structure
+    loading: Loading
+    grid: Grid
+    recorded: Mapping[str, Readout]  # wanted at the recording rate, after the anti-alias filter
+    detailed: Mapping[str, Readout]  # wanted at every load sample, for peaks that the recording would miss
+    drifts: Drifts | None
+    limits: Sequence[Limit]  # besides that on drift
 
 
 class Load(NamedTuple):
@@ -40,21 +56,43 @@ class Load(NamedTuple):
     zero: int  # where time starts in `filtered`
     samples: int  # to be recorded
 
+    def corners(self) -> Array:
+        """The samples that give the load when they are joined by lines."""
+        if not self.smooth:
+            return self.history
+        return np.array([np.convolve(row, SHARPEN, "same") for row in self.history])
 
-class Outcome(NamedTuple):
-    status: str
-    signals: dict[str, Array]  # float32 (output, sample), at the recording rate
-    results: dict[str, Any]
+
+class Solution(NamedTuple):
+    """One run. Signals are float32 (output, sample), under the names of the problem's readouts."""
+
+    status: Status
+    recorded: Mapping[str, Array] = {}
+    detailed: Mapping[str, Array] = {}
+    results: Mapping[str, Any] = {}  # those that the solver declares
+    warnings: Sequence[str] = ()
 
 
 class Solver(ABC):
     """It holds no state of a run, so threads can share it."""
 
     batch = 1  # how many runs it solves at once
+    time_stepping = False  # whether it takes every step, which is slow, and follows the drifts by itself
     decay: float  # of the most lasting mode, 1/s
 
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @classmethod
+    def result_names(cls, structure: Structure) -> tuple[str, ...]:
+        """The results that it gives for such a structure."""
+        return ()
+
+    def check(self, timeline: Timeline) -> None:  # noqa: B027
+        """Raise InputError if a run of this length is more than it can take."""
+
     @abstractmethod
-    def solve(self, loads: Sequence[Load]) -> list[Outcome]:
+    def solve(self, loads: Sequence[Load]) -> list[Solution]:
         """At most `batch` runs, each from rest."""
 
     def seconds(self, load: Load) -> float:

@@ -1,21 +1,11 @@
-"""What a nonlinear run reports about its members and dampers, whichever solver made it."""
-
-from typing import TYPE_CHECKING
+"""What a time-stepping solver reports about members and dampers, whichever solver it is."""
 
 import numpy as np
 
 from structsim.arrays import Array
 
-if TYPE_CHECKING:  # OpenSees's child process should not load the model
-    from structsim.model.structure import Structure
-
 MEMBER_RESULTS = "peak_stress", "residual_stress", "ductility", "yielded"
 DAMPER_RESULTS = "damper_force", "damper_stroke", "damper_energy"
-
-
-def step_results(structure: "Structure") -> tuple[str, ...]:
-    drifts = ("peak_drift", "residual_drift") * structure.assembly.has_storeys
-    return *drifts, *MEMBER_RESULTS, "retried_steps", *DAMPER_RESULTS * bool(structure.damper_names.members)
 
 
 def member_results(peak: Array, residual: Array, strain: Array, strength: Array) -> dict[str, Array]:

@@ -8,7 +8,8 @@ from structsim.model.places import Places
 from structsim.model.structure import Structure
 from structsim.sensors.recording import Recording
 from structsim.settings import OneOrMore, Positive, checked
-from structsim.solvers.simulation import Draw, Response, Seed, Simulation, SolverName, run_together
+from structsim.solvers.response import Response
+from structsim.solvers.simulation import Draw, Seed, Simulation, SolverName, run_together
 
 
 @checked

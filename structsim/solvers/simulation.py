@@ -1,9 +1,8 @@
-"""One run of a structure: draw the load, solve, and record."""
+"""The runs of one structure: draw the load, solve, and record."""
 
 import math
 import timeit
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import groupby, islice
 from typing import Annotated, Any, Literal, NamedTuple
@@ -12,11 +11,13 @@ import numpy as np
 from pydantic import Field
 
 from structsim.arrays import Array
+from structsim.dataset.status import Status, StatusKind
 from structsim.distributions import FAULTS, LOAD, NOISE, random_stream
 from structsim.errors import InputError, within
 from structsim.excitation.base import Excitation, Loading, Timeline
 from structsim.kernels.filters import Fir
-from structsim.kernels.statistics import row_peaks, row_rms
+from structsim.kernels.peaks import true_peaks
+from structsim.kernels.statistics import row_rms
 from structsim.model.places import Places
 from structsim.model.structure import Structure
 from structsim.sensors.antialias import antialias_taps
@@ -24,10 +25,13 @@ from structsim.sensors.faults import Faults
 from structsim.sensors.noise import add_noise
 from structsim.sensors.recording import Recording
 from structsim.settings import Whole, Word
-from structsim.solvers.interface import DULL, SHARPEN, Grid, Load, Outcome, Solver
-from structsim.solvers.linear import REACH, linear_solver
-from structsim.solvers.probes import Probes
-from structsim.solvers.results import step_results
+from structsim.solvers.grid import Grid, choose_grid, structure_band
+from structsim.solvers.interface import DRIFT_POINTS, DULL, SHARPEN, Load, Problem, Solution, Solver
+from structsim.solvers.limits import other_limits, result_warnings
+from structsim.solvers.linear import linear_solver
+from structsim.solvers.probes import ROUND_OFF, Probes
+from structsim.solvers.response import Response
+from structsim.solvers.superposition import REACH
 
 SolverName = Word[Literal["auto", "newmark", "opensees"]]
 Seed = Annotated[Whole, Field(lt=2**128)]
@@ -35,28 +39,7 @@ Seed = Annotated[Whole, Field(lt=2**128)]
 RUN_LIMIT = 1 << 28  # values in one signal of one run: 1 GB as stored
 _SETTLING_LIMIT = 1 << 25  # load samples before a stationary recording starts
 _SETTLED = 1e-3  # the share of the stationary variance that the first sample may lack
-
-
-@dataclass(frozen=True, eq=False)
-class Response:
-    """Signals are float32 (channel, time), and None unless the recording stores them."""
-
-    status: str  # "ok", or why the run failed
-    rate: float  # Hz
-    samples: int
-    channels: tuple[str, ...]
-    acceleration: Array | None = None  # m/s2, absolute, with the sensors' noise
-    velocity: Array | None = None  # m/s, relative to the ground
-    displacement: Array | None = None  # m, relative to the ground
-    drift: Array | None = None  # a ratio; rows are `storeys`
-    excitation: Array | None = None  # N, or m/s2 for the ground; rows are `inputs`
-    storeys: tuple[str, ...] = ()
-    inputs: tuple[str, ...] = ()
-    results: Mapping[str, Any] = field(default_factory=dict)  # RMS, peaks and the like, as in a dataset
-
-    @property
-    def time(self) -> Array:
-        return np.arange(self.samples) / self.rate
+_OVERFLOWED = Status(StatusKind.DIVERGED, "the response overflowed; check the units of the load and the structure")
 
 
 class Draw(NamedTuple):
@@ -71,7 +54,7 @@ class Draw(NamedTuple):
 class Simulation:
     """All that the runs of one structure share. It holds no state, so threads can share it.
 
-    It takes what it can from a simulation that it is `like`, which has the same sensors and the same choice of solver.
+    Making one is quick, and checks its settings. Its solver is made when it is first needed.
     """
 
     def __init__(
@@ -82,73 +65,133 @@ class Simulation:
         recording: Recording,
         step: float | None = None,
         solver: str = "auto",
-        like: "Simulation | None" = None,
+        *,
+        probes: Probes | None = None,
+        loading: Loading | None = None,
     ) -> None:
-        self.structure, self.recording, self._given, self._solver_name = structure, recording, excitation, solver
-        like = like if like and like._probes.fits(structure) else None
-        same = like if like and like._given is excitation else None
+        """`probes` and `loading` may be given where they are already known; the excitation is then a resolved one."""
+        self.structure = structure
+        self.recording = recording
+        self._sensors = sensors
+        self._step = step
+        self._solver_name = solver
         with within("excitation"):
-            self.excitation: Excitation = same.excitation if same else excitation.resolved(structure)
-            # The ground acts through the masses, and forces do not.
-            kept = same and (same.structure.assembly is structure.assembly or not same.loading.ground.any())
-            self.loading: Loading = same.loading if same and kept else self.excitation.loading(structure)
-        self._probes: Probes = like._probes if like else Probes(structure, sensors)
-        self.channels = self._probes.channels
-        self._grid = _grid(self.excitation.oversampling(recording.rate), recording.rate, step)
-        self._check_size()
+            self.excitation = excitation if loading else excitation.resolved(structure)
+            self.loading = loading or self.excitation.loading(structure)
+        self.probes = probes or Probes(structure, sensors)
+        self.channels = self.probes.channels
+        self.probes.check_movable(self.loading)
+        self._check_size(self.excitation.oversampling(recording.rate), 1)
         self._faults = Faults(recording.faults or (), self.channels.names, recording.rate)
-        self._readouts = self._probes.readouts(recording.measured, self.loading)
-        twin = like and like.structure is structure and like._grid == self._grid and like._readouts is self._readouts
-        if like and twin and np.array_equal(like.loading.pattern, self.loading.pattern):
-            self.solver = like.solver
-        self._filter = _antialias(self._grid.stride, self.excitation.smooth)
-        self._margin = len(self._filter.taps) // 2
+
+    def of_variant(self, structure: Structure) -> "Simulation":
+        """The same for other losses, masses or conditions of its structure. A swap or a release needs a new one."""
+        acts_through_masses = self.loading.ground.any()
+        loading = self.excitation.loading(structure) if acts_through_masses else self.loading
+        settings = self._sensors, self.recording, self._step, self._solver_name
+        return Simulation(structure, self.excitation, *settings, probes=self.probes, loading=loading)
+
+    def under(self, excitation: Excitation, recording: Recording, step: float | None) -> "Simulation":
+        """Its structure in another test. Where the two pose one problem they share a solver, and so its batches."""
+        settings = self._sensors, recording, step, self._solver_name
+        other = Simulation(self.structure, excitation, *settings, probes=self.probes)
+        if other._poses_same_problem(self):
+            other.solver = self.solver
+        return other
+
+    def _poses_same_problem(self, other: "Simulation") -> bool:
+        return (
+            self._grid == other._grid
+            and (self.recording.store, self.recording.measured) == (other.recording.store, other.recording.measured)
+            and np.array_equal(self.loading.pattern, other.loading.pattern)
+            and np.array_equal(self.loading.ground, other.loading.ground)
+        )
 
     @cached_property
-    def solver(self) -> Solver:
-        structure = self.structure
-        if not self.time_stepping:
-            return linear_solver(structure, self.loading.pattern, self._readouts, self._grid)
-        from structsim.solvers.nonlinear.solver import NonlinearSolver
-        from structsim.solvers.opensees.solver import OpenSeesSolver
+    def solver_class(self) -> type[Solver]:
+        """The time-stepping solvers are imported only here, since they take long to load."""
+        if self._solver_name == "opensees":
+            from structsim.solvers.opensees.solver import OpenSeesSolver
 
-        kind = OpenSeesSolver if self._solver_name == "opensees" else NonlinearSolver
-        drift = self._probes.drift(self.loading) if self.storeys else None
-        return kind(structure, self.loading, self._readouts, drift, self._grid)
+            return OpenSeesSolver
+        if self.structure.nonlinear:
+            from structsim.solvers.nonlinear.solver import NonlinearSolver
+
+            return NonlinearSolver
+        return linear_solver(self.structure)
 
     @property
     def time_stepping(self) -> bool:
         """Whether its solver takes every step, and reports on members."""
-        return self._solver_name == "opensees" or self.structure.nonlinear
-
-    @property
-    def storeys(self) -> tuple[str, ...]:
-        wanted = "drift" in self._readouts or (self.time_stepping and self.structure.assembly.has_storeys)
-        return self._probes.drifts[0] if wanted else ()
+        return self.solver_class.time_stepping
 
     @cached_property
-    def _lead(self) -> int:
-        return self._margin + REACH + (self._settling() if self.excitation.settles else 0)
+    def solver(self) -> Solver:
+        if set(self.recording.measured) - {"drift"}:
+            self.probes.check_reached(self.structure, self.loading)
+        stored = [name for name in self.recording.measured if name in self.recording.store]
+        recorded = stored if self._grid.detailed else list(dict.fromkeys([*stored, *self._measured]))
+        detailed = self._measured if self._grid.detailed else []
+        problem = Problem(
+            structure=self.structure,
+            loading=self.loading,
+            grid=self._grid,
+            recorded={name: self.probes.readout(name, self.loading) for name in recorded},
+            detailed={name: self.probes.readout(name, self.loading) for name in detailed},
+            drifts=self.probes.drifts if self.structure.assembly.has_storeys else None,
+            limits=other_limits(self.structure, self.channels.rows, self.probes.slender),
+        )
+        return self.solver_class(problem)
+
+    @property
+    def _measured(self) -> list[str]:
+        """The readouts whose RMS and peak are taken here. A time-stepping solver takes the drifts' by itself."""
+        names = [name for name in self.recording.measured if name != "drift"]
+        if "drift" in self.recording.measured and not self.time_stepping:
+            names.append(DRIFT_POINTS)
+        return names
+
+    @cached_property
+    def _grid(self) -> Grid:
+        linear = not self.structure.nonlinear
+        grid = choose_grid(self.excitation, self.recording.rate, self._step, self._structure_band, linear=linear)
+        self._check_size(grid.stride, grid.stride if grid.detailed else 1)
+        return grid
+
+    def _structure_band(self) -> float:
+        displacements = [self.channels.rows]
+        if self.structure.assembly.has_storeys:
+            displacements.append(self.probes.drifts.points)
+        return structure_band(self.structure.low_basis, self.loading.pattern, displacements)
+
+    @cached_property
+    def storeys(self) -> tuple[str, ...]:
+        """The names of the drifts, if it gives any."""
+        wanted = "drift" in self.recording.measured or (self.time_stepping and self.structure.assembly.has_storeys)
+        return self.probes.drifts.names if wanted else ()
 
     def samples(self, number: int) -> int:
         """How many samples a run records."""
         return self.recording.samples(self.excitation.source(number).duration)
 
-    @property
+    @cached_property
     def longest(self) -> int:
         return max(map(self.samples, range(self.excitation.sources)))
 
     @property
     def result_names(self) -> tuple[str, ...]:
-        measures = (f"{kind}_{name}" for name in self.recording.measured for kind in ("rms", "peak"))
-        own = step_results(self.structure) if self.time_stepping else ()
-        return tuple(
-            dict.fromkeys([*self.excitation.results(np.zeros((1, 1))), *measures, *own, *self._faults.results])
-        )
+        names = [
+            *self.excitation.results(np.zeros((1, 1))),
+            *(f"{kind}_{name}" for name in self.recording.measured for kind in ("rms", "peak")),
+            *self.solver_class.result_names(self.structure),
+            *self._faults.results,
+            "warning",
+        ]
+        return tuple(dict.fromkeys(names))
 
     def check(self) -> None:
-        """Raise now what the first run would."""
-        _ = self.solver, self._lead
+        """Raise now what any of its runs would."""
+        self.solver.check(self._timeline(self.longest))
 
     def seconds(self) -> float:
         """About the least that a run of a study takes, from a trial."""
@@ -161,55 +204,102 @@ class Simulation:
 
     def load(self, draw: Draw) -> Load:
         samples = self.samples(draw.number)
-        timeline = Timeline(self._grid.dt, self._lead + self._margin, samples * self._grid.stride, REACH + self._margin)
+        timeline = self._timeline(samples)
         history = self.excitation.draw(random_stream(draw.seed, LOAD), timeline, draw.number)
-        history = history if draw.scale == 1 else history * draw.scale
-        return Load(history, timeline, self.excitation.smooth, self._filter(history), self._lead, samples)
+        if draw.scale != 1:
+            history = history * draw.scale
+        antialias = _antialias(self._grid.stride, self.excitation.smooth)
+        zero = timeline.before - len(antialias.taps) // 2
+        return Load(history, timeline, self.excitation.smooth, antialias(history), zero, samples)
 
-    def recorded(self, draw: Draw, load: Load, outcome: Outcome) -> Response:
-        """Pass a solver's outcome through the sensors."""
-        (status, signals, solved), recording = outcome, self.recording
-        results: dict[str, Any] = self.excitation.results(load.history[:, load.timeline.recorded])
-        for name, signal in signals.items():
-            results[f"rms_{name}"], results[f"peak_{name}"] = row_rms(signal), row_peaks(signal)
-            if not np.isfinite(results[f"rms_{name}"]).all():
-                status = "the response overflowed; check the units of the load and the structure"
-        signals = {name: signal for name, signal in signals.items() if name in recording.store}
-        if "excitation" in recording.store:
-            nearby = (
-                load.filtered[:, load.zero + shift :: self._grid.stride][:, : load.samples] for shift in (-1, 0, 1)
+    def _timeline(self, samples: int) -> Timeline:
+        """With room at both ends for the anti-alias filter, and before that for the structure to settle."""
+        grid = self._grid
+        stride = grid.stride // grid.refinement
+        half_filter = len(_antialias(stride, self.excitation.smooth).taps) // 2
+        after = half_filter + REACH
+        before = self._settling + half_filter + after
+        return Timeline(grid.dt * grid.refinement, before, samples * stride, after).refined(grid.refinement)
+
+    @cached_property
+    def _settling(self) -> int:
+        """Load samples, before any refinement, after which a start from rest is forgotten."""
+        if not self.excitation.settles:
+            return 0
+        decay = min(self.solver.decay, self.excitation.decay) * self._grid.dt
+        needed = -math.log(_SETTLED) / 2  # variance decays twice as fast as amplitude
+        if decay * _SETTLING_LIMIT < needed * len(self.loading.names):
+            raise InputError(
+                "a mode has too little damping to reach a stationary response; add damping, "
+                "or start from rest with excitation.stationary = false"
             )
-            signals["excitation"] = np.tensordot(DULL, list(nearby), 1).astype(np.float32)
-        if "acceleration" in signals:
-            seed = draw.seed if draw.sensor_seed is None else draw.sensor_seed
-            signals["acceleration"] = read = np.ascontiguousarray(signals["acceleration"])
-            if recording.noise or recording.snr is not None:
-                noise = {"share": recording.noise, "snr": recording.snr, "rms": results["rms_acceleration"]}
-                add_noise(read, random_stream(seed, NOISE), **noise)
-            if recording.faults:
-                results |= self._faults.apply(read, random_stream(seed, FAULTS))
-        names = {"channels": self.channels.names, "storeys": self.storeys, "inputs": self.loading.names}
-        return Response(status, recording.rate, load.samples, **names, results=results | solved, **signals)  # type: ignore[arg-type]
+        return math.ceil(needed / (decay * self._grid.refinement))
 
-    def _check_size(self) -> None:
+    def _check_size(self, load_samples: int, response_samples: int) -> None:
+        """For that many of each in a recorded sample."""
         if self.excitation.begins * self.recording.rate >= self.longest:
             raise InputError("the excitation starts after the recording ends; raise recording.duration")
-        width = max(len(self.channels.names), 2 * len(self.loading.names) * self._grid.stride)
+        width = max(len(self.channels.names) * response_samples, 2 * len(self.loading.names) * load_samples)
         if self.longest * width > RUN_LIMIT:
             raise InputError(
                 f"a run of {self.longest:,} samples is too long: with these channels and inputs the limit is "
                 f"{RUN_LIMIT // width:,}. Lower recording.duration or recording.rate, and make more runs"
             )
 
-    def _settling(self) -> int:
-        """Load samples after which a start from rest is forgotten."""
-        decay = min(self.solver.decay, self.excitation.decay) * self._grid.dt
-        if decay * _SETTLING_LIMIT < -math.log(_SETTLED) / 2 * len(self.loading.names):
-            raise InputError(
-                "a mode has too little damping to reach a stationary response; add damping, "
-                "or start from rest with excitation.stationary = false"
-            )
-        return math.ceil(-math.log(_SETTLED) / 2 / decay)
+    def response(self, draw: Draw, load: Load, solution: Solution) -> Response:
+        """Measure a solver's solution, and pass it through the sensors."""
+        status = solution.status
+        results: dict[str, Any] = self.excitation.results(load.history[:, load.timeline.recorded])
+        signals: dict[str, Any] = {}
+        warnings: tuple[str, ...] = ()
+        if status.ok:
+            rms = {name: _without_round_off(signal) for name, signal in solution.recorded.items()}
+            results |= self._measures(solution, rms)
+            if not all(np.isfinite(values).all() for values in rms.values()):
+                status = _OVERFLOWED
+            signals = {name: solution.recorded[name] for name in self.recording.store if name in solution.recorded}
+            if "acceleration" in signals:
+                results |= self._spoil(signals["acceleration"], rms["acceleration"], draw)
+            warnings = (*result_warnings(self.structure, results), *solution.warnings)
+        if "excitation" in self.recording.store:
+            signals["excitation"] = _recorded_load(load, self._grid.stride)
+        return Response(
+            status=status.text,
+            status_kind=status.kind,
+            warnings=warnings,
+            rate=self.recording.rate,
+            samples=load.samples,
+            channels=self.channels.names,
+            storeys=self.storeys,
+            inputs=self.loading.names,
+            results=results,
+            **signals,
+        )
+
+    def _measures(self, solution: Solution, recorded_rms: dict[str, Array]) -> dict[str, Any]:
+        """RMS and peaks of the whole response, and not only of the band that is recorded."""
+        results = dict(solution.results)
+        if "drift" not in self.recording.measured:
+            results.pop("rms_drift", None)
+        for name in self._measured:
+            signal = solution.detailed[name] if self._grid.detailed else solution.recorded[name]
+            rms = _without_round_off(signal) if self._grid.detailed else recorded_rms[name]
+            peaks = true_peaks(signal)
+            if name == DRIFT_POINTS:
+                results["rms_drift"] = self.probes.drifts.worst(rms)
+                results["peak_drift"] = self.probes.drifts.worst(peaks)
+            else:
+                results[f"rms_{name}"] = rms
+                results[f"peak_{name}"] = peaks
+        return results
+
+    def _spoil(self, acceleration: Array, rms: Array, draw: Draw) -> dict[str, Array]:
+        """Add the sensors' noise and faults in place, and return the faults that were drawn."""
+        recording = self.recording
+        seed = draw.seed if draw.sensor_seed is None else draw.sensor_seed
+        if recording.noise or recording.snr is not None:
+            add_noise(acceleration, random_stream(seed, NOISE), share=recording.noise, snr=recording.snr, rms=rms)
+        return self._faults.apply(acceleration, random_stream(seed, FAULTS)) if recording.faults else {}
 
 
 def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
@@ -218,20 +308,27 @@ def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
     for solver, group in groupby(runs, lambda run: run[0].solver):
         while batch := list(islice(group, solver.batch)):
             loads = [simulation.load(draw) for simulation, draw in batch]
-            solved = zip(batch, loads, solver.solve(loads), strict=True)
-            responses += [simulation.recorded(draw, load, outcome) for (simulation, draw), load, outcome in solved]
+            for (simulation, draw), load, solution in zip(batch, loads, solver.solve(loads), strict=True):
+                responses.append(simulation.response(draw, load, solution))
     return responses
+
+
+def _without_round_off(signal: Array) -> Array:
+    """Zero the rows that the load does not reach, so that nothing can be learnt from their round-off. Gives the RMS."""
+    rms = row_rms(signal)
+    unreached = rms < ROUND_OFF * rms.max()
+    if np.isfinite(rms).all() and unreached.any():
+        signal[unreached] = 0.0
+        rms[unreached] = 0.0
+    return rms
+
+
+def _recorded_load(load: Load, stride: int) -> Array:
+    """The load as a sensor would record it. Joining its samples by lines dulls it, as it does for the structure."""
+    neighbours = [load.filtered[:, load.zero + shift :: stride][:, : load.samples] for shift in (-1, 0, 1)]
+    return np.tensordot(DULL, neighbours, 1).astype(np.float32)
 
 
 @lru_cache(maxsize=16)
 def _antialias(stride: int, smooth: bool) -> Fir:
     return Fir(np.convolve(antialias_taps(stride), SHARPEN) if smooth else antialias_taps(stride))
-
-
-def _grid(stride: int, rate: float, step: float | None) -> Grid:
-    """A `step` is shortened until a whole number of them fills the time between load samples."""
-    if step is None:
-        return Grid(1 / (rate * stride), stride, None)
-    stride = min(stride, math.ceil(1 / (rate * step) - 1e-9))
-    dt = 1 / (rate * stride)
-    return Grid(dt, stride, min(math.ceil(dt / step - 1e-9), 1 << 30))

@@ -1,96 +1,214 @@
 """What the solvers that take every step share: the steps of a run, and the recording of their outputs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from structsim.arrays import Array
-from structsim.dataset.format import OK
+from structsim.dataset.status import SUCCESS, Status, StatusKind
 from structsim.errors import InputError
-from structsim.excitation.base import Loading
+from structsim.excitation.base import Timeline
 from structsim.kernels.filters import decimate
 from structsim.kernels.simd import LANES, aligned_zeros
-from structsim.model.structure import Structure
+from structsim.model.structure import LOW_MODES, Structure
 from structsim.sensors.antialias import antialias_taps
-from structsim.solvers.interface import SHARPEN, Grid, Load, Outcome, Readout, Solver
+from structsim.solvers.interface import DRIFT_POINTS, Load, Problem, Readout, Solution, Solver
+from structsim.solvers.limits import COLLAPSE_DRIFT
+from structsim.solvers.results import DAMPER_RESULTS, MEMBER_RESULTS
 from structsim.solvers.transfer_function import slowest_decay
 
-_STEPS = 48  # for each recorded sample, by default: a period error of 0.02% at the top of the band
-_COLLAPSE = 0.2  # a drift ratio
+_STEPS_A_CYCLE = 120  # at the top of the band, by default: a period error of 0.02%
 _STEP_LIMIT = 20_000_000
-_PEAKS = "peaks"  # the drift that peaks are taken from, which passes no filter
+_COLLAPSED = Status(StatusKind.COLLAPSED, f"it collapsed: a storey's drift passed {COLLAPSE_DRIFT:.0%}")
 
 
 class StepSolver(Solver):
-    def __init__(
-        self, structure: Structure, loading: Loading, readouts: Mapping[str, Readout], drift: Readout | None, grid: Grid
-    ) -> None:
-        self.structure, self.loading = structure, loading
-        self.substeps = grid.substeps or math.ceil(_STEPS / grid.stride)
-        self.dt, self.stride = grid.dt / self.substeps, grid.stride * self.substeps
-        self.readouts = {**readouts, **({_PEAKS: drift} if drift else {})}
-        masses = (structure.modes(12).periods / (2 * np.pi)) ** 2
+    """Its outputs are the rows of its `readouts`: first the signals', and then those whose extremes are followed."""
+
+    time_stepping = True
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        structure, grid = problem.structure, problem.grid
+        self.substeps = grid.substeps or math.ceil(round(_STEPS_A_CYCLE * grid.top * grid.dt, 9))
+        self.dt = grid.dt / self.substeps
+
+        self.signals = {**problem.recorded, **problem.detailed}
+        followed = {limit.warning: limit.rows for limit in problem.limits}
+        if problem.drifts:
+            followed[DRIFT_POINTS] = problem.drifts.points
+        self.readouts = self.signals | {
+            name: Readout.of_displacement(rows, problem.loading) for name, rows in followed.items()
+        }
+        self.rows = _row_slices(self.readouts)
+
+        masses = structure.low_basis.masses[:LOW_MODES]
         self.decay = slowest_decay(masses, structure.modal_damping(masses))
         # A mean over the last first-mode period leaves out the vibration that goes on.
         self.late = max(round(2 * np.pi * np.sqrt(masses[0]) / self.dt), 1)
 
-    def schedule(self, load: Load) -> "Run":
-        return Run(self, load)
+    @classmethod
+    def result_names(cls, structure: Structure) -> tuple[str, ...]:
+        names = [*MEMBER_RESULTS, "retried_steps"]
+        if structure.assembly.has_storeys:
+            names = ["peak_drift", "residual_drift", *names]
+        if structure.damper_names.members:
+            names += DAMPER_RESULTS
+        return tuple(names)
+
+    def check(self, timeline: Timeline) -> None:
+        if timeline.size * self.substeps > _STEP_LIMIT:
+            raise InputError(f"a run would take over {_STEP_LIMIT:,} steps; shorten it, or set a longer step")
+
+    def schedule(self, load: Load) -> "SteppedRun":
+        return SteppedRun(self, load)
 
 
-class Run:
-    """One run's steps. Step 0 is the last at rest.
+def _row_slices(readouts: Mapping[str, Readout]) -> dict[str, slice]:
+    """Where each readout lies when their rows are stacked."""
+    slices = {}
+    first = 0
+    for name, readout in readouts.items():
+        slices[name] = slice(first, first + readout.rows.shape[0])
+        first += readout.rows.shape[0]
+    return slices
+
+
+class SteppedRun:
+    """One run's steps, and its signals. Step 0 is the last at rest.
 
     Every step is recorded, so that no mode folds into the band before the anti-alias filter.
     """
 
     def __init__(self, solver: StepSolver, load: Load) -> None:
-        if load.history.size * solver.substeps > _STEP_LIMIT:
-            raise InputError(f"a run would take over {_STEP_LIMIT:,} steps; shorten it, or set a longer step")
-        history = np.array([np.convolve(row, SHARPEN, "same") for row in load.history]) if load.smooth else load.history
-        first = min(int(history.any(axis=0).argmax()), load.timeline.before)
-        self._solver, self._history = solver, np.pad(history[:, first:], ((0, 0), (1, 1)))
-        self.steps = (history.shape[1] - first) * solver.substeps + 1
-        start = (load.timeline.before - first + 1) * solver.substeps
-        self.recorded = range(start, start + load.timeline.during * solver.substeps)
+        substeps = solver.substeps
+        solver.check(load.timeline)
+        history = load.corners()
+        idle = min(int(history.any(axis=0).argmax()), load.timeline.before)  # samples before the load starts
+        self._solver = solver
+        self._history = np.pad(history[:, idle:], ((0, 0), (1, 1)))
+        self.steps = (history.shape[1] - idle) * substeps + 1
+        start = (load.timeline.before - idle + 1) * substeps
+        self.recorded = range(start, start + load.timeline.during * substeps)
         self.late = self.recorded[-solver.late :]
-        self.collapsed, self._done = False, 0
-        self._heights = {name: readout.rows.shape[0] for name, readout in solver.readouts.items()}
-        storeys = self._heights.pop(_PEAKS, 0)
-        throughs = [solver.readouts[name].through for name in self._heights]
-        self._through = np.vstack([np.zeros((0, len(history))), *throughs])
-        self._samples = aligned_zeros(load.samples, -(-len(self._through) // LANES) * LANES)
-        self._peak, self._residual = np.zeros((2, storeys))
+
+        problem = solver.problem
+        self._logger = _Logger(solver, problem.recorded, load.samples, problem.grid.stride * substeps)
+        self._detail = _Logger(solver, problem.detailed, load.timeline.during, substeps)
 
     def loads(self, first: int, last: int) -> Array:
         """(input, step)"""
         sample, part = np.divmod(np.arange(first, min(last, self.steps)), self._solver.substeps)
-        before, after = self._history[:, sample], self._history[:, sample + 1]
+        before = self._history[:, sample]
+        after = self._history[:, sample + 1]
         return before + (after - before) * (part / self._solver.substeps)
 
-    def record(self, block: Array) -> None:
-        """Take the readouts (step, row) of the next steps."""
-        first, rows, stride = self._done, len(self._through), self._solver.stride
-        self._done += len(block)
-        signals = np.zeros((len(block), self._samples.shape[1]))
-        signals[:, :rows] = block[:, :rows]
-        for load, through in zip(self.loads(first, self._done), self._through.T, strict=True):
-            signals[:, :rows] += load[:, None] * through
-        decimate(signals, first - self.recorded.start, antialias_taps(stride), stride, self._samples)
-        drift, end = block[:, rows:], max(self.recorded.stop - first, 0)
-        self.collapsed |= bool((np.abs(drift[:end]) >= _COLLAPSE).any())
-        self._peak = np.maximum(self._peak, np.abs(drift[max(self.recorded.start - first, 0) : end]).max(0, initial=0))
-        self._residual += drift[max(self.late.start - first, 0) : end].sum(axis=0) / len(self.late)
+    def record(self, first: int, outputs: Array) -> None:
+        """Take the signals' outputs (step, row) from step `first` on."""
+        loads = self.loads(first, first + len(outputs))
+        for logger in (self._logger, self._detail):
+            logger.add(first - self.recorded.start, outputs, loads)
 
-    def outcome(self, status: str, results: Mapping[str, Any]) -> Outcome:
-        if self.collapsed:
-            status = f"it collapsed: a storey's drift passed {_COLLAPSE:.0%}"
-        if status != OK:
-            return Outcome(status, {}, {})
-        parts = np.split(
-            self._samples.T.astype(np.float32, order="C"), np.cumsum(list(self._heights.values()), dtype=int)
-        )
-        drifts = {"peak_drift": self._peak, "residual_drift": self._residual} if len(self._peak) else {}
-        return Outcome(OK, dict(zip(self._heights, parts, strict=False)), {**results, **drifts})
+    def solution(self, status: Status, results: Mapping[str, Any], extremes: "Extremes", lane: int) -> Solution:
+        if extremes.collapsed[lane]:
+            return Solution(_COLLAPSED)
+        if not status.ok:
+            return Solution(status)
+        results = {**results, **extremes.drift_results(lane)}
+        return Solution(SUCCESS, self._logger.signals(), self._detail.signals(), results, extremes.warnings(lane))
+
+
+class _Logger:
+    """Some readouts, filtered and kept at every `stride`-th step."""
+
+    def __init__(self, solver: StepSolver, readouts: Mapping[str, Readout], samples: int, stride: int) -> None:
+        self._readouts = readouts
+        self._stride = stride
+        self._outputs = solver.rows
+        self._columns = _row_slices(readouts)
+        width = sum(readout.rows.shape[0] for readout in readouts.values())
+        self._samples = aligned_zeros(samples, math.ceil(width / LANES) * LANES)
+
+    def add(self, first: int, outputs: Array, loads: Array) -> None:
+        """The first of these steps is `first` after time zero."""
+        if not self._readouts:
+            return
+        signals = np.zeros((len(outputs), self._samples.shape[1]))
+        for name, readout in self._readouts.items():
+            signals[:, self._columns[name]] = outputs[:, self._outputs[name]] + (readout.through @ loads).T
+        decimate(signals, first, antialias_taps(self._stride), self._stride, self._samples)
+
+    def signals(self) -> dict[str, Array]:
+        return {name: self._samples[:, own].T.astype(np.float32, order="C") for name, own in self._columns.items()}
+
+
+class Extremes:
+    """The drifts and limits of a batch of runs, taken at every step and through no filter."""
+
+    def __init__(self, solver: StepSolver, runs: Sequence[SteppedRun], rest: Array) -> None:
+        """`rest` are the outputs (row, lane) under gravity, from which motion counts."""
+        self._problem = solver.problem
+        self._rows = solver.rows
+        self._runs = runs
+        self._rest = rest
+        self._lowest = rest.copy()
+        self._highest = rest.copy()
+        self._drift = solver.rows.get(DRIFT_POINTS, slice(0))
+        self._late_sum = np.zeros_like(rest[self._drift])
+        self._square_sum = np.zeros_like(rest[self._drift])
+        self.collapsed = np.zeros(rest.shape[1], bool)
+
+    def add(self, first: int, outputs: Array) -> None:
+        """Take outputs (step, row, lane) from step `first` on. Runs of one length are reduced together, for speed."""
+        for recorded, late in {(run.recorded, run.late) for run in self._runs}:
+            lanes = [lane for lane, run in enumerate(self._runs) if run.recorded == recorded]
+            settling = outputs[_overlap(range(recorded.start), first), self._drift]
+            if settling.size:
+                self._check_collapse(settling.min(axis=0), settling.max(axis=0), lanes)
+            during = outputs[_overlap(recorded, first)]
+            if during.size:
+                self._add_recorded(during, outputs[_overlap(late, first), self._drift], lanes)
+
+    def _add_recorded(self, outputs: Array, late_drifts: Array, lanes: list[int]) -> None:
+        self._lowest[:, lanes] = np.fmin(self._lowest, outputs.min(axis=0))[:, lanes]
+        self._highest[:, lanes] = np.fmax(self._highest, outputs.max(axis=0))[:, lanes]
+        self._check_collapse(self._lowest[self._drift], self._highest[self._drift], lanes)
+
+        drifts = outputs[:, self._drift]
+        rest = self._rest[self._drift]
+        # The sum of (drift - rest)^2, expanded so that no array of the block's size is made.
+        squares = np.einsum("srl,srl->rl", drifts, drifts) - rest * (2 * drifts.sum(axis=0) - len(drifts) * rest)
+        self._square_sum[:, lanes] += squares[:, lanes]
+        self._late_sum[:, lanes] += (late_drifts.sum(axis=0) - len(late_drifts) * rest)[:, lanes]
+
+    def _check_collapse(self, lowest: Array, highest: Array, lanes: list[int]) -> None:
+        rest = self._rest[self._drift]
+        fallen = np.maximum(highest - rest, rest - lowest) >= COLLAPSE_DRIFT
+        self.collapsed[lanes] |= fallen.any(axis=0)[lanes]
+
+    def _range(self, name: str, lane: int) -> tuple[Array, Array]:
+        rows = self._rows[name]
+        rest = self._rest[rows, lane]
+        return self._lowest[rows, lane] - rest, self._highest[rows, lane] - rest
+
+    def drift_results(self, lane: int) -> dict[str, Array]:
+        drifts = self._problem.drifts
+        if drifts is None:
+            return {}
+        run = self._runs[lane]
+        lowest, highest = self._range(DRIFT_POINTS, lane)
+        return {
+            "peak_drift": drifts.worst(np.maximum(highest, -lowest)),
+            "rms_drift": drifts.worst(np.sqrt(np.abs(self._square_sum[:, lane]) / len(run.recorded))),
+            "residual_drift": drifts.worst(self._late_sum[:, lane] / len(run.late)),
+        }
+
+    def warnings(self, lane: int) -> list[str]:
+        return [limit.warning for limit in self._problem.limits if limit.passed(*self._range(limit.warning, lane))]
+
+
+def _overlap(steps: range, first: int) -> slice:
+    """Where some steps lie in a block that starts at step `first`."""
+    return slice(max(steps.start - first, 0), max(steps.stop - first, 0))

@@ -2,7 +2,8 @@
 
     H(s) = sum over k of  shapes[:, k] (shares[k] + s rates[k]) / (masses[k] s^2 + damping[k] s + 1)
 
-With classical damping the terms are the modes, and `rates` is zero. With any other, they come from the complex modes.
+With classical damping the oscillators are the modes, and `rates` is zero. With any other, they come from the complex
+modes.
 """
 
 from typing import NamedTuple
@@ -13,47 +14,73 @@ from structsim.arrays import Array
 from structsim.model.modes import Basis, uncoupled_damping
 from structsim.model.structure import Structure
 
+_STATIC = 1e-9  # of the largest time constant. A smaller one is the rounding of a motion without mass or damping
+_LEAST_DAMPING = 1e-6  # keeps the amplification of an undamped mode finite
 
-class Terms(NamedTuple):
+
+class TransferFunction(NamedTuple):
     masses: Array
     damping: Array
-    shapes: Array  # (dof, term)
-    shares: Array  # (term, input)
-    rates: Array  # (term, input)
+    shapes: Array  # (dof, oscillator)
+    shares: Array  # (oscillator, input)
+    rates: Array  # (oscillator, input)
+
+    def amplification(self) -> Array:
+        """(oscillator, input): a bound on an oscillator's displacement under any input of size 1 or less.
+
+        It is the integral of the size of the impulse response, which is at most 1 + 2 / (pi zeta).
+        """
+        period = np.sqrt(self.masses)  # over 2 pi
+        bound = 1 + 4 / np.pi * period / np.maximum(self.damping, _LEAST_DAMPING * period + np.finfo(float).tiny)
+        time_constant = np.maximum(period, self.damping)
+        rate_bound = np.divide(2 * bound, time_constant, out=np.zeros_like(bound), where=time_constant > 0)
+        return bound[:, None] * np.abs(self.shares) + rate_bound[:, None] * np.abs(self.rates)
 
 
 def slowest_decay(masses: Array, damping: Array) -> float:
     """The rate, in 1/s, at which the most lasting free motion dies away."""
-    m, c = masses[masses > 0], damping[masses > 0]
-    excess = c**2 - 4 * m
-    return float(np.where(excess > 0, 2 / (c + np.sqrt(np.abs(excess)) + 1e-300), c / (2 * m)).min(initial=np.inf))
+    m = masses[masses > 0]
+    c = damping[masses > 0]
+    discriminant = c**2 - 4 * m
+    overdamped = 2 / (c + np.sqrt(np.abs(discriminant)) + np.finfo(float).tiny)
+    return float(np.where(discriminant > 0, overdamped, c / (2 * m)).min(initial=np.inf))
 
 
-def terms_of(structure: Structure, basis: Basis, pattern: Array) -> Terms:
-    own, matrix, shares = structure.modal_damping(basis.masses), structure.assembly.damping, basis.shapes.T @ pattern
+def transfer_function(structure: Structure, basis: Basis, pattern: Array) -> TransferFunction:
+    """From the inputs of `pattern` (dof, input) to the DOFs' displacements."""
+    shares = basis.shapes.T @ pattern
+    modal = structure.modal_damping(basis.masses)
+    matrix = structure.assembly.damping
     if structure.proportional is not None:
-        added: Array | None = structure.proportional[0] * basis.masses + structure.proportional[1]
+        a, b = structure.proportional
+        from_matrix: Array | None = a * basis.masses + b
     else:
-        added = uncoupled_damping(basis, matrix) if len(own) else own
-    if added is not None:
-        return Terms(basis.masses, own + added, basis.shapes, shares, np.zeros_like(shares))
-    return _complex_terms(basis, np.diag(own) + basis.shapes.T @ (matrix @ basis.shapes), shares)
+        from_matrix = uncoupled_damping(basis, matrix)
+    if from_matrix is not None:
+        return TransferFunction(basis.masses, modal + from_matrix, basis.shapes, shares, np.zeros_like(shares))
+    return _from_complex_modes(basis, np.diag(modal) + basis.shapes.T @ (matrix @ basis.shapes), shares)
 
 
-def _complex_terms(basis: Basis, damping: Array, shares: Array) -> Terms:
+def _from_complex_modes(basis: Basis, damping: Array, shares: Array) -> TransferFunction:
     """With x = (q, sqrt(m) q'), the motion is x = s A x + p, so an eigenvalue v of A gives a term in 1 / (1 - s v)."""
-    count = len(damping)
     roots = np.diag(np.sqrt(basis.masses))[:, basis.masses > 0]
-    values, vectors = np.linalg.eig(np.block([[-damping, -roots], [roots.T, np.zeros((roots.shape[1],) * 2)]]))
-    inputs = np.linalg.solve(vectors, np.pad(shares, ((0, roots.shape[1]), (0, 0))))
-    values = np.where(np.abs(values) > 1e-9 * np.abs(values).max(), values, 0)
-    kept, paired = values.imag >= 0, values.imag > 0
-    # A pole and its conjugate give 2 Re(output input (1 - s conj v)) / |1 - s v|^2, which takes two real terms.
-    outputs, inputs = basis.shapes @ vectors[:count], inputs * (1 + paired[:, None])
-    poles = np.concatenate([values[kept], values[paired]])
-    weights = np.vstack([inputs[kept], 1j * inputs[paired]])
-    shapes = np.hstack([outputs[:, kept].real, outputs[:, paired].imag])
+    massive = roots.shape[1]
+    values, vectors = np.linalg.eig(np.block([[-damping, -roots], [roots.T, np.zeros((massive, massive))]]))
+    values = np.where(np.abs(values) > _STATIC * np.abs(values).max(), values, 0)
+    inputs = np.linalg.solve(vectors, np.pad(shares, ((0, massive), (0, 0))))
+    outputs = basis.shapes @ vectors[: len(damping)]
+
+    # A pole and its conjugate give 2 Re(output input (1 - s conj v)) / |1 - s v|^2, which takes two real oscillators.
+    kept = values.imag >= 0
+    paired = values.imag > 0
     static = values == 0  # its eigenvector may be complex although it is not paired
-    shapes, weights = np.hstack([shapes, outputs[:, static].imag]), np.vstack([weights, 1j * inputs[static]])
-    poles = np.append(poles, values[static])
-    return Terms(np.abs(poles) ** 2, -2 * poles.real, shapes, weights.real, -(weights * poles.conj()[:, None]).real)
+    inputs[paired] *= 2
+    poles = np.concatenate([values[kept], values[paired], values[static]])
+    weights = np.vstack([inputs[kept], 1j * inputs[paired], 1j * inputs[static]])
+    return TransferFunction(
+        masses=np.abs(poles) ** 2,
+        damping=-2 * poles.real,
+        shapes=np.hstack([outputs[:, kept].real, outputs[:, paired].imag, outputs[:, static].imag]),
+        shares=weights.real,
+        rates=-(weights * poles.conj()[:, None]).real,
+    )

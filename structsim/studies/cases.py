@@ -4,32 +4,41 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from structsim.dataset.format import OK
+from structsim.dataset.status import SUCCESS, Status, StatusKind
 from structsim.errors import InputError
-from structsim.model.conditions import FloorMasses, in_conditions, levels, share_basis
-from structsim.model.damage import Damage, spelled_out
+from structsim.model.conditions import in_conditions
+from structsim.model.damage import spelled_out
 from structsim.model.shapes import Reference
-from structsim.model.structure import Structure
 from structsim.sensors.recording import Recording
+from structsim.solvers.response import Response
 from structsim.solvers.simulation import Draw, Simulation, run_together
 from structsim.studies.keys import CONDITIONS, split_key
+from structsim.studies.states import Nominal, State
 from structsim.studies.study import drawn
 from structsim.studies.sweep import Label, places
-from structsim.studies.variants import Setup, Variants
+from structsim.studies.variants import Choices, Setup, Variants
 from structsim.studies.vary import PER_DEGREE, Sampler
 
-_ON_STRUCTURE = "structure", "scenarios", *(key for key in CONDITIONS if key != "load")
-_KEPT = 6  # states with their solvers; the tower's take 100 MB each
-_NAMED = 20  # members in the text that says what was drawn
+_STRUCTURE_CONDITIONS = CONDITIONS.keys() - {"load"}
+_ON_STRUCTURE = "structure", "scenarios", *sorted(_STRUCTURE_CONDITIONS)
+_KEPT = 6  # of each kind of shared work. Runs come in order, so few are in use at once; a tower's state takes 100 MB
 
 
 class Run(NamedTuple):
     scenario: str
     point: int
     number: int
+
+
+class Case(NamedTuple):
+    """A run with all that it drew."""
+
+    setup: Setup
+    state: State
+    draw: Draw
 
 
 def hashed(*parts: object) -> int:
@@ -41,161 +50,170 @@ def array_name(key: str) -> str:
     return key.replace("/", "_")
 
 
-class State:
-    """A structure as some runs find it."""
-
-    def __init__(self, structure: Structure, damages: Sequence[Damage], reference: Reference) -> None:
-        self.structure, self._damages, self._reference = structure, damages, reference
-        self.latest: tuple[Setup | None, Simulation | None] = None, None  # the next simulation may share its solver
-
-    @cached_property
-    def modes(self) -> dict[str, Any]:
-        modes = self._reference.modes(self.structure)
-        return {"frequencies": modes.frequencies, "mac": self._reference.mac(self.structure, modes)}
-
-    @cached_property
-    def labels(self) -> dict[str, Any]:
-        said = [
-            f"{', '.join(item.members or item.dampers or ())}" + ("" if item.loss is None else f" {item.lost:.4g}")
-            for item in self._damages[:_NAMED]
-        ]
-        losses = self.structure.member_loss
-        return {
-            "loss": self.structure.loss,
-            "damage": losses,
-            "damaged": "; ".join(said + ["..."] * (len(self._damages) > _NAMED)),
-            "severity": max([losses.max(initial=0), *(item.lost for item in self._damages if item.dampers)]),
-        }
-
-
 class Cases:
-    """Every run depends on its identity alone, so adding a scenario, a swept value or a run changes no other."""
+    """Every run depends on its identity alone, so adding a scenario, a swept value or a run changes no other.
+
+    Runs share work at three levels, each found by the swept choices that bear on it: the undamaged structure's modes,
+    a scenario's nominal structure, and, where nothing about the structure is drawn, the whole state with its solver.
+    """
 
     def __init__(self, variants: Variants) -> None:
-        self.variants, self.study = variants, variants.study
-        study, vary, sweep = self.study, self.study.vary, self.study.sweep
-        self._labels, self._paired = sweep.labels if sweep else {}, bool(sweep and sweep.same_excitation)
-        self.widths = {"member_stiffness": len(study.healthy.members), "floor_mass": len(levels(study.healthy))}
+        self.variants = variants
+        self.study = study = variants.study
+        healthy = study.healthy
+        self.widths = {"member_stiffness": len(healthy.members), "floor_mass": len(healthy.assembly.levels)}
         self._counts = study.counts
-        self._sampler = Sampler(vary, self.widths, max(self._counts.values())) if vary else None
-        self._varies_structure = bool(vary and any(split_key(key)[0] in _ON_STRUCTURE for key in vary.values))
-        self._setup = lru_cache(maxsize=_KEPT)(variants.at)
-        self._shared = lru_cache(maxsize=_KEPT)(self._shared_state)
-        self._reference = lru_cache(maxsize=_KEPT)(
-            lambda structure: Reference(structure, study.modes, iterate=not study.history)
-        )
-        self._masses = lru_cache(maxsize=_KEPT)(FloorMasses)
-        self._damaged = lru_cache(maxsize=2 * _KEPT)(lambda structure, damages: structure.damaged(damages))
-        self.is_random = lru_cache(maxsize=1024)(self._is_random)
-        self.seed = lru_cache(maxsize=64)(self._seed)
-        self._first_points: dict[Any, int] = {}
-        self._latest: Simulation | None = None
+        self._labels = study.sweep.labels if study.sweep else {}
+        self._paired = bool(study.sweep and study.sweep.same_excitation)
+        self._sampler = Sampler(study.vary, self.widths, max(self._counts.values())) if study.vary else None
+        self._varied_parts = {split_key(key)[0] for key in study.vary.values} if study.vary else set()
+        self._reference = lru_cache(maxsize=_KEPT)(self._new_reference)
+        self._nominal = lru_cache(maxsize=_KEPT)(self._new_nominal)
+        self._shared_state = lru_cache(maxsize=_KEPT)(self._new_shared_state)
 
     def swept(self, point: int) -> dict[str, Label]:
         return {key: self._labels[key][place] for key, place in places(self._labels, point).items()}
 
-    def _seed(self, run: Run) -> int:
+    def seed(self, run: Run) -> int:
         return hashed(self.study.seed, run.scenario, self.swept(run.point), run.number)
 
     def load_seed(self, run: Run) -> int:
         """Also that of the run's conditions and damage."""
         return hashed(self.study.seed, run.number) if self._paired else self.seed(run)
 
-    def _is_random(self, scenario: str, point: int) -> bool:
+    def is_random(self, scenario: str, point: int) -> bool:
+        """Whether each run of the scenario draws its own damage."""
         damages = spelled_out(self.variants.part("scenarios", point)[scenario], self.study.healthy.patterns)
-        return any(item.random for item in damages)
+        return any(damage.random for damage in damages)
 
-    def kin(self, run: Run) -> Any:
+    def structure_key(self, run: Run) -> Any:
         """Equal for runs that have the same structure, and so can share a solver's batch."""
-        if self._varies_structure or self.is_random(run.scenario, run.point):
+        if self._draws_structure(run):
             return run
         return run.scenario, self.variants.choices(run.point, *_ON_STRUCTURE)
 
+    kin = structure_key
+
+    def _draws_structure(self, run: Run) -> bool:
+        return not self._varied_parts.isdisjoint(_ON_STRUCTURE) or self.is_random(run.scenario, run.point)
+
     def drawn(self, run: Run) -> dict[str, Any]:
+        """The run's values of the varied keys."""
         if not self._sampler:
             return {}
         runs = max(self._counts.values()) if self._paired else self._counts[run.scenario]
-        return self._sampler.draw(self.load_seed(run), self.load_seed(run._replace(number=-1)), run.number, runs)
+        design_seed = self.load_seed(run._replace(number=-1))
+        return self._sampler.draw(self.load_seed(run), design_seed, run.number, runs)
 
-    def case(self, run: Run, values: Mapping[str, Any]) -> tuple[Setup, State, Draw]:
-        """A run with the values that it drew."""
-        setup, seed = self.variants.with_draws(self._setup(run.point), run.point, values), self.load_seed(run)
+    def case(self, run: Run, values: Mapping[str, Any]) -> Case:
+        """A run with these values of the varied keys."""
+        setup = self.variants.with_draws(self.variants.at(run.point), run.point, values)
         conditions = {**self.variants.conditions(run.point), **values}
-        if (kin := self.kin(run)) is run:
-            state = self._state(run, setup, conditions, seed)
+        seed = self.load_seed(run)
+        if self._draws_structure(run):
+            state = self._new_state(run, setup, conditions, seed)
         else:
-            state = self._shared(run.scenario, self._first_points.setdefault(kin, run.point))
-        return (
-            setup,
-            state,
-            Draw(seed, run.number, conditions.get("load", 1.0), self.seed(run) if self._paired else None),
-        )
+            state = self._shared_state(*self.structure_key(run))
+        sensor_seed = self.seed(run) if self._paired else None
+        return Case(setup, state, Draw(seed, run.number, conditions.get("load", 1.0), sensor_seed))
 
-    def _shared_state(self, scenario: str, point: int) -> State:
-        return self._state(Run(scenario, point, 0), self._setup(point), self.variants.conditions(point), 0)
+    def _new_reference(self, choices: Choices) -> Reference:
+        healthy = self.variants.part("structure", self.variants.first_point(choices))
+        return Reference(healthy, self.study.modes, iterate=not self.study.history)
 
-    def _state(self, run: Run, setup: Setup, conditions: Mapping[str, Any], seed: int) -> State:
-        study, healthy, stated = self.study, setup.structure, setup.scenarios[run.scenario]
-        damages = tuple(drawn(healthy, stated, seed))
-        if self.is_random(run.scenario, run.point):
-            damaged = healthy.damaged(damages)
-        elif healthy is study.healthy and stated is study.scenarios[run.scenario]:
-            damaged = study.states[run.scenario]
+    def _new_nominal(self, scenario: str | None, choices: Choices) -> Nominal:
+        """The structure after a scenario's stated damage, or without a scenario before any."""
+        point = self.variants.first_point(choices)
+        structure = self.variants.part("structure", point)
+        if scenario is not None and not choices:
+            structure = self.study.states[scenario]  # the study has already factored it
+        elif scenario is not None:
+            structure = structure.damaged(self.variants.part("scenarios", point)[scenario])
+        return Nominal(self.study, structure)
+
+    def _new_shared_state(self, scenario: str, choices: Choices) -> State:
+        point = self.variants.first_point(choices)
+        return self._new_state(Run(scenario, point, 0), self.variants.at(point), self.variants.conditions(point), 0)
+
+    def _new_state(self, run: Run, setup: Setup, conditions: Mapping[str, Any], seed: int) -> State:
+        damages = drawn(setup.structure, setup.scenarios[run.scenario], seed)
+        draws_geometry = "structure" in self._varied_parts
+        draws_damage = "scenarios" in self._varied_parts or self.is_random(run.scenario, run.point)
+        stated = not (draws_geometry or draws_damage)
+        if stated:
+            nominal = self._nominal(run.scenario, self.variants.choices(run.point, "structure", "scenarios"))
+            structure = nominal.structure
         else:
-            damaged = self._damaged(healthy, damages)
-        if conditions.keys() & CONDITIONS.keys() - {"load"}:
-            masses = self._masses(healthy if damaged.assembly is healthy.assembly else damaged)
-            per_degree = study.vary.modulus_per_degree if study.vary else PER_DEGREE
-            plain, damaged = damaged, in_conditions(damaged, conditions, per_degree, masses)
-            if study.history and not self.is_random(run.scenario, run.point):
-                share_basis(damaged, plain)
-        return State(damaged, damages, self._reference(self._setup(run.point).structure))
+            structure = setup.structure.damaged(damages)
+            if draws_geometry or structure.altered.any():
+                nominal = Nominal(self.study, structure)
+            else:
+                nominal = self._nominal(None, self.variants.choices(run.point, "structure"))
+
+        if conditions.keys() & _STRUCTURE_CONDITIONS:
+            per_degree = self.study.vary.modulus_per_degree if self.study.vary else PER_DEGREE
+            reuse_modes = stated and self.study.history  # without a history, only the lowest modes are needed
+            structure = in_conditions(structure, conditions, per_degree, nominal.masses, reuse_modes=reuse_modes)
+        return State(structure, damages, nominal, self._reference(self.variants.choices(run.point, "structure")))
 
     def recording(self, setup: Setup) -> Recording:
         """A study that sweeps, or stores no signal, is after answers: it measures more by default."""
         recording = setup.recording
-        if recording.measure is None and (self.study.sweep or not recording.store):
-            drift = ("drift",) * setup.structure.assembly.has_storeys
-            return recording.model_copy(update={"measure": ("acceleration", "displacement", *drift)})
-        return recording
+        if recording.measure is not None or (recording.store and not self.study.sweep):
+            return recording
+        measure = ["acceleration", "displacement"]
+        if setup.structure.assembly.has_storeys:
+            measure.append("drift")
+        return recording.model_copy(update={"measure": tuple(measure)})
 
     def simulation(self, setup: Setup, state: State) -> Simulation:
-        (asked, like), study = state.latest, self.study
-        if like and asked is setup:
-            return like
-        settings = setup.excitation, study.sensors, self.recording(setup), setup.step, study.solver
-        simulation = Simulation(state.structure, *settings, like or self._latest)
-        state.latest, self._latest = (setup, simulation), simulation
-        return simulation
+        return state.simulation(setup, self.recording(setup))
 
     def truths(self, run: Run) -> dict[str, Any]:
         """What a run stores about its structure alone."""
         found: dict[str, Any] = {}
         with suppress(InputError):
-            state = self.case(run, self.drawn(run))[1]
+            state = self.case(run, self.drawn(run)).state
             found |= state.labels
             found |= state.modes
         return found
 
-    def compute(self, runs: Sequence[Run]) -> list[tuple[str, dict[str, Any]]]:
+    def compute(self, runs: Sequence[Run]) -> list[tuple[Status, dict[str, Any]]]:
         """Each run's status and values. A draw that leaves no usable structure fails that run alone."""
-        statuses, rows, jobs = [OK] * len(runs), [], {}
-        for place, run in enumerate(runs):
-            values = self.drawn(run)
-            rows.append({array_name(key): value for key, value in values.items()})
-            try:
-                setup, state, draw = self.case(run, values)
-                rows[place] |= state.labels
-                if self.study.history:
-                    simulation = self.simulation(setup, state)
-                    simulation.check()
-                    jobs[place] = simulation, draw
-                rows[place] |= state.modes
-            except InputError as error:
-                statuses[place] = str(error)
-                jobs.pop(place, None)
-        for place, response in zip(jobs, run_together(list(jobs.values())), strict=True):
-            stored = self.study.recording.store if response.status == OK else ()
-            statuses[place] = response.status
-            rows[place] |= {name: getattr(response, name) for name in stored} | dict(response.results)
-        return list(zip(statuses, rows, strict=True))
+        prepared = [self._prepared(run) for run in runs]
+        responses = iter(run_together([run.job for run in prepared if run.job]))
+        rows = []
+        for run in prepared:
+            rows.append(self._finished(run.values, next(responses)) if run.job else (run.status, run.values))
+        return rows
+
+    def _prepared(self, run: Run) -> "_Prepared":
+        varied = self.drawn(run)
+        values = {array_name(key): value for key, value in varied.items()}
+        job = None
+        try:
+            setup, state, draw = self.case(run, varied)
+            values |= state.labels
+            if self.study.history:
+                simulation = self.simulation(setup, state)
+                simulation.check()
+                job = simulation, draw
+            values |= state.modes
+        except InputError as error:
+            return _Prepared(Status(StatusKind.REFUSED, str(error)), values, None)
+        return _Prepared(SUCCESS, values, job)
+
+    def _finished(self, values: dict[str, Any], response: Response) -> tuple[Status, dict[str, Any]]:
+        status = Status(response.status_kind, response.status)
+        values = {**values, **response.results, "warning": "; ".join(response.warnings)}
+        if status.ok:
+            values |= {name: getattr(response, name) for name in self.study.recording.store}
+        return status, values
+
+
+class _Prepared(NamedTuple):
+    """A run before its time history, which is `job` if it has one."""
+
+    status: Status
+    values: dict[str, Any]
+    job: tuple[Simulation, Draw] | None

@@ -17,7 +17,9 @@ from structsim.studies.study import Study
 from structsim.studies.sweep import places
 
 Choices = tuple[tuple[str, int], ...]  # swept keys, each with the place of its value
-_KEPT = 8  # structures
+_TEST = "excitation", "recording", "step"  # the parts of a study that say what is done to a structure
+_KEPT_STRUCTURES = 8  # neighbouring runs share theirs, and a large one takes 100 MB
+_KEPT_SETTINGS = 128
 
 
 class Setup(NamedTuple):
@@ -26,6 +28,7 @@ class Setup(NamedTuple):
     recording: Recording
     scenarios: Mapping[str, Damages]
     step: float | None
+    test: Choices | None  # equal for setups of one excitation, recording and step; None if a run drew any of them
 
 
 class Variants:
@@ -36,62 +39,90 @@ class Variants:
         files: Mapping[str, Path] | None = None,
     ) -> None:
         """On a worker, `excitations` are those that the client has read, and `files` are copies of the structure's."""
-        self._files = files or {}
-        self.study, self.lists = study, study.sweep.values if study.sweep else {}
+        self.study = study
+        self.lists = study.sweep.values if study.sweep else {}
         self.excitations = dict(excitations or {})
-        self._swept = lru_cache(maxsize=16 * _KEPT)(self._part)
-        self._structure = lru_cache(maxsize=_KEPT)(lambda choices: self._built(self._swept("structure", choices)))
+        self._files = files or {}
+        self._settings = lru_cache(maxsize=_KEPT_SETTINGS)(self._chosen_settings)
+        self._structure = lru_cache(maxsize=_KEPT_STRUCTURES)(self._chosen_structure)
 
     def choices(self, point: int, *parts: str) -> Choices:
         """Those that bear on these parts of the study, or on these conditions."""
         return tuple((key, place) for key, place in places(self.lists, point).items() if split_key(key)[0] in parts)
 
+    def first_point(self, choices: Choices) -> int:
+        """The first point that makes these choices."""
+        chosen = dict(choices)
+        point = 0
+        for key, items in self.lists.items():
+            point = point * len(items) + chosen.get(key, 0)
+        return point
+
     def conditions(self, point: int) -> dict[str, Any]:
-        return {key: self.lists[key][place] for key, place in self.choices(point, *CONDITIONS)}
+        return self._values(self.choices(point, *CONDITIONS))
 
     def part(self, name: str, point: int) -> Any:
+        """One of the study's PARTS at a point."""
         choices = self.choices(point, name)
         if name == "structure":
-            return self._structure(choices) if choices else self.study.healthy
+            return self._structure(choices)
         if name == "excitation":
-            if choices not in self.excitations:  # records are read and fitted once for all their levels
-                rest = tuple(choice for choice in choices if choice[0] != "excitation.pga")
-                shared = self.excitations[rest] = self.excitations.get(rest) or self._part(name, rest)
-                levels = {key: self.lists[key][place] for key, place in choices if (key, place) not in rest}
-                self.excitations[choices] = self._changed(name, shared, levels)
-            return self.excitations[choices]
-        return self._swept(name, choices)
+            return self._excitation(choices)
+        return self._settings(name, choices)
 
     def alone(self, name: str, key: str, place: int) -> Any:
         """A structure or an excitation with only one swept value set."""
-        return self._structure(((key, place),)) if name == "structure" else self._part(name, ((key, place),))
-
-    def _built(self, table: Any) -> Structure:
-        def local(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: local(item) for key, item in value.items()}
-            if isinstance(value, list):
-                return list(map(local, value))
-            return self._files.get(str(value), value) if isinstance(value, str | Path) else value
-
-        return self.study.built(local(table) if self._files else table)
+        choices = ((key, place),)
+        return self._structure(choices) if name == "structure" else self._chosen_settings(name, choices)
 
     def at(self, point: int) -> Setup:
-        return Setup(*(self.part(name, point) for name in PARTS))
+        return Setup(**{name: self.part(name, point) for name in PARTS}, test=self.choices(point, *_TEST))
 
     def with_draws(self, setup: Setup, point: int, drawn: Mapping[str, Any]) -> Setup:
+        changes: dict[str, Any] = {}
         for name in PARTS:
-            if values := {key: value for key, value in drawn.items() if split_key(key)[0] == name}:
-                before = self._swept(name, self.choices(point, name)) if name == "structure" else getattr(setup, name)
-                after = self._changed(name, before, values)
-                part: Any = self._built(after) if name == "structure" else after
-                setup = setup._replace(**{name: part})
-        return setup
+            values = {key: value for key, value in drawn.items() if split_key(key)[0] == name}
+            if values and name == "structure":
+                table = self._settings(name, self.choices(point, name))
+                changes[name] = self._built(self._changed(name, table, values))
+            elif values:
+                changes[name] = self._changed(name, getattr(setup, name), values)
+        if changes.keys() & _TEST:
+            changes["test"] = None
+        return setup._replace(**changes)
 
-    def _part(self, name: str, choices: Choices) -> Any:
-        return self._changed(name, getattr(self.study, name), {key: self.lists[key][place] for key, place in choices})
+    def _values(self, choices: Choices) -> dict[str, Any]:
+        return {key: self.lists[key][place] for key, place in choices}
+
+    def _chosen_settings(self, name: str, choices: Choices) -> Any:
+        return self._changed(name, getattr(self.study, name), self._values(choices))
+
+    def _chosen_structure(self, choices: Choices) -> Structure:
+        return self._built(self._settings("structure", choices)) if choices else self.study.healthy
+
+    def _excitation(self, choices: Choices) -> Excitation:
+        """Records are read and fitted once for all their levels."""
+        if choices not in self.excitations:
+            levels = tuple(choice for choice in choices if choice[0] == "excitation.pga")
+            if levels:
+                unscaled = self._excitation(tuple(choice for choice in choices if choice not in levels))
+                self.excitations[choices] = self._changed("excitation", unscaled, self._values(levels))
+            else:
+                self.excitations[choices] = self._chosen_settings("excitation", choices)
+        return self.excitations[choices]
+
+    def _built(self, table: Any) -> Structure:
+        return self.study.built(self._with_local_files(table) if self._files else table)
+
+    def _with_local_files(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._with_local_files(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._with_local_files, value))
+        return self._files.get(str(value), value) if isinstance(value, str | Path) else value
 
     def _changed(self, name: str, part: Any, values: Mapping[str, Any]) -> Any:
+        """A part of the study with some dotted keys set, and checked again."""
         if not values:
             return part
         with relative_to(self.study.folder):
@@ -111,5 +142,4 @@ class Variants:
 
 @lru_cache
 def _adapter(name: str) -> TypeAdapter[Any]:
-    field = Study.model_fields[name]
-    return TypeAdapter(field.rebuild_annotation())
+    return TypeAdapter(Study.model_fields[name].rebuild_annotation())

@@ -4,20 +4,33 @@ import os
 import pickle
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from structsim.arrays import Array, Sparse
-from structsim.solvers.opensees.gauges import DamperGauges, MemberGauges, Members
+from structsim.dataset.status import SUCCESS, Status, StatusKind
+from structsim.solvers.opensees.gauges import DamperGauges, GaugedMembers, MemberGauges
 from structsim.solvers.opensees.library import load_opensees
 
-JOB, OUTCOME, PULSE = "job", "outcome", "pulse"  # files in the run's private folder
+# Files in the run's private folder.
+JOB = "job"
+OUTCOME = "outcome"
+PULSE = "pulse"
 
 _READERS = {"displacement": "nodeDisp", "velocity": "nodeVel", "acceleration": "nodeAccel"}
+# Into how many pieces a failed step is cut, and by which algorithm they are solved. Each try is slower than the last.
 _RETRIES = [(2, "KrylovNewton"), (4, "Newton"), (16, "NewtonLineSearch"), (64, "KrylovNewton"), (256, "ModifiedNewton")]
+_PULSE_INTERVAL = 0.2  # s; well under the parent's time between two looks
+
+
+class NodeOutput(NamedTuple):
+    quantity: str
+    places: list[tuple[int, int]]  # a node's tag, and its DOF from 1
+    weights: Sparse  # (output, place)
 
 
 @dataclass(frozen=True)
@@ -29,66 +42,94 @@ class Job:
     start: float  # the run's own time at the first sample, for messages
     gauged: range  # the samples at which dampers count; members are also read as often before them
     late: int  # the sample from which residuals are averaged
-    outputs: dict[str, tuple[str, list[tuple[int, int]], Sparse]]  # a quantity, its nodes and DOFs, and their weights
-    members: Members
+    outputs: list[NodeOutput]
+    members: GaugedMembers
     dampers: list[int | None]
 
 
 @dataclass(frozen=True)
-class Report:
-    status: str
-    signals: dict[str, Array]  # (output, sample), from the state under gravity
-    results: dict[str, Any]
+class ChildResult:
+    status: Status
+    outputs: Array = field(default_factory=lambda: np.zeros((0, 0)))  # (sample, output), from the state under gravity
+    results: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0  # spent in stepping
 
 
-def analyse(job: Job, beat: Any) -> Report:
+def analyse(job: Job, beat: Callable[[], None]) -> ChildResult:
+    """`beat` is called after every step."""
     ops = load_opensees()
     for name, *arguments in job.commands:
-        if getattr(ops, name)(*arguments) and name == "analyze":
-            return Report("it did not converge under gravity", {}, {})
-    members, dampers = MemberGauges(ops, job.members), DamperGauges(ops, job.dampers)
+        failed = getattr(ops, name)(*arguments)
+        if failed and name == "analyze":
+            return _diverged("under gravity")
+    members = MemberGauges(ops, job.members)
+    dampers = DamperGauges(ops, job.dampers)
     members.read(late=False)
-    signals = {name: np.zeros((job.samples, weights.shape[0])) for name, (*_, weights) in job.outputs.items()}
-    retried, began = 0, time.perf_counter()
+    outputs = np.zeros((job.samples, sum(output.weights.shape[0] for output in job.outputs)))
+    retried = 0
+    began = time.perf_counter()
     for sample in range(job.samples):
         if sample and ops.analyze(1, job.dt):
             retried += 1
             if not _retry(ops, sample * job.dt, job.dt, beat):
-                return Report(f"it did not converge at {job.start + sample * job.dt:.2f} s", {}, {})
+                return _diverged(f"at {job.start + sample * job.dt:.2f} s", outputs[:sample] - outputs[0])
             ops.algorithm(*job.algorithm[1:])
-        for name, (quantity, places, weights) in job.outputs.items():
-            read = getattr(ops, _READERS[quantity])
-            signals[name][sample] = weights @ np.array([read(*place) for place in places])
+        outputs[sample] = _read(ops, job.outputs)
         if sample < job.gauged.stop and (sample - job.gauged.start) % job.gauged.step == 0:
             members.read(late=sample >= job.late)
             dampers.read(counted=sample in job.gauged)
         beat()
     results = {**members.results(), **dampers.results(), "retried_steps": retried}
-    return Report("ok", {name: (x - x[0]).T for name, x in signals.items()}, results, time.perf_counter() - began)
+    return ChildResult(SUCCESS, outputs - outputs[0], results, time.perf_counter() - began)
 
 
-def _retry(ops: Any, until: float, step: float, beat: Any) -> bool:
+def _diverged(when: str, outputs: Array | None = None) -> ChildResult:
+    """The outputs until then may show that it had already collapsed."""
+    status = Status(StatusKind.DIVERGED, f"it did not converge {when}")
+    return ChildResult(status) if outputs is None else ChildResult(status, outputs)
+
+
+def _read(ops: Any, outputs: list[NodeOutput]) -> Array:
+    values = [np.zeros(0)]
+    for quantity, places, weights in outputs:
+        read = getattr(ops, _READERS[quantity])
+        values.append(weights @ np.array([read(*place) for place in places]))
+    return np.concatenate(values)
+
+
+def _retry(ops: Any, until: float, step: float, beat: Callable[[], None]) -> bool:
     """Go on from the last converged state, with ever smaller steps and other algorithms."""
     for pieces, algorithm in _RETRIES:
         ops.algorithm(algorithm)
-        count = max(round((until - ops.getTime()) / step * pieces), 1)
-        size = (until - ops.getTime()) / count
-        if all(beat() or ops.analyze(1, size) == 0 for _ in range(count)):
+        left = until - ops.getTime()
+        count = max(round(left / step * pieces), 1)
+        for _ in range(count):
+            beat()
+            if ops.analyze(1, left / count):
+                break
+        else:
             return True
     return False
 
 
-def main() -> None:
-    folder, parent, last = Path(sys.argv[1]), os.getppid(), [0.0]
+class _Pulse:
+    """Shows the parent that the run is alive, and ends the run if the parent is not."""
 
-    def beat() -> None:
-        """Show the parent that the run is alive, and end it if the parent is not."""
-        if time.monotonic() - last[0] > 0.2:
-            if os.getppid() != parent:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._parent = os.getppid()
+        self._last = 0.0
+
+    def beat(self) -> None:
+        if time.monotonic() - self._last > _PULSE_INTERVAL:
+            if os.getppid() != self._parent:
                 os._exit(1)
-            (folder / PULSE).touch()
-            last[0] = time.monotonic()
+            self._path.touch()
+            self._last = time.monotonic()
 
-    outcome = analyse(pickle.loads((folder / JOB).read_bytes()), beat)
-    (folder / OUTCOME).write_bytes(pickle.dumps(outcome))
+
+def main() -> None:
+    folder = Path(sys.argv[1])
+    pulse = _Pulse(folder / PULSE)
+    result = analyse(pickle.loads((folder / JOB).read_bytes()), pulse.beat)
+    (folder / OUTCOME).write_bytes(pickle.dumps(result))

@@ -6,15 +6,22 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from structsim.solvers.opensees.child import JOB, OUTCOME, PULSE, Job, Report
+from structsim.dataset.status import Status, StatusKind
+from structsim.solvers.opensees.child import JOB, OUTCOME, PULSE, ChildResult, Job
+from structsim.solvers.stopping import check_stop
 
 CHILD = "from structsim.solvers.opensees.child import main; main()"
-PATIENCE = 600.0  # s without a finished step
+PATIENCE = 600.0  # s without a finished step; the tower's first factorisation takes seconds
+_LOOK_EVERY = 0.5  # s
+_LOG_TAIL = 2000  # bytes that are searched for a crash's last lines
+_LAST_LINES = 3
+_LAST_CHARACTERS = 300  # a status stays short enough for a table
 
 
-def run_child(job: Job) -> Report:
+def run_child(job: Job) -> ChildResult:
     """Only this process and its child see the folder, so its pickles are our own."""
     with tempfile.TemporaryDirectory(prefix="structsim-") as name:
         folder = Path(name)
@@ -35,29 +42,37 @@ def run_child(job: Job) -> Report:
             child.kill()
             child.wait()
         if hung:
-            return Report(f"OpenSees hung: no step ended in {PATIENCE:g} s", {}, {})
+            return _crashed(f"OpenSees hung: no step ended in {PATIENCE:g} s")
         if child.returncode or not (folder / OUTCOME).exists():
-            return Report(f"OpenSees crashed with status {child.returncode}: {_last_words(folder / 'log')}", {}, {})
-        outcome: Report = pickle.loads((folder / OUTCOME).read_bytes())
+            return _crashed(f"OpenSees crashed with status {child.returncode}: {_last_words(folder / 'log')}")
+        outcome: ChildResult = pickle.loads((folder / OUTCOME).read_bytes())
         return outcome
 
 
+def _crashed(text: str) -> ChildResult:
+    return ChildResult(Status(StatusKind.CRASHED, text))
+
+
 def _hangs(child: subprocess.Popen[bytes], pulse: Path) -> bool:
-    seen, since = pulse.stat().st_mtime_ns, time.monotonic()
+    """Wait for the child to end, or for its pulse to stop."""
+    last_beat = pulse.stat().st_mtime_ns
+    last_change = time.monotonic()
     while True:
-        try:
-            child.wait(0.5)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_LOOK_EVERY)
             return False
-        except subprocess.TimeoutExpired:
-            if (stamp := pulse.stat().st_mtime_ns) != seen:
-                seen, since = stamp, time.monotonic()
-            elif time.monotonic() - since > PATIENCE:
-                return True
+        check_stop()
+        beat = pulse.stat().st_mtime_ns
+        if beat != last_beat:
+            last_beat = beat
+            last_change = time.monotonic()
+        elif time.monotonic() - last_change > PATIENCE:
+            return True
 
 
 def _last_words(log: Path) -> str:
     with log.open("rb") as file:
-        file.seek(max(log.stat().st_size - 2000, 0))
-        lines = [line.strip() for line in file.read().decode(errors="replace").splitlines()]
+        file.seek(max(log.stat().st_size - _LOG_TAIL, 0))
+        lines = [line.strip() for line in file.read().decode(errors="backslashreplace").splitlines()]
     said = [line for line in lines if line and not line.endswith("Terminating")]
-    return " | ".join(said[-3:])[-300:] or "it printed nothing"
+    return " | ".join(said[-_LAST_LINES:])[-_LAST_CHARACTERS:] or "it printed nothing"

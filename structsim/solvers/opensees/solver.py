@@ -1,26 +1,25 @@
 """A structure's runs in OpenSees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array
-from structsim.dataset.format import OK
 from structsim.errors import InputError
-from structsim.excitation.base import Loading
 from structsim.model import fibres, members
 from structsim.model.structure import Structure
-from structsim.solvers.interface import Grid, Load, Outcome, Readout
+from structsim.solvers.grid import RECORDED_BAND
+from structsim.solvers.interface import Load, Problem, Readout, Solution
 from structsim.solvers.opensees import translation
-from structsim.solvers.opensees.child import Job
-from structsim.solvers.opensees.gauges import Members
+from structsim.solvers.opensees.child import Job, NodeOutput
+from structsim.solvers.opensees.gauges import GaugedMembers
 from structsim.solvers.opensees.process import run_child
-from structsim.solvers.time_stepping import StepSolver
+from structsim.solvers.time_stepping import Extremes, StepSolver
 
-_TRIAL = 6  # steps
+_TRIAL = 6  # steps that are timed for a forecast
+_FIRST_PATTERN = 2  # gravity's tag is 1
 
 
 def opensees_version() -> str:
@@ -31,78 +30,83 @@ def opensees_version() -> str:
 
 
 class OpenSeesSolver(StepSolver):
-    def __init__(
-        self, structure: Structure, loading: Loading, readouts: Mapping[str, Readout], drift: Readout | None, grid: Grid
-    ) -> None:
+    def __init__(self, problem: Problem) -> None:
         opensees_version()
-        self._commands = translation.commands(structure, 1 / (grid.dt * grid.stride))
-        super().__init__(structure, loading, readouts, drift, grid)
+        structure = problem.structure
+        self._commands = translation.commands(structure, problem.grid.top / RECORDED_BAND)
+        super().__init__(problem)
         assert structure.frame
-        self._members, first = _members(structure), len(structure.members) + 1
-        self._dampers = [tag if d.coefficient else None for tag, d in enumerate(structure.frame.dampers, first)]
+        self._members = _gauged_members(structure)
+        tagged = enumerate(structure.frame.dampers, start=len(structure.members) + 1)
+        self._dampers = [tag if damper.coefficient else None for tag, damper in tagged]
 
-    def solve(self, loads: Sequence[Load]) -> list[Outcome]:
-        outcomes = []
-        for run in map(self.schedule, loads):
-            report = run_child(self._job(run.loads(0, run.steps), run.recorded))
-            if report.status == OK:
-                run.record(np.vstack([np.zeros((0, run.steps)), *report.signals.values()]).T)
-            outcomes.append(run.outcome(report.status, report.results))
-        return outcomes
+    def solve(self, loads: Sequence[Load]) -> list[Solution]:
+        return [self._solution(load) for load in loads]
+
+    def _solution(self, load: Load) -> Solution:
+        run = self.schedule(load)
+        child = run_child(self._job(run.loads(0, run.steps), run.recorded))
+        rows = sum(readout.rows.shape[0] for readout in self.readouts.values())
+        extremes = Extremes(self, [run], np.zeros((rows, 1)))
+        if len(child.outputs):
+            run.record(0, child.outputs)
+            extremes.add(0, child.outputs[:, :, None])
+        return run.solution(child.status, child.results, extremes, 0)
 
     def seconds(self, load: Load) -> float:
         """From a few elastic steps."""
-        trial = 1e-3 * np.tile(np.arange(_TRIAL), (len(self.loading.names), 1))
-        return run_child(self._job(trial, range(_TRIAL))).seconds / (_TRIAL - 1) * self.schedule(load).steps
+        ramp = 1e-3 * np.tile(np.arange(_TRIAL), (len(self.problem.loading.names), 1))
+        return run_child(self._job(ramp, range(_TRIAL))).seconds / (_TRIAL - 1) * self.schedule(load).steps
 
     def _job(self, loads: Array, recorded: range) -> Job:
-        dofs, outputs = self.structure.assembly.dofs, {}
-        for name, (quantity, rows, _) in self.readouts.items():
-            used = np.unique(sparse.csr_array(rows).indices)
-            places = [(place // 6 + 1, place % 6 + 1) for place in dofs[used].tolist()]
-            outputs[name] = quantity, places, rows[:, used]
         return Job(
             commands=[*self._commands, *self._patterns(loads)],
-            algorithm=translation.algorithm(self.structure),
+            algorithm=translation.algorithm(self.problem.structure),
             dt=self.dt,
             samples=loads.shape[1],
             start=-recorded.start * self.dt,
             gauged=recorded[:: self.substeps],
             late=recorded.stop - self.late,
-            outputs=outputs,  # type: ignore[arg-type]
+            outputs=[self._node_output(readout) for readout in self.readouts.values()],
             members=self._members,
             dampers=self._dampers,
         )
 
+    def _node_output(self, readout: Readout) -> NodeOutput:
+        used = np.unique(sparse.csr_array(readout.rows).indices)
+        dofs = self.problem.structure.assembly.dofs[used].tolist()
+        return NodeOutput(readout.quantity, [(dof // 6 + 1, dof % 6 + 1) for dof in dofs], readout.rows[:, used])
+
     def _patterns(self, loads: Array) -> list[translation.Command]:
         """Ground shaking acts as its inertia forces, as it does on M, C and K, so that the motion is relative."""
+        assembly = self.problem.structure.assembly
         script: list[translation.Command] = []
-        for tag, (load, pattern) in enumerate(zip(loads, self.loading.pattern.T, strict=True), start=2):
-            script += [("timeSeries", "Path", tag, "-dt", self.dt, "-values", *load.tolist(), "-useLast")]
-            script += [("pattern", "Plain", tag, tag)]
-            forces = np.zeros(6 * len(self.structure.assembly.nodes))
-            forces[self.structure.assembly.dofs] = pattern
-            script += [
-                ("load", node, *force) for node, force in enumerate(forces.reshape(-1, 6).tolist(), 1) if any(force)
-            ]
+        for tag, (load, pattern) in enumerate(zip(loads, self.problem.loading.pattern.T, strict=True), _FIRST_PATTERN):
+            forces = np.zeros((len(assembly.nodes), 6))
+            forces.flat[assembly.dofs] = pattern
+            script.append(("timeSeries", "Path", tag, "-dt", self.dt, "-values", *load.tolist(), "-useLast"))
+            script += translation.load_pattern(tag, forces)
         return script
 
 
-def _members(structure: Structure) -> Members:
+def _gauged_members(structure: Structure) -> GaugedMembers:
     frame = structure.frame
     assert frame
-    kinds: dict[str, Any] = {"trusses": [], "elastic": [], "yielding": []}
-    layout = np.zeros((len(frame.members), 3, fibres.MOST))
+    present = [(number, member) for number, member in enumerate(frame.members) if structure.moduli[number]]
+    beams = [(number, member) for number, member in present if not member.truss]
+
+    layout = np.ones((len(frame.members), 3, fibres.MOST))
     for number, member in enumerate(frame.members):
-        layout[number, 0], layout[number, 1:] = 1.0, np.resize(fibres.fibres(member.section), (fibres.MOST, 3))[:, 1:].T
-        if structure.moduli[number]:
-            kinds["trusses" if member.truss else "yielding" if member.material.yield_stress else "elastic"].append(
-                number
-            )
+        repeated = np.resize(fibres.fibres(member.section), (fibres.MOST, 3))
+        layout[number, 1:] = repeated[:, 1:].T
+
     modulus = structure.moduli * [member.material.modulus for member in frame.members]
-    sizes = np.array([member.section.properties for member in frame.members])[:, [0, 2, 1]]
-    return Members(
-        **kinds,
+    properties = [member.section.properties for member in frame.members]
+    sizes = np.array([(section.area, section.weak, section.strong) for section in properties])
+    return GaugedMembers(
+        trusses=[number for number, member in present if member.truss],
+        elastic=[number for number, member in beams if not member.material.yield_stress],
+        yielding=[number for number, member in beams if member.material.yield_stress],
         length=members.geometry(frame).length,
         rigidity=np.where(sizes > 0, modulus[:, None] * sizes, np.inf),
         fibres=layout,

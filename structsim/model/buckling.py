@@ -1,0 +1,45 @@
+"""The members that would buckle before they yield. No solver models that, so runs watch for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from structsim.arrays import Array, Sparse
+from structsim.model import members
+from structsim.model.assembly import Assembly, end_rows
+from structsim.model.frame import Frame, Member
+
+# Of the largest weight that one end's motion has in a member's strain. Less is what rounding leaves of a member that a
+# rigid floor keeps from straining.
+_ROUNDING = 1e-9
+
+
+class SlenderMembers(NamedTuple):
+    members: Array
+    shortening: Sparse  # (member, dof): compressive strain, as a share of the strain at the Euler load
+
+
+def slender_members(frame: Frame, assembly: Assembly) -> SlenderMembers:
+    """The Euler load is pi^2 E I / L^2 about the weaker axis, as for pinned ends. Its strain does not depend on E.
+
+    A section that is given by its area alone has no known Euler load.
+    """
+    shape = members.geometry(frame)
+    gyration = np.array([_squared_gyration(member) for member in frame.members])
+    euler_strain = np.pi**2 * gyration / shape.length**2
+    yield_strain = np.array([(m.material.yield_stress or np.inf) / m.material.modulus for m in frame.members])
+    slender = np.flatnonzero(euler_strain < yield_strain)
+
+    scale = 1 / (shape.length * euler_strain)[slender]
+    stretch = members.deformations(shape)[slender, :1]
+    rows = sparse.csr_array(end_rows(-scale[:, None, None] * stretch, shape.ends[slender], assembly.motion))
+    strained = abs(rows).sum(axis=1) > _ROUNDING * scale
+    return SlenderMembers(slender[strained], rows[strained])
+
+
+def _squared_gyration(member: Member) -> float:
+    """I / A, for the least inertia that is given."""
+    properties = member.section.properties
+    inertias = [inertia for inertia in (properties.strong, properties.weak) if inertia]
+    return min(inertias, default=np.inf) / properties.area
