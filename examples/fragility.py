@@ -28,27 +28,43 @@ study = ss.Study(
 )
 with ss.open_dataset(ss.generate(study, "ida.h5").path) as data:
     runs = data.table()
-runs["drift"] = runs["peak_drift[max]"].fillna(np.inf)  # a collapse passes every limit
+    collapsed = data.status_kind == "collapsed"
+# A collapse passes every limit. A run that failed for another reason stays NaN, and counts neither way.
+runs["drift"] = runs["peak_drift[max]"].mask(collapsed, np.inf)
 drifts = runs.pivot(index="excitation.pga", columns="number", values="drift")
-pga, count = drifts.index.to_numpy(), drifts.shape[1]
+pga = drifts.index.to_numpy()
+counted = drifts.notna().sum(axis=1).to_numpy()
+
+
+def fitted_curve(passed):
+    """The lognormal curve under which these counts are most likely: its median and its dispersion."""
+
+    def misfit(logs):
+        median, dispersion = np.exp(logs)
+        chance = stats.lognorm.cdf(pga, dispersion, scale=median).clip(1e-9, 1 - 1e-9)
+        return -stats.binom.logpmf(passed, counted, chance).sum()
+
+    return np.exp(optimize.minimize(misfit, [1.0, -1.0], method="Nelder-Mead").x)
+
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
-left.plot(100 * drifts.to_numpy(), pga, color="grey", linewidth=0.6)
+percent = 100 * drifts.clip(upper=1.0)  # a collapse leaves the plot to the right
+left.plot(percent.to_numpy(), pga, color="grey", linewidth=0.6)
+left.plot(percent.median(axis=1), pga, color="black", label="median, with collapses")
 left.set(xlabel="peak drift, %", ylabel="peak ground acceleration, m/s²", xlim=(0, 10))
-for state, limit in LIMITS.items():
-    passed = (drifts > limit).sum(axis=1).to_numpy()
+left.legend(loc="lower right")
 
-    def misfit(logs, passed=passed):
-        chance = stats.lognorm.cdf(pga, np.exp(logs[1]), scale=np.exp(logs[0])).clip(1e-9, 1 - 1e-9)
-        return -stats.binom.logpmf(passed, count, chance).sum()
-
-    median, spread = np.exp(optimize.minimize(misfit, [1.0, -1.0], method="Nelder-Mead").x)
-    (dots,) = right.plot(pga, passed / count, "o", markersize=4)
-    fine = np.linspace(0, pga.max(), 200)
-    right.plot(
-        fine, stats.lognorm.cdf(fine, spread, scale=median), color=dots.get_color(), label=f"{state}, {limit:.1%}"
-    )
-    print(f"{state}: median {median:.2f} m/s2, dispersion {spread:.2f}")
-right.set(xlabel="peak ground acceleration, m/s²", ylabel="probability of passing the drift")
-right.legend()
+states = {f"{state}, {limit:.1%}": drifts > limit for state, limit in LIMITS.items()}
+states["collapse"] = np.isinf(drifts)
+fine = np.linspace(0, pga.max(), 200)
+for state, reached in states.items():
+    passed = reached.sum(axis=1).to_numpy()
+    (dots,) = right.plot(pga, passed / counted, "o", markersize=4, label=state)
+    if not passed.any():
+        continue
+    median, dispersion = fitted_curve(passed)
+    right.plot(fine, stats.lognorm.cdf(fine, dispersion, scale=median), color=dots.get_color())
+    print(f"{state}: median {median:.2f} m/s2, dispersion {dispersion:.2f}")
+right.set(xlabel="peak ground acceleration, m/s²", ylabel="probability of reaching the state")
+right.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
 figure.savefig("fragility.png")

@@ -28,12 +28,14 @@ h1 { font-size: 1.6rem; } h2 { font-size: 1.2rem; margin-top: 2.2rem; border-bot
 th, td { padding: .25rem .8rem; border-bottom: 1px solid #e4e8ed; text-align: right; vertical-align: top; }
 th:first-child, td:first-child, .facts td { text-align: left; }
 .facts td:first-child { color: #566173; white-space: nowrap; }
+.warning { background: #fff6e0; border-left: 4px solid #d98e00; padding: .5rem .8rem; }
 figure { margin: 1rem 0; } img { max-width: 100%; } figcaption { color: #566173; font-size: .9rem; }
 </style>
 <h1>{{ title }}</h1>
 {% for kind, content, extra in blocks %}
 {% if kind == "heading" %}<h2>{{ content }}</h2>
 {% elif kind == "text" %}<p>{{ content }}</p>
+{% elif kind == "warning" %}<p class="warning">{{ content }}</p>
 {% elif kind == "figure" %}
 <figure><img src="data:image/svg+xml;base64,{{ content }}" alt="{{ extra }}">
 <figcaption>{{ extra }}</figcaption></figure>
@@ -48,7 +50,14 @@ figure { margin: 1rem 0; } img { max-width: 100%; } figcaption { color: #566173;
 )
 
 
+def sentences(parts: Iterable[str]) -> str:
+    """One paragraph, from sentences of which some may be empty."""
+    return " ".join(part for part in parts if part)
+
+
 class Page:
+    """A page that grows from the top down. `save` writes it."""
+
     def __init__(self, title: str) -> None:
         self._title = title
         self._blocks: list[tuple[str, Any, Any]] = []
@@ -58,6 +67,10 @@ class Page:
 
     def text(self, text: str) -> None:
         self._blocks.append(("text", text, None))
+
+    def warning(self, text: str) -> None:
+        """Text that stands out, because it limits what the page's figures mean."""
+        self._blocks.append(("warning", text, None))
 
     def table(self, rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
         """Without a header, the rows are pairs of a name and a value."""

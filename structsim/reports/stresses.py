@@ -1,80 +1,157 @@
 """What members and dampers went through, in nonlinear runs."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from structsim.arrays import Array
-from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
 from structsim.output.charts import literal, subplot_grid
-from structsim.output.page import Page
+from structsim.output.page import Page, sentences
+from structsim.reports.collapses import COLLAPSED, ended_runs, largest_response, left_out, quantiles
 from structsim.reports.drawing import Canvas
 
-_CASES, _PARENTS, _RUNS = 18, 3, 50
-_SHADES = ListedColormap(colormaps["YlGnBu"](np.linspace(0.2, 1, 256)))
+_MOST_MAPS = 18  # in a figure, so that the page stays small
+_MOST_RUNS = 50  # in one map's mean; each is a read of every member
+_SHADES = ListedColormap(colormaps["YlGnBu"](np.linspace(0.2, 1, 256)))  # without the palest, which vanish on white
 _YIELDED = "#e31a1c"
+_MEGAPASCAL = 1e6
+_RANKS = ("mildest", "middle", "most severe")
 
-Cases = dict[tuple[str, str], Array]
+# The table's columns, with their headings and their scales from SI.
+_COLUMNS = {
+    "yielded[count]": ("members yielded", 1),
+    "peak_drift[max]": ("peak drift, %", 100),
+    "residual_drift[max]": ("residual drift, %", 100),
+    "peak_stress[max]": ("peak stress, MPa", 1 / _MEGAPASCAL),
+    "ductility[max]": ("ductility", 1),
+    "damper_force[max]": ("damper force, kN", 1e-3),
+    "damper_stroke[max]": ("stroke, mm", 1e3),
+}
 
 
-def add_stresses(page: Page, data: Dataset, runs: dict[str, Array]) -> None:
-    parents = data["parent"]
-    shown = list(dict.fromkeys(parents[data.ok]))[:_PARENTS]
-    every = {(name, parent): _spread(rows[parents[rows] == parent]) for name, rows in runs.items() for parent in shown}
-    cases = dict([case for case in every.items() if len(case[1])][:_CASES])
+class _StressMap(NamedTuple):
+    title: list[str]
+    rows: Array  # of the runs that it averages
+
+
+def add_stresses(page: Page, data: Dataset, scenarios: list[str]) -> None:
+    """A table of these scenarios over all earthquakes, and maps of a few earthquakes."""
+    ended = ended_runs(data)
+    table = ended[ended["scenario"].isin(scenarios)]
+    earthquakes = _chosen_earthquakes(table)
     page.heading("Stress and yielding")
-    columns = {
-        "peak_drift": ("peak drift, %", 100),
-        "residual_drift": ("residual drift, %", 100),
-        "peak_stress": ("peak stress, MPa", 1e-6),
-        "ductility": ("ductility", 1),
-        "damper_force": ("damper force, kN", 1e-3),
-        "damper_stroke": ("stroke, mm", 1e3),
-    }
-    columns = {name: column for name, column in columns.items() if name in data}
-    table = []
-    for (name, parent), rows in cases.items():
-        largest = (
-            np.nan_to_num(np.abs(data.read(key, rows))).max(axis=1).mean() * scale
-            for key, (_, scale) in columns.items()
+    _add_table(page, table, earthquakes)
+    notes = [
+        "Each figure is the largest in the structure, as the median over runs.",
+        "A run that collapsed counts as larger than any other.",
+        "The runs come from all points of the sweep." if data.swept else "",
+        left_out(data, ended),
+    ]
+    page.text(sentences(notes))
+    maps = _stress_maps(table, earthquakes)
+    scope = _scope(table, earthquakes, len(maps))
+    maps = maps[:_MOST_MAPS]
+    caption = f"Peak stress, the mean over up to {_MOST_RUNS} runs that stood. Red members yielded in one of them."
+    page.figure(_figure(data, maps, "peak_stress"), sentences([caption, *scope]))
+    caption = "The stress that is left at the end of the same runs, gravity's included."
+    page.figure(_figure(data, maps, "residual_stress"), caption)
+
+
+def _chosen_earthquakes(table: pd.DataFrame) -> list[str]:
+    """Of the earthquakes in which some run stood: the mildest, the middle one and the most severe.
+
+    They are ranked by their share of collapses, and then by the mean ductility or peak stress of the runs that stood.
+    """
+    stood = table[~table[COLLAPSED]]
+    yields = "ductility[max]" in stood and stood["ductility[max]"].max() > 0
+    demand = stood.groupby("parent", sort=False)["ductility[max]" if yields else "peak_stress[max]"].mean()
+    if len(demand) <= len(_RANKS):
+        return list(demand.index)
+    share_collapsed = table.groupby("parent")[COLLAPSED].mean()
+    ranked = sorted(demand.index, key=lambda parent: (share_collapsed[parent], demand[parent]))
+    return [ranked[0], ranked[len(ranked) // 2], ranked[-1]]
+
+
+def _add_table(page: Page, table: pd.DataFrame, earthquakes: list[str]) -> None:
+    columns = {name: column for name, column in _COLUMNS.items() if name in table}
+    count = table["parent"].nunique()
+    rows = []
+    for scenario, runs in table.groupby("scenario", sort=False):
+        cases = {f"all {count} earthquakes": runs} if count > 1 else {}
+        cases |= {parent: runs[runs["parent"] == parent] for parent in earthquakes}
+        for case, own in cases.items():
+            if own.empty:
+                continue
+            label = f"{scenario}, {case}" if case else scenario
+            medians = [_median(own, name, scale) for name, (_, scale) in columns.items()]
+            rows.append((label, len(own), own[COLLAPSED].sum(), *medians))
+    page.table(rows, ("", "runs", "collapsed", *(heading for heading, _ in columns.values())))
+
+
+def _median(runs: pd.DataFrame, name: str, scale: float) -> str:
+    (median,) = quantiles(largest_response(runs, name), [0.5])
+    if np.isinf(median) or runs[COLLAPSED].all():
+        return "collapse"
+    return "" if np.isnan(median) else f"{median * scale:.4g}"
+
+
+def _stress_maps(table: pd.DataFrame, earthquakes: list[str]) -> list[_StressMap]:
+    maps = []
+    for scenario, runs in table.groupby("scenario", sort=False):
+        for parent in earthquakes:
+            own = runs[runs["parent"] == parent]
+            stood = own.index[~own[COLLAPSED]].to_numpy()
+            if not len(stood):
+                continue
+            title = [str(scenario), parent] if parent else [str(scenario)]
+            if len(stood) < len(own):
+                title.append(f"{len(stood)} of {len(own)} runs stood")
+            maps.append(_StressMap(title, stood[:: math.ceil(len(stood) / _MOST_RUNS)]))
+    return maps
+
+
+def _scope(table: pd.DataFrame, earthquakes: list[str], map_count: int) -> list[str]:
+    """Sentences that say which earthquakes the maps show."""
+    count = table["parent"].nunique()
+    with_survivors = table.loc[~table[COLLAPSED], "parent"].nunique()
+    notes = []
+    if with_survivors > len(earthquakes):
+        named = ", ".join(f"{parent} ({rank})" for parent, rank in zip(earthquakes, _RANKS, strict=True))
+        notes.append(f"The maps show {len(earthquakes)} of the {count} earthquakes: {named}.")
+    if with_survivors < count:
+        notes.append(
+            f"In {count - with_survivors} of the {count} earthquakes every run collapsed, which leaves no map."
         )
-        yielded = data.read("yielded", rows).sum(axis=1).mean()
-        failed = np.sum((data.scenario == name) & (parents == parent) & (data.status != OK))
-        table.append(
-            (", ".join(filter(None, (name, parent))), failed, f"{yielded:.0f}", *(f"{value:.4g}" for value in largest))
-        )
-    page.table(table, ("", "runs failed", "members yielded", *(label for label, _ in columns.values())))
-    page.text(
-        f"Each figure is the largest in the structure, as a mean over up to {_RUNS} runs that did not fail or collapse."
-        + " They come from all points of the sweep." * bool(data.swept)
-    )
-    page.figure(_maps(data, cases, "peak_stress"), "Peak stress, the mean over runs. Red members yielded in some run.")
-    page.figure(_maps(data, cases, "residual_stress"), "The stress that is left at the end, gravity's included.")
+    if map_count > _MOST_MAPS:
+        notes.append(f"Only the first {_MOST_MAPS} of {map_count} maps are drawn.")
+    return notes
 
 
-def _spread(rows: Array) -> Array:
-    return rows[:: max(-(-len(rows) // _RUNS), 1)]
-
-
-def _maps(data: Dataset, cases: Cases, name: str) -> Figure:
+def _figure(data: Dataset, maps: list[_StressMap], name: str) -> Figure:
     """A tall structure is seen from the south, with the most stressed member in front."""
     nodes = data["node_position"]
     tall = np.ptp(nodes[:, 2]) > 2 * np.ptp(nodes[:, :2], axis=0).max()
-    nodes = nodes * [1, not tall, 1]
+    if tall:
+        nodes[:, 1] = 0.0
     paths = nodes[data["member_nodes"]]
-    stresses = {case: data.read(name, rows).mean(axis=0) / 1e6 for case, rows in cases.items()}
-    shades = ScalarMappable(Normalize(0, max(stress.max() for stress in stresses.values())), _SHADES)
-    figure, axes = subplot_grid(
-        len(cases), 6 if tall else 3, height=5 if tall else 3.2, width=min(10, 2.5 + 2.5 * len(cases))
-    )
-    for ax, (case, stress) in zip(axes, stresses.items(), strict=True):
-        canvas, order = Canvas(ax, nodes), np.argsort(stress)
+    stresses = [data.read(name, case.rows).mean(axis=0) / _MEGAPASCAL for case in maps]
+    shades = ScalarMappable(Normalize(0, max(stress.max() for stress in stresses)), _SHADES)
+    columns = 6 if tall else 3
+    figure, axes = subplot_grid(len(maps), columns, height=5 if tall else 3.2, width=min(10, 2.5 + 2.5 * len(maps)))
+    for ax, case, stress in zip(axes, maps, stresses, strict=True):
+        canvas = Canvas(ax, nodes)
+        order = np.argsort(stress)
         canvas.lines(paths[order], colors=shades.to_rgba(stress[order]), linewidths=max(canvas.weight, 0.9))
         if name == "peak_stress":
-            canvas.lines(paths[data.read("yielded", cases[case]).any(axis=0)], colors=_YIELDED, linewidths=1.6)
-        ax.set_title("\n".join(map(literal, filter(None, case))), fontsize="small")
-    figure.colorbar(shades, ax=axes, label="MPa", shrink=0.7 / -(-len(cases) // (6 if tall else 3)))
+            yielded = data.read("yielded", case.rows).any(axis=0)
+            canvas.lines(paths[yielded], colors=_YIELDED, linewidths=1.6)
+        ax.set_title("\n".join(map(literal, case.title)), fontsize="small")
+    figure.colorbar(shades, ax=axes, label="MPa", shrink=0.7 / math.ceil(len(maps) / columns))
     return figure

@@ -1,0 +1,90 @@
+"""Reports count collapsed runs, and say what they show."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import structsim as ss
+from structsim.dataset.reader import Dataset
+from structsim.output.page import Page
+from structsim.reports.collapses import quantiles
+
+INTENSITIES = [1.0, 7.0, 14.0, 60.0]
+
+
+@given(st.lists(st.floats(0, 1e3), max_size=9), st.integers(1, 9))
+def test_a_collapse_counts_as_larger_than_any_run(stood, collapses):
+    shares = [0.16, 0.5, 0.84]
+    found = quantiles(pd.Series(stood + [np.inf] * collapses + [np.nan]), shares)
+    expected = np.quantile(stood + [1e12] * collapses, shares)
+    np.testing.assert_allclose(found, np.where(expected > 1e9, np.inf, expected), atol=1e-2)
+
+
+@pytest.fixture(scope="module")
+def shaken(tmp_path_factory):
+    """A weak portal under five records that differ only in length, from elastic to collapse."""
+    folder = tmp_path_factory.mktemp("shaken")
+    records = []
+    for length in (30, 150, 60, 250, 100):
+        time = 0.02 * np.arange(length)
+        records.append(ss.Record(np.sin(2 * np.pi * time / time[-1]), 0.02, name=f"pulse-{length}"))
+    portal = {"bays": [5], "storeys": [3], "columns": {"box": (0.2, 0.01)}, "beams": {"box": (0.3, 0.01)}}
+    study = ss.Study(
+        structure={"kind": "frame", "floor_mass": 3e4, "material": {"yield_stress": 275e6}, "gravity": True} | portal,
+        excitation=ss.Recorded(records=records),
+        recording={"rate": 50},
+        runs=5,
+        sweep={"same_excitation": True, "excitation.pga": INTENSITIES},
+    )
+    return ss.generate(study, folder / "shaken.h5", workers=1).path
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """Each figure that goes on a page, with its caption."""
+    drawn = []
+    monkeypatch.setattr(Page, "figure", lambda _, figure, caption: drawn.append((figure, caption)))
+    return drawn
+
+
+def test_the_median_against_intensity_counts_collapses(shaken, figures):
+    ss.dataset_report(shaken)
+    with ss.open_dataset(shaken) as data:
+        drift = np.where(data.status_kind == "collapsed", np.inf, 100 * data["peak_drift"].max(axis=1))
+        by_intensity = np.array([drift[data["excitation.pga"] == pga] for pga in INTENSITIES])
+    shares = np.isinf(by_intensity).mean(axis=1)
+    assert ((shares > 0) & (shares < 1)).any()
+    medians = np.median(by_intensity, axis=1)
+    (figure,) = [figure for figure, caption in figures if caption.startswith("The median")]
+    panels = {ax.get_title(): ax for ax in figure.axes}
+    line, triangles = panels["peak drift, %"].lines
+    np.testing.assert_allclose(line.get_ydata(), medians, rtol=1e-6)
+    np.testing.assert_array_equal(triangles.get_xdata(), np.array(INTENSITIES)[np.isinf(medians)])
+    np.testing.assert_allclose(panels["runs collapsed, %"].lines[0].get_ydata(), 100 * shares)
+
+
+def test_stress_maps_span_the_earthquakes_and_name_them(shaken, figures):
+    page = ss.dataset_report(shaken).html()
+    with ss.open_dataset(shaken) as data:
+        falls = pd.Series(data.status_kind == "collapsed").groupby(data["parent"]).sum()
+    ((figure, caption),) = [pair for pair in figures if pair[1].startswith("Peak stress")]
+    shown = [ax.get_title().splitlines()[1] for ax in figure.axes[:3]]
+    assert falls[shown].tolist() == [falls.min(), falls.median(), falls.max()]
+    assert f"3 of the 5 earthquakes: {shown[0]} (mildest), {shown[1]} (middle), {shown[2]} (most severe)" in caption
+    assert f"all 5 earthquakes</td><td>20</td><td>{falls.sum()}</td>" in page
+    assert f"{falls.sum()} of the 20 runs collapsed" in page
+
+
+def test_a_study_in_which_every_run_collapses_has_a_report(shaken, figures, monkeypatch):
+    monkeypatch.setattr(Dataset, "status_kind", np.full(20, "collapsed", object))
+    monkeypatch.setattr(Dataset, "ok", np.zeros(0, int))
+    assert "20 of the 20 runs collapsed" in ss.dataset_report(shaken).html()
+    ((figure, _),) = figures
+    np.testing.assert_allclose(figure.axes[-1].lines[0].get_ydata(), 100)
+
+
+def test_warnings_are_on_the_page(shaken, figures, monkeypatch):
+    monkeypatch.setattr(Dataset, "warnings", {"a member passed its Euler load": 3})
+    assert "<td>a member passed its Euler load</td><td>3</td>" in ss.dataset_report(shaken).html()
