@@ -4,8 +4,11 @@ from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset
 from .distributions import Distribution as Distribution
 from .errors import InputError as InputError
+from .excitation.base import Excitation as Excitation
+from .excitation.base import Placed as Placed
 from .excitation.ground import Artificial as Artificial
 from .excitation.ground import Recorded as Recorded
+from .excitation.kinds import register_excitation as register_excitation
 from .excitation.measures import response_spectrum as response_spectrum
 from .excitation.motions.ensemble import Motions as Motions
 from .excitation.motions.ensemble import hht_motions as hht_motions

@@ -40,7 +40,8 @@ class Fault(Settings):
             raise InputError(f"give at least one of {', '.join(KINDS)}")
         for kind in ("clip", "resolution", "dropout"):
             value = getattr(self, kind)
-            if isinstance(value, Distribution) and (value.quantile(0) < 0 or (kind == "dropout" and value.bulk[1] > 1)):
+            highest = 1 if kind == "dropout" else np.inf
+            if isinstance(value, Distribution) and (value.quantile(0) < 0 or value.bulk[1] > highest):
                 raise SettingError("could be drawn outside its range", kind)
         return self
 
@@ -68,7 +69,10 @@ class Faults:
         for channel in np.flatnonzero(values.any(axis=0)):
             gain, bias, drift, clip, resolution, dropout, dead = values[:, channel]
             read = signals[channel] * (1 + gain) + bias + drift * np.arange(signals.shape[1]) / self._rate
-            read = read.clip(-clip, clip) if clip else read
-            read = np.round(read / resolution) * resolution if resolution else read
-            signals[channel] = np.where(rng.random(len(read)) < max(dropout, dead), 0.0, read)
+            if clip:
+                read = read.clip(-clip, clip)
+            if resolution:
+                read = np.round(read / resolution) * resolution
+            lost = rng.random(len(read)) < max(dropout, dead)
+            signals[channel] = np.where(lost, 0.0, read)
         return {name: values[KINDS.index(name.removeprefix("sensor_"))] for name in self.results}

@@ -35,4 +35,5 @@ def add_noise(
         from structsim.kernels.statistics import row_rms
 
         rms = row_rms(signals) if rms is None else rms
-        add_gaussian(rng, signals, np.full(len(rms), share * rms.max()) if snr is None else rms * 10 ** (-snr / 20))
+        deviations = np.full(len(rms), share * rms.max()) if snr is None else rms * 10 ** (-snr / 20)
+        add_gaussian(rng, signals, deviations)

@@ -17,10 +17,10 @@ _LEFT_OUT = 0.01  # of a displacement's variance, in modes above the structure's
 _FAINT = 0.01  # of the largest variance. A fainter displacement is judged against that, and not against itself
 _RESONANCE_WIDTH = 1.25  # a band this far past a mode of 2% damping holds over 99% of its variance
 _LOAD_REACH = 16  # times the structure's band. A load's content above that hardly moves even an accelerometer
-# Load samples in the shortest cycle. A smooth load needs more, to be right within 0.5% when they are joined by lines.
-_SMOOTH_SAMPLES = 8
+# Load samples in the shortest cycle. A smooth load needs more, to be right within 1% when they are joined by lines.
+_SMOOTH_SAMPLES = 6
 _EXACT_SAMPLES = 4
-_STRIDE_LIMIT = 1024  # load samples for each recorded one. The anti-alias filter's cost grows with its square
+_STRIDE_LIMIT = 1024  # load samples for each recorded one. Past that, the rate is surely a mistake
 _MOST_SUBSTEPS = 1 << 30
 _ROUNDING = 1e-9
 
@@ -34,6 +34,11 @@ class Grid(NamedTuple):
     top: float  # Hz: the top of the recorded band, or of the structure's where that is higher
     refinement: int = 1  # the part of the stride that the recording itself does not need
     detailed: bool = False  # whether the recording misses some of the response, so that peaks need every load sample
+
+    def unrefined(self) -> "Grid":
+        """All that the recording of a linear structure needs."""
+        substeps = self.substeps and self.substeps * self.refinement
+        return Grid(self.dt * self.refinement, self.stride // self.refinement, substeps, self.top)
 
 
 def choose_grid(

@@ -52,7 +52,7 @@ class Load(NamedTuple):
     history: Array  # on the timeline
     timeline: Timeline
     smooth: bool  # whether it samples a smooth signal, rather than one that is linear between the samples
-    filtered: Array  # after the anti-alias filter
+    filtered: Array  # on the timeline before any refinement, and after the anti-alias filter
     zero: int  # where time starts in `filtered`
     samples: int  # to be recorded
 

@@ -83,6 +83,7 @@ class ModalSolver(Solver):
         grid = self.problem.grid
         if detailed:
             return Superposition(self._system, readouts, grid.dt, 1, grid.substeps or _EXACT_SUBSTEPS)
+        grid = grid.unrefined()
         return Superposition(self._system, readouts, grid.dt, grid.stride, grid.substeps)
 
     @staticmethod
@@ -130,7 +131,10 @@ class SparseSolver(Solver):
         super().__init__(problem)
         mass, damping, stiffness = problem.structure.matrices()
         equations = Equations(mass, damping, stiffness, sparse.csr_array(problem.loading.pattern))
-        self._direct = Direct(equations, problem.grid.dt, substeps=problem.grid.substeps)
+        recording = problem.grid.unrefined()
+        self._stride = recording.stride
+        self._recorded = Direct(equations, recording.dt, substeps=recording.substeps)
+        self._detailed = Direct(equations, problem.grid.dt, substeps=problem.grid.substeps)
         self._limits = _limits(problem)
         shapes = problem.structure.modes(_DECAY_MODES).shapes
         uncoupled_decay = np.einsum("dk,dk->k", shapes, damping @ shapes).min() / 2
@@ -141,25 +145,25 @@ class SparseSolver(Solver):
 
     def _solution(self, load: Load) -> Solution:
         problem = self.problem
-        stride = problem.grid.stride
-        samples = slice(load.zero, load.zero + load.samples * stride, stride)
+        samples = slice(load.zero, load.zero + load.samples * self._stride, self._stride)
         watched = _limit_readouts(self._limits, problem)
         if problem.detailed:
-            recorded = self._respond(problem.recorded, load.filtered, samples)
-            detailed = self._respond({**problem.detailed, **watched}, load.corners(), load.timeline.recorded)
+            recorded = _stepped(self._recorded, problem.recorded, load.filtered, samples)
+            detailed = _stepped(self._detailed, {**problem.detailed, **watched}, load.corners(), load.timeline.recorded)
         else:
-            recorded = self._respond({**problem.recorded, **watched}, load.filtered, samples)
+            recorded = _stepped(self._recorded, {**problem.recorded, **watched}, load.filtered, samples)
             detailed = {}
         return Solution(SUCCESS, recorded, detailed, warnings=_warnings(self._limits, recorded | detailed))
 
-    def _respond(self, readouts: Mapping[str, Readout], loads: Array, samples: slice) -> dict[str, Array]:
-        if not readouts:
-            return {}
-        motion = self._direct.respond(loads, sparse.vstack([readout.rows for readout in readouts.values()]))
-        signals = {}
-        first = 0
-        for name, (quantity, rows, through) in readouts.items():
-            own = motion[quantity][first : first + rows.shape[0], samples]
-            signals[name] = (own + through @ loads[:, samples]).astype(np.float32, order="C")
-            first += len(own)
-        return signals
+
+def _stepped(direct: Direct, readouts: Mapping[str, Readout], loads: Array, samples: slice) -> dict[str, Array]:
+    if not readouts:
+        return {}
+    motion = direct.respond(loads, sparse.vstack([readout.rows for readout in readouts.values()]))
+    signals = {}
+    first = 0
+    for name, (quantity, rows, through) in readouts.items():
+        own = motion[quantity][first : first + rows.shape[0], samples]
+        signals[name] = (own + through @ loads[:, samples]).astype(np.float32, order="C")
+        first += len(own)
+    return signals

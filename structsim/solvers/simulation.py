@@ -191,7 +191,7 @@ class Simulation:
 
     def check(self) -> None:
         """Raise now what any of its runs would."""
-        self.solver.check(self._timeline(self.longest))
+        self.solver.check(self._timeline(self.longest).refined(self._grid.refinement))
 
     def seconds(self) -> float:
         """About the least that a run of a study takes, from a trial."""
@@ -205,21 +205,28 @@ class Simulation:
     def load(self, draw: Draw) -> Load:
         samples = self.samples(draw.number)
         timeline = self._timeline(samples)
+        history = self._history(draw, timeline)
+        filtered = self._antialias(history)
+        zero = timeline.before - len(self._antialias.taps) // 2
+        if self._grid.refinement > 1:
+            timeline = timeline.refined(self._grid.refinement)
+            history = self._history(draw, timeline)
+        return Load(history, timeline, self.excitation.smooth, filtered, zero, samples)
+
+    def _history(self, draw: Draw, timeline: Timeline) -> Array:
         history = self.excitation.draw(random_stream(draw.seed, LOAD), timeline, draw.number)
-        if draw.scale != 1:
-            history = history * draw.scale
-        antialias = _antialias(self._grid.stride, self.excitation.smooth)
-        zero = timeline.before - len(antialias.taps) // 2
-        return Load(history, timeline, self.excitation.smooth, antialias(history), zero, samples)
+        return history if draw.scale == 1 else history * draw.scale
+
+    @property
+    def _antialias(self) -> Fir:
+        return _antialias(self._grid.unrefined().stride, self.excitation.smooth)
 
     def _timeline(self, samples: int) -> Timeline:
-        """With room at both ends for the anti-alias filter, and before that for the structure to settle."""
-        grid = self._grid
-        stride = grid.stride // grid.refinement
-        half_filter = len(_antialias(stride, self.excitation.smooth).taps) // 2
+        """The recording's, with room at both ends for its filter, and before that for the structure to settle."""
+        grid = self._grid.unrefined()
+        half_filter = len(self._antialias.taps) // 2
         after = half_filter + REACH
-        before = self._settling + half_filter + after
-        return Timeline(grid.dt * grid.refinement, before, samples * stride, after).refined(grid.refinement)
+        return Timeline(grid.dt, self._settling + half_filter + after, samples * grid.stride, after)
 
     @cached_property
     def _settling(self) -> int:
@@ -262,7 +269,7 @@ class Simulation:
                 results |= self._spoil(signals["acceleration"], rms["acceleration"], draw)
             warnings = (*result_warnings(self.structure, results), *solution.warnings)
         if "excitation" in self.recording.store:
-            signals["excitation"] = _recorded_load(load, self._grid.stride)
+            signals["excitation"] = _recorded_load(load, self._grid.unrefined().stride)
         return Response(
             status=status.text,
             status_kind=status.kind,
