@@ -24,6 +24,7 @@ _UNITS_OF = {
     ACCELERATION: list(ACCELERATIONS),
     "velocity": [*(f"{length}/s" for length in LENGTHS), "km/h", "mph", "kine"],
     "displacement": list(LENGTHS),
+    "distance": ["km"],
     "force": list(FORCES),
     TIME: list(TIMES),
     "voltage": ["v", "mv", "uv", "mv/v"],
@@ -36,6 +37,8 @@ _UNITS_OF = {
     "pressure": ["pa", "hpa", "kpa", "mpa", "gpa", "bar", "mbar", "psi", "ksi"],
     "strain": ["strain", "ustrain", "ue", "uε", "um/m", "mm/m"],
     "magnetic field": ["ut", "nt", "gauss"],
+    "light": ["lx", "lux"],
+    "mass": ["kg"],
     "frequency": ["hz", "khz"],
     "ratio": ["%", "%rh", "db"],
 }

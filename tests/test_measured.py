@@ -137,6 +137,7 @@ def without(line, content=CLEAN, put=()):
         (table("t,a (V),b (V)"), {"units": "g"}, "in V, which is not an acceleration"),
         (CLEAN, {"units": "m/s2"}, "states g, not m/s2"),
         (CLEAN, {"rate": 100}, "show 200 Hz, not 100 Hz"),
+        (table("t,a (g),b (g)", range(0, 3000, 5)), {}, "as seconds their step of 5 is absurd"),
         (table("a,b,c", VALUES[0].tolist()), {"units": "g"}, "give --rate"),
         (CLEAN, {"map": {"c": "floor-1/x"}}, "unknown column 'c'"),
         (table("when,a (g),b (g)", [f"{45356.4 + t / 86400:.11f}" for t in TIMES]), {}, "spreadsheet's days"),

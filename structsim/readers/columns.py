@@ -13,7 +13,7 @@ import numpy as np
 from structsim import units
 from structsim.arrays import Array
 from structsim.errors import InputError, unknown
-from structsim.readers.directions import HORIZONTAL, direction_of
+from structsim.readers.directions import direction_of
 from structsim.units import ACCELERATION, TIME
 
 ROW_NUMBER = "row numbers"
@@ -39,14 +39,15 @@ _QUANTITY_WORDS = {
         "humidity": r"humidity|rh",
         "voltage": r"volts?|voltage|batt|battery",
         "angular velocity": r"gyro?[xyz]?|gyroscope",
-        "angle": r"roll|pitch|yaw|azimuth|tilt",
+        "angle": r"roll|pitch|yaw|azimuth|tilt|orientation",
         "magnetic field": r"mag[xyz]?|magnetometer|magnetic",
-        "pressure": r"pressure|stress",
+        "pressure": r"pressure|stress|barometer",
         "strain": r"strain",
         "position": r"latitude|longitude|altitude",
     }.items()
 }
 _BRACKETED = re.compile(r"[\s_/]*[(\[]([^)\]]*)[)\]]")
+_HORIZONTAL_SUFFIX = re.compile(r"[\s_,/]([LTNE]|H\d?|NS|EW)$")
 _COMPOUND_UNIT = re.compile(r"[^\W\d]+/[^\W\d]+\^?\d?")  # such as "W/m2" or "mV/g"
 _NO_UNIT = re.compile(r"[-?]*|none|n/?a|units?:?|unknown|eu|a\.?u\.?", re.IGNORECASE)  # as a cell in a row of units
 
@@ -121,10 +122,11 @@ def _words(name: str) -> str:
 
 def names_time(name: str) -> bool:
     """Whether a name suggests times. The column's values have the last word."""
-    return _named_quantity(name) == TIME
+    return named_quantity(name) == TIME
 
 
-def _named_quantity(name: str) -> str | None:
+def named_quantity(name: str) -> str | None:
+    """The quantity that a name such as "Temp1" or "Gyroscope" speaks of."""
     words = _words(name)
     if _TIME_WORDS.search(words) and not _QUANTITY_WORDS[ACCELERATION].search(words):
         return TIME
@@ -135,7 +137,7 @@ def _is_unit(reading: Heading, *, bracketed: bool, expected: Sequence[str]) -> b
     """Whether a heading's end is a unit. "acc_N" points north and "90 deg" east, while "force_N" is in newtons."""
     unit = reading.unit or ""
     quantity = units.kind(unit)
-    named = _named_quantity(reading.name)
+    named = named_quantity(reading.name)
     if quantity is None:
         return bracketed and bool(_COMPOUND_UNIT.fullmatch(unit)) and not direction_of(unit)
     if quantity == ACCELERATION:
@@ -174,7 +176,7 @@ def _from_label(number: int, label: Label, expected: Sequence[str]) -> Column:
         if unit and units.kind(stated) and units.spelled(unit) != units.spelled(stated):
             raise InputError(f"column {number} is headed {label.heading!r}, but its unit is given as {stated}")
         unit = unit if unit and not units.kind(stated) else stated
-    quantity = units.kind(unit) or _named_quantity(name)
+    quantity = units.kind(unit) or named_quantity(name)
     if unit and not units.kind(unit) and quantity != TIME:
         quantity = OTHER
     if quantity == TIME and units.kind(unit) != TIME:
@@ -231,7 +233,7 @@ def describe(
     has_clock: whether the file has clock times too, so that no unnamed column need be the time.
     """
     # "AI0_V" is in volts, unless it stands beside "AI0_L" or "AI0_T".
-    has_directions = any(direction_of(label.heading) == HORIZONTAL for label in labels.values())
+    has_directions = any(_HORIZONTAL_SUFFIX.search(label.heading) for label in labels.values())
     quantities = [expected] if has_directions else [expected, "voltage"]
     columns = [_from_label(place + 1, label, quantities) for place, label in labels.items()]
     columns = [_checked_time(one, leading(one.index)) if one.quantity == TIME else one for one in columns]

@@ -3,11 +3,14 @@
 import io
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from structsim.errors import InputError
 
 SIZE_LIMIT = 100_000_000  # bytes of a file that is held whole
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel saves
+# The library favours prose, and a table is none. With these, an encoding is judged by whether it decodes every byte.
+_ANY_TEXT: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100.0, "preemptive_behaviour": False}
 _SAMPLE = 1 << 20  # bytes that give a streamed file's encoding
 _LONGEST_LINE = 1 << 22  # characters
 _SAVE_AS = "save it as CSV UTF-8"
@@ -30,8 +33,7 @@ class UnreadFormatError(InputError):
 def _encoding(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # A table is no prose. With a sample of one character, an encoding is judged only by whether it decodes every byte.
-    match = from_bytes(content, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, preemptive_behaviour=False).best()
+    match = from_bytes(content, cp_isolation=_ENCODINGS, **_ANY_TEXT).best()
     if match is None:
         raise _not_text()
     return match.encoding

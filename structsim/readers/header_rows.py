@@ -61,7 +61,7 @@ def names_columns(row: list[str], numeric: Sequence[int], width: int) -> bool:
 def is_unit_row(row: list[str]) -> bool:
     """Whether a row holds nothing but units, or says that it is the row of units."""
     filled = [cell for cell in row if cell.strip("-")]
-    if len(filled) > 1 and _UNITS_KEY.fullmatch(filled[0]):
+    if len(filled) > 1 and any(map(_UNITS_KEY.fullmatch, filled)) and any(map(units.kind, filled)):
         return True
     return bool(filled) and all(units.kind(cell) for cell in filled)
 

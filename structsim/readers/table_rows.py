@@ -134,8 +134,9 @@ def _holds_units(row: list[str], numeric: list[int]) -> bool:
 def _with_units(header: list[str], unit_row: list[str], numeric: list[int]) -> list[str]:
     joined = list(header)
     for place in numeric:
-        if place < len(unit_row) and unit_row[place].strip("-"):
-            joined[place] += f" ({unit_row[place].strip('()[]')})"
+        unit = unit_row[place].strip("()[]-") if place < len(unit_row) else ""
+        if unit and f"({unit})" not in header[place]:
+            joined[place] += f" ({unit})"
     return joined
 
 

@@ -24,6 +24,7 @@ _SAMPLE_VALUE = re.compile(r"[-+]?\d*[.,]\d|0$|nan$", re.IGNORECASE)  # as data 
 _MISSING = re.compile(r"|-+|[-+]?inf|#?n/?a|nan|null|none|#[\w/]+[!?]", re.IGNORECASE)
 _COMMENTS = ("#", "# ", "%", "% ")
 _COMPARED_ROWS = 50  # under a row of whole numbers, that show whether it is headings or samples
+_STANDS_OUT = 100  # times the samples that follow; no recording starts with such a jump in every channel
 
 
 @dataclass(frozen=True)
@@ -107,11 +108,11 @@ class _RowShape:
         first = self._first_full_row(rows, 0)
         if first is None:
             raise UnreadFormatError("it has no full row of numbers")
+        top = 0  # the highest row that could hold samples
         if self._holds_headings(rows, first):
-            first = self._first_full_row(rows, first + 1) or first
-            if all(cell.isdigit() or not cell for cell in rows[first - 1]):
-                return first
-        while first and self._is_spoilt(rows, first - 1):
+            top = first + 1
+            first = self._first_full_row(rows, top) or top
+        while first > top and self._is_spoilt(rows, first - 1):
             first -= 1
         return first
 
@@ -145,7 +146,8 @@ class _RowShape:
         cells = self._cells(rows[place])
         names = cells if cells[0] else cells[1:]  # pandas leaves the heading of its index empty
         below = rows[place + 1 : place + 1 + _COMPARED_ROWS]
-        if not below or not names or not all(map(str.isdecimal, names)) or len(set(names)) < len(names):
+        numbers = [_rough_value(name) for name in names]
+        if not below or not names or not all(map(float.is_integer, numbers)) or len(set(numbers)) < len(numbers):
             return False
         if is_unit_row(below[0]):
             return True
@@ -157,17 +159,22 @@ class _RowShape:
         samples = [self._cells(row) for row in below if len(row) > self.numeric[-1]]
         if len(samples) < 3 or (cells[0] and _starts_even_times(cells[0], [row[0] for row in samples])):
             return False
-        numbers = [int(name) for name in names]
-        if len(numbers) > 2 and all(second == first + 1 for first, second in pairwise(numbers)):
-            return True
         values = [cell for row in samples for cell in row[-len(names) :]]
-        with_decimals = sum(not cell.lstrip("+-").isdecimal() for cell in values) > 0.9 * len(values)
-        if len(cells) > 1:
-            return with_decimals
-        # A lone number may also be a first sample, or a count of the samples, which a record's reader refuses.
-        stands_out = numbers[0] > 100 * max(abs(_rough_value(cell)) for cell in values)
-        is_count = 0 <= len(rows) - place - numbers[0] <= 3
-        return with_decimals and stands_out and not is_count
+        # A lone number may also be a count of the samples, which a record's reader refuses.
+        is_count = len(cells) == 1 and 0 <= len(rows) - place - numbers[0] <= 3
+        return not is_count and _differs_from_samples(names, values)
+
+
+def _differs_from_samples(names: list[str], values: list[str]) -> bool:
+    """Whether some whole numbers are far larger than the values under them, or count up, or alone lack decimals."""
+    numbers = [_rough_value(name) for name in names]
+    if min(numbers) > _STANDS_OUT * max(abs(_rough_value(cell)) for cell in values) > 0:
+        return True
+    if len(names) < 2 or not all(map(str.isdecimal, names)):
+        return False
+    counts_up = len(names) > 2 and all(second == first + 1 for first, second in pairwise(numbers))
+    with_decimals = sum(not cell.lstrip("+-").isdecimal() for cell in values)
+    return counts_up or with_decimals > 0.9 * len(values)
 
 
 def _rough_value(cell: str) -> float:

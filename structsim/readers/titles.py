@@ -26,6 +26,9 @@ _STEP = re.compile(
     rf"[\s:=]*(?:[(\[](\w+)[)\]])?[\s:=]*({_NUMBER})\s*(\w*)\s*$",
     re.IGNORECASE | re.MULTILINE,
 )
+_LISTED_HEADINGS = re.compile(
+    r"^(?:[^:\n]*(?:sequence|columns?|fields)\s*:|\W*headers\b:?)(.*)$", re.IGNORECASE | re.MULTILINE
+)
 _HERTZ = {"hz": 1.0, "khz": 1e3}
 
 
@@ -85,7 +88,7 @@ def stated_rate(title: str) -> float | None:
 
 def listed_headings(title: str, count: int) -> list[str] | None:
     """The headings in a line such as "#DataSequence: Time U(+); N(+); E(+)", if it names `count` columns."""
-    for line in re.findall(r"^[^:\n]*(?:sequence|columns?|fields)\s*:(.*)$", title, re.IGNORECASE | re.MULTILINE):
+    for line in _LISTED_HEADINGS.findall(title):
         names = re.findall(r"[^\s,;(\[]+(?:\s*[(\[][^)\]]*[)\]])?", line.replace("(+)", ""))
         if len(names) == count:
             return list(names)

@@ -44,3 +44,4 @@ class Contents(NamedTuple):
     rate: float | None = None  # Hz, if the file states it
     start: datetime | None = None  # of the first sample, if the file states it
     corrected: bool = True  # False for an agency's raw volume
+    site: str = ""  # the earthquake and the station, of a record that names them in place of a start

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from structsim.errors import InputError
 from structsim.readers.clocks import seconds_since_1970
+from structsim.readers.columns import named_quantity
 from structsim.readers.decoding import UnreadFormatError
 from structsim.readers.measured.contents import Contents
-from structsim.readers.measured.formats import TEXT_SUFFIXES, is_record, library_errors, read_file
+from structsim.readers.measured.formats import TEXT_SUFFIXES, is_known_format, is_record, library_errors, read_file
 from structsim.readers.measured.options import Options
 from structsim.readers.records.channel import NotAccelerationError, RecordChannel
 from structsim.readers.records.files import agency_channels
+from structsim.units import TIME
 
 FILE_LIMIT = 10_000  # in one event
 UNPACKED_LIMIT = 1_000_000_000  # bytes in a zip file. An agency's event has under 100 MB
@@ -92,21 +94,37 @@ def read_event(folder: Path, options: Options) -> tuple[list[FilePart], list[Lef
     if not parts:
         found = "; ".join(f"{name} ({reason})" for name, reason in left_out[:5]) or "nothing"
         raise InputError(f"it holds no file of accelerations, only {found}")
+    sites = list(dict.fromkeys(part.contents.site for part in parts if part.contents.site))
+    if len(sites) > 1:
+        raise InputError(f"it holds records of {sites[0]} and of {sites[1]}; give each event a folder of its own")
     parts, raw = _without_raw_copies(parts)
     return _named_apart(parts), [*left_out, *raw]
 
 
 def _contents_or_reason(folder: Path, name: Path, options: Options) -> list[Contents] | str:
     """A file's contents, or why a sound file is of no use. A damaged one is refused."""
+    if not is_known_format(folder / name):
+        return UNREAD
+    if not (folder / name).stat().st_size:
+        return "empty"
     try:
         with library_errors(name.suffix):
-            return read_file(folder / name, options)
+            return [_with_file_quantity(contents, name) for contents in read_file(folder / name, options)]
     except NotAccelerationError as error:
         return f"{error.quantity}, not acceleration"
     except UnreadFormatError:
         return UNREAD
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _with_file_quantity(contents: Contents, file: Path) -> Contents:
+    """A phone's "Gyroscope.csv" has the same headings as its "Accelerometer.csv". Only the file's name tells."""
+    quantity = named_quantity(file.stem)
+    if quantity in (None, TIME):
+        return contents
+    columns = [column if column.quantity else replace(column, quantity=quantity) for column in contents.columns]
+    return contents._replace(columns=columns)
 
 
 def _without_raw_copies(parts: list[FilePart]) -> tuple[list[FilePart], list[LeftOut]]:
@@ -145,12 +163,14 @@ def holds_one_event(paths: list[Path]) -> bool:
     first = next(channels, None)
     if first is None:
         return False
+    has_other_sensor = False
     for channel in channels:
         if not _are_one_event(first, channel):
             return False
-        if channel.sensor != first.sensor:
-            return True
-    return False
+        has_other_sensor = has_other_sensor or channel.sensor != first.sensor
+        if has_other_sensor and first.start:
+            break  # the event's reader compares the other starts
+    return has_other_sensor
 
 
 def _first_channel(path: Path) -> list[RecordChannel]:

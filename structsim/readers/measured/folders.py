@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from structsim.errors import InputError
 from structsim.readers.measured.events import NOTE, UNREAD, LeftOut, holds_one_event, is_note, is_zip, natural_order
-from structsim.readers.measured.formats import READERS, is_record
+from structsim.readers.measured.formats import READERS, is_known_format
 
 _RUN_LIMIT = 1_000_000
 
@@ -67,7 +67,7 @@ def _recordings_in(folder: Path, top: Path, left_out: list[LeftOut]) -> list[Pat
         name = printable(path.relative_to(top).as_posix())
         if is_note(path):
             left_out.append(LeftOut(name, NOTE))
-        elif path.is_dir() or is_zip(path) or path.suffix.lower() in READERS or (path.is_file() and is_record(path)):
+        elif path.is_dir() or is_zip(path) or is_known_format(path):
             found.append(path)
         else:
             left_out.append(LeftOut(name, UNREAD))

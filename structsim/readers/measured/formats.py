@@ -33,6 +33,11 @@ def is_record(path: Path) -> bool:
     return (suffix in TEXT_SUFFIXES or suffix not in READERS) and records.is_agency_record(path)
 
 
+def is_known_format(path: Path) -> bool:
+    """Whether a file in a folder is to be read. Text under any other suffix is read only when it is named itself."""
+    return path.suffix.lower() in READERS or (path.is_file() and is_record(path))
+
+
 def read_file(path: Path, options: Options) -> list[Contents]:
     if is_record(path):
         channels = records.agency_channels(path, options.inventory, has_units=bool(options.units))
@@ -40,11 +45,13 @@ def read_file(path: Path, options: Options) -> list[Contents]:
     if path.suffix.lower() in READERS:
         return READERS[path.suffix.lower()](path, options)
     refuse_other_formats(path)
-    advice = "; save it as .xlsx" if path.suffix.lower() == ".xls" else ""
-    raise UnreadFormatError(
-        f"its format is not read here. Measured files end in {', '.join(READERS)}, "
-        f"or are records in the formats {records.FORMATS}{advice}"
-    )
+    try:
+        return text.read_delimited(path, options)
+    except UnreadFormatError:
+        raise UnreadFormatError(
+            f"its format is not read here. Measured files are columns of text, end in {', '.join(READERS)}, "
+            f"or are records in the formats {records.FORMATS}"
+        ) from None
 
 
 def _from_record(channel: RecordChannel, number: int) -> Contents:
@@ -65,7 +72,7 @@ def _from_record(channel: RecordChannel, number: int) -> Contents:
     )
     rate = float(f"{1 / channel.dt:.7g}") if channel.dt else None  # SAC keeps its step in single precision
     contents = binary.from_arrays({column: channel.values})
-    return contents._replace(rate=rate, start=channel.start, corrected=channel.corrected)
+    return contents._replace(rate=rate, start=channel.start, corrected=channel.corrected, site=channel.site)
 
 
 @contextmanager

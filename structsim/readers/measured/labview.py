@@ -63,7 +63,7 @@ class _LvmFile:
         for place, heading in enumerate(self._header[_TIMES]):
             if heading == _TIMES and self._has_times:
                 labels[place] = Label(heading, "s")
-            elif heading not in (_TIMES, "Comment", "") and self._is_filled(place):
+            elif heading and not heading.startswith((_TIMES, "Comment")) and self._is_filled(place):
                 labels[place] = Label(heading, self._field(self._header, "Y_Unit_Label", place))
         columns = describe(labels, self._leading, has_clock=True)
         self._clock = time_column(columns, self._leading)
@@ -94,7 +94,7 @@ class _LvmFile:
                         yield _RowsUnder(header, opens_segment, rows, lines)
                         rows = []
                         lines = []
-                    cells = line.split(self._separator)
+                    cells = [cell.strip() for cell in line.split(self._separator)]
                     header = header | {cells[0]: cells}
                     opens_segment = True
             if rows:
@@ -105,7 +105,7 @@ class _LvmFile:
     def _field(self, header: Header, key: str, place: int) -> str:
         """What a segment's header says of the channel in a column."""
         cells = header.get(key, [])
-        return cells[place].strip() if 0 < place < len(cells) else ""
+        return cells[place] if 0 < place < len(cells) else ""
 
     def _number(self, header: Header, key: str, place: int) -> float:
         return float(self._field(header, key, place).replace(",", ".") or "nan")

@@ -20,7 +20,7 @@ RATE_TOLERANCE = 0.002  # between two loggers' clocks
 _CHECKED_TOGETHER = 1 << 16  # samples; the more, the better rounded times give the rate
 _OVERLAP = 4096  # samples of the block before, so that a gap between two blocks shows
 _LARGEST_VALUE = 1e30  # single precision holds little more, and loggers mark missing samples so
-_FEWEST_IN_BLOCK = 16  # columns, for a row to be taken as a block of samples
+_FEWEST_IN_BLOCK = 4  # columns, for a row to be taken as a block of samples
 _LARGEST_TERM = 2000  # of the ratio of two rates; the filter's length grows with it
 
 
@@ -114,7 +114,8 @@ def _refuse_rows_of_samples(columns: Sequence[Column], block: SampleBlock) -> No
     step_down = np.abs(np.diff(values, axis=1)).mean()
     step_across = np.abs(np.diff(values, axis=0)).mean()
     step_to_next_row = np.abs(values[0, 1:] - values[-1, :-1]).mean()
-    if are_numbered or max(step_across, step_to_next_row) < step_down / 3:
+    runs_on = max(step_across, step_to_next_row) < step_down / 3  # between channels, no step is smaller than that down
+    if are_numbered or runs_on:
         raise InputError(
             f"each row is a block of {len(columns)} samples, and not one sample of {len(columns)} channels; "
             "save one sample a line"

@@ -2,22 +2,25 @@
 
 import math
 import re
-from datetime import UTC
+from datetime import datetime
 from itertools import pairwise
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.readers.clocks import written_moment
+from structsim.readers.clocks import utc_moment
 from structsim.readers.directions import HORIZONTAL, VERTICAL
 from structsim.readers.records.channel import RecordChannel, StatedPeak, first_match, fixed_width, not_acceleration
 
 _START = re.compile(r"\(format v\s*[\d.]+ with\s*(\d+) text lines\)", re.IGNORECASE)
 _ARRAY = re.compile(r"\s*(\d+)\s.*format\s*=\s*\(\s*(\d*)[ifeg](\d+)", re.IGNORECASE)
 _UNDEFINED = -999
-_AZIMUTH = 54  # of the integer header: degrees, or a code
+# Of the integer header:
+_START_TIME = 40, 42, 43, 44, 45  # year, month, day, hour and minute, in UTC
+_AZIMUTH = 54  # degrees, or a code
 _VERTICAL_CODES = 400, 401, 402  # up, down, and either
 # Of the real header:
 _MICROVOLTS_A_COUNT = 22
+_START_SECOND = 30
 _STEP_IN_S = 34
 _VOLTS_A_G = 42
 _GAIN = 47
@@ -59,7 +62,8 @@ def _defined(header: Array) -> dict[int, float]:
 
 def _channel(lines: list[str], start: int) -> RecordChannel:
     text_end = start + int(_START.findall(lines[start])[0])
-    integers, at = _array(lines, text_end)
+    header, at = _array(lines, text_end)
+    integers = _defined(header)
     header, at = _array(lines, at)
     reals = _defined(header)
     after_comments = (place for place in range(at + 1, len(lines)) if not lines[place].lstrip().startswith("|"))
@@ -72,7 +76,13 @@ def _channel(lines: list[str], start: int) -> RecordChannel:
     else:
         peak = StatedPeak(abs(reals[_PEAK]), 1e-6) if _PEAK in reals else None
         channel = RecordChannel(values, dt, unit or None, peak=peak)
-    return _identified(channel, "\n".join(lines[start:text_end]), _defined(integers).get(_AZIMUTH))
+    channel = channel._replace(start=_start(integers, reals))
+    return _identified(channel, "\n".join(lines[start:text_end]), integers.get(_AZIMUTH))
+
+
+def _start(integers: dict[int, float], reals: dict[int, float]) -> datetime | None:
+    year, month, day, hour, minute = (integers.get(number, -1.0) for number in _START_TIME)
+    return utc_moment(year, month, day, hour, minute, reals.get(_START_SECOND, 0.0))
 
 
 def _in_g(counts: Array, reals: dict[int, float]) -> Array:
@@ -85,10 +95,9 @@ def _in_g(counts: Array, reals: dict[int, float]) -> Array:
 
 
 def _identified(channel: RecordChannel, text: str, azimuth: float | None) -> RecordChannel:
-    """The channel with what the text header says of its sensor and its start."""
-    name = first_match(r"^\s*(?:sta )?chan[^:\n]*: *(\S+(?: deg)?)", text)
-    number = first_match(r"^\s*(?:sta )?chan\s*(\d+)", text)
-    start = written_moment(first_match(r"start time:(.*)", text))
+    """The channel with what the text header says of its sensor."""
+    name = first_match(r"^\s*(?:sta )?chan?(?::? *\d+|[^:\n]*): *(\S+(?: deg)?)", text)
+    number = first_match(r"^\s*(?:sta )?chan?:? *(\d+):", text)
     direction = ""
     if azimuth in _VERTICAL_CODES:
         direction = VERTICAL
@@ -100,6 +109,5 @@ def _identified(channel: RecordChannel, text: str, azimuth: float | None) -> Rec
         sensor=f"chan-{int(number)}" if number else "",
         number=int(number) if number else None,
         location=first_match(r"location:(.*)", text),
-        start=start.replace(tzinfo=UTC) if start else None,
         corrected=text.lstrip().lower().startswith("corrected"),
     )

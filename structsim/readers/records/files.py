@@ -4,7 +4,7 @@ from pathlib import Path
 from types import ModuleType
 
 from structsim.errors import InputError, unknown
-from structsim.readers.decoding import SIZE_LIMIT, UnreadFormatError, read_text, text_chunks
+from structsim.readers.decoding import SIZE_LIMIT, read_text, text_chunks
 from structsim.readers.directions import VERTICAL, direction_of, direction_of_file
 from structsim.readers.records import cosmos, csmip, esm, geonet, peer, seismic, smc, text
 from structsim.readers.records.channel import RecordChannel, not_acceleration
@@ -18,7 +18,7 @@ _HEAD = 1 << 14  # characters, which hold any of these formats' text headers
 
 
 def _lines(content: str) -> list[str]:
-    return content.lstrip("\n").splitlines() or [""]
+    return content.replace("\N{NO-BREAK SPACE}", " ").lstrip("\n").splitlines() or [""]
 
 
 def _text_format(lines: list[str]) -> ModuleType | None:
@@ -65,11 +65,14 @@ def read_channel(
         channels = agency_channels(path, inventory, has_units=has_units)
         return _choose(channels, column if channel is None else channel)
     content = read_text(path)
+    if not content.strip():
+        raise InputError("it is empty")
     try:
         table = number_table(content)
     except InputError as error:
-        kind = UnreadFormatError if isinstance(error, UnreadFormatError) else InputError
-        raise kind(f"{error}. It was taken as plain columns, since the only other formats read are {FORMATS}") from None
+        raise InputError(
+            f"{error}. It was taken as plain columns, since the only other formats read are {FORMATS}"
+        ) from None
     if channel is not None:
         raise InputError("plain text has columns, not channels; choose a column")
     found = text.read(table, column, dt)

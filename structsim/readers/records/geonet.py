@@ -4,6 +4,7 @@ Each component has 16 lines of text, 4 of integers and 6 of reals. Its accelerat
 """
 
 import re
+from datetime import timedelta
 from itertools import pairwise
 
 from structsim.errors import InputError
@@ -37,6 +38,8 @@ def _channel(lines: list[str], start: int) -> RecordChannel:
     year, month = integers[0, 8:]
     day, hour = integers[1, 8:]
     minute, milliseconds = integers[3, 8:]
+    recorded_from = utc_moment(year, month, day, hour, minute, milliseconds / 1000)
+    padding = timedelta(seconds=integers[3, 1] * float(dt))  # volume 2 puts quiet samples before the recorded ones
     scale = float(first_match(rf"in units of ({NUMBER}) mm/s/s", text) or 1)
     component = first_match(r"^component\s+(\S+)", text)
     station = first_match(r"^site\s+(\S+)", text)
@@ -47,6 +50,6 @@ def _channel(lines: list[str], start: int) -> RecordChannel:
         component,
         stated_peak(first_match(rf"^acceleration:\s*peak\s*({NUMBER})", text)),
         sensor=f"{station}.{component}".strip("."),
-        start=utc_moment(year, month, day, hour, minute, milliseconds / 1000),
+        start=recorded_from - padding if recorded_from else None,
         corrected=text.lstrip().lower().startswith("corrected"),
     )
