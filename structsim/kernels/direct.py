@@ -1,10 +1,27 @@
-"""Newmark's method on coupled equations, M a + C v + K u = f. Sparse matrices come as (indptr, indices, data)."""
+"""Newmark's method on coupled equations, M a + C v + K u = f."""
+
+from typing import NamedTuple
 
 from structsim.arrays import Array
 from structsim.kernels import kernel
 
-Csr = tuple[Array, Array, Array]
-Factors = tuple[Csr, Csr, Array, Array, Array]  # L and U without diagonals, U's diagonal, row and column orders
+
+class Csr(NamedTuple):
+    """A matrix in compressed sparse rows."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+
+class LuFactors(NamedTuple):
+    """SuperLU's factors of a matrix whose rows and columns it has reordered."""
+
+    lower: Csr  # without its diagonal of ones
+    upper: Csr  # without its diagonal
+    pivots: Array  # that diagonal
+    row_order: Array
+    column_order: Array
 
 
 @kernel
@@ -18,29 +35,35 @@ def _row_product(matrix: Csr, row: int, vector: Array) -> float:
 
 @kernel
 def sparse_steps(
-    residual: Csr, factors: Factors, beta: Array, gamma: Array, massive: Array,
+    residual: Csr, factors: LuFactors, beta: Array, gamma: Array, massive: Array,
     h: float, substeps: int, loads: Array, a: Array, states: Array, x: Array, work: Array,
 ) -> None:  # fmt: skip
     """Fill states[1:], rows of (u, v), from the state in x and its acceleration. loads is (time, input).
 
     `residual` maps x = (u, v, load) to f - C v - K u, and `factors` are those of M + gamma h C + beta h^2 K.
+    beta, gamma and massive have a value for each DOF. massive is 1, or 0 where the old acceleration means nothing.
     """
     lower, upper, pivots, row_order, column_order = factors
     n = len(a)
-    u, v, load = x[:n], x[n : 2 * n], x[2 * n :]
+    u = x[:n]
+    v = x[n : 2 * n]
+    load = x[2 * n :]
     for sample in range(1, len(states)):
         for substep in range(1, substeps + 1):
             for j in range(len(load)):
                 load[j] = loads[sample - 1, j] + (loads[sample, j] - loads[sample - 1, j]) * substep / substeps
+            # Predict from the old acceleration.
             for i in range(n):
                 u[i] += h * v[i] + (0.5 - beta[i]) * h * h * a[i] * massive[i]
                 v[i] += (1 - gamma[i]) * h * a[i] * massive[i]
+            # Solve for the new one, by forward and back substitution.
             for i in range(n):
                 work[row_order[i]] = _row_product(residual, i, x)
             for i in range(n):
                 work[i] -= _row_product(lower, i, work)
             for i in range(n - 1, -1, -1):
                 work[i] = (work[i] - _row_product(upper, i, work)) / pivots[i]
+            # Correct.
             for i in range(n):
                 a[i] = work[column_order[i]]
                 u[i] += beta[i] * h * h * a[i]
@@ -55,6 +78,7 @@ def folded_steps(transposed: Array, states: Array) -> None:
     for sample in range(1, len(states)):
         state = states[sample]
         for j in range(len(state)):
-            previous, column = states[sample - 1, j], transposed[j]
+            previous = states[sample - 1, j]
+            column = transposed[j]
             for i in range(len(state)):
                 state[i] += column[i] * previous

@@ -9,7 +9,7 @@ from structsim.kernels import kernel
 from structsim.kernels.product import ROWS, four_rows
 from structsim.kernels.simd import LANES, aligned_zeros, fma, load, splat, store
 
-_BLOCK = ROWS * LANES
+_BLOCK = ROWS * LANES  # samples that one product gives
 
 
 class Fir:
@@ -35,6 +35,7 @@ class Fir:
 
 @kernel
 def _convolve(signal: Array, strip: Array, out: Array) -> None:
+    """Fill `out`, which is a whole number of blocks."""
     for start in range(0, len(out), _BLOCK):
         a, b, c, d = four_rows(signal, start, LANES, strip, len(strip))
         store(out, start, a)
@@ -51,9 +52,14 @@ def decimate(block: Array, first: int, taps: Array, stride: int, samples: Array)
     """
     half = len(taps) // 2
     for k in range(len(block)):
-        step, values = first + k, block[k]
-        for sample in range(max(-((half - step) // stride), 0), min((step + half) // stride + 1, len(samples))):
-            tap, out = taps[step - sample * stride + half], samples[sample]
+        step = first + k
+        values = block[k]
+        # The samples that lie within half the filter's length of this step.
+        earliest = max((step - half - 1) // stride + 1, 0)
+        latest = min((step + half) // stride, len(samples) - 1)
+        for sample in range(earliest, latest + 1):
+            tap = taps[step - sample * stride + half]
+            out = samples[sample]
             for start in range(0, len(values), LANES):
                 store(out, start, fma(splat(tap), load(values, start), load(out, start)))
 
@@ -65,11 +71,14 @@ def butterworth(cutoff: float, *, high_pass: bool = False) -> Array:
     It is the bilinear transform of 1 / (s^2 + 2 zeta s + 1). Importing scipy.signal for it would double the time
     that a command takes to start.
     """
-    k = np.tan(np.pi * cutoff)
-    zeta = np.sin(np.pi * np.array([5, 3, 1]) / 12)
+    k = np.tan(np.pi * cutoff)  # the cutoff, warped as the transform needs
+    zeta = np.sin(np.pi * np.array([5, 3, 1]) / 12)  # from the angles of the three pairs of poles
     numerator = np.array([1.0, -2.0, 1.0]) if high_pass else k**2 * np.array([1.0, 2.0, 1.0])
-    sections = np.column_stack([np.tile(numerator, (3, 1)), np.full(3, 2 * (k**2 - 1)), 1 - 2 * zeta * k + k**2])
-    return read_only(sections / (1 + 2 * zeta * k + k**2)[:, None])
+    a0 = 1 + 2 * zeta * k + k**2
+    a1 = np.full(3, 2 * (k**2 - 1))
+    a2 = 1 - 2 * zeta * k + k**2
+    sections = np.column_stack([np.tile(numerator, (3, 1)), a1, a2])
+    return read_only(sections / a0[:, None])
 
 
 @kernel
@@ -85,6 +94,11 @@ def three_sections(sections: Array, signals: Array) -> None:
 
 @kernel
 def _section(sections: Array, k: int, x: float, state: tuple[float, float]) -> tuple[float, tuple[float, float]]:
-    """One step of the transposed direct form II."""
-    y = sections[k, 0] * x + state[0]
-    return y, ((sections[k, 1] * x + state[1]) - sections[k, 3] * y, sections[k, 2] * x - sections[k, 4] * y)
+    """One step of the transposed direct form II: the output, and the next state."""
+    b0 = sections[k, 0]
+    b1 = sections[k, 1]
+    b2 = sections[k, 2]
+    a1 = sections[k, 3]
+    a2 = sections[k, 4]
+    y = b0 * x + state[0]
+    return y, ((b1 * x + state[1]) - a1 * y, b2 * x - a2 * y)

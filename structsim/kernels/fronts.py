@@ -8,7 +8,7 @@ from structsim.kernels import kernel
 def extend_add(update: Array, places: Array, own: Array, coupling: Array, rest: Array) -> None:
     """Add an upper triangle, whose rows lie at rising `places`, to the front [[own, coupling], [., rest]]."""
     pivots = len(own)
-    inside = 0
+    inside = 0  # how many of the update's rows fall on the front's pivots
     while inside < len(places) and places[inside] < pivots:
         inside += 1
     for i in range(len(places)):

@@ -4,11 +4,14 @@
     y[n]     = shapes (reading . z[n]) + direct u[n]
 
 u[n] holds `taps` consecutive samples of each input, and moves on by `stride` samples a step.
+
+The kernels share three arrays. `table` is (block of modes, coefficient, lane), and `state` is (block, 2, lane).
+`history` is (row, step): the values of u in 16 steps, and then each mode's reading in them.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,6 +21,7 @@ from structsim.kernels import kernel
 from structsim.kernels.product import ROWS, four_rows
 from structsim.kernels.simd import (
     LANES,
+    Vector,
     aligned_empty,
     aligned_zeros,
     flush_tiny,
@@ -31,11 +35,28 @@ from structsim.kernels.simd import (
     transpose,
 )
 
+Pair: TypeAlias = tuple[Vector, Vector]
+
+# A mode's coefficients in the table: four of the transition, two of the reading, then two gains for each value of u.
+_READING = 4
+_GAINS = 6
+_AHEAD = 2 * LANES  # samples by which an output's memory is fetched before it is written
+_FLUSH_STEPS = 4 * LANES  # between flushes of tiny states, which would slow the search for peaks if done every step
+
+
+class _Sampling(NamedTuple):
+    """u[n] is loads[:, origin + n stride :][:, :taps]."""
+
+    origin: int
+    stride: int
+    taps: int
+
 
 def _in_lanes(values: Array) -> Array:
     """(mode, ...) as (block of 16 modes, value, lane), padded with zeros."""
-    modes, width = len(values), math.prod(values.shape[1:])
-    blocks = -(-modes // LANES)
+    modes = len(values)
+    width = math.prod(values.shape[1:])
+    blocks = math.ceil(modes / LANES)
     padded = np.zeros((blocks * LANES, width))
     padded[:modes] = values.reshape(modes, width)
     packed = aligned_zeros(blocks, width, LANES)
@@ -49,11 +70,10 @@ class ModalFilter:
     def __init__(self, transition: Array, gain: Array, reading: Array, stride: int = 1) -> None:
         """transition (mode, 2, 2), gain (mode, input, tap, 2), reading (mode, 2)."""
         self._modes, inputs, self._taps, _ = gain.shape
-        self._width = inputs * self._taps
+        self._width = inputs * self._taps  # of u
         self._stride = stride
-        self._table = _in_lanes(
-            np.hstack([transition.reshape(-1, 4), reading, gain.reshape(self._modes, 2 * self._width)])
-        )
+        coefficients = [transition.reshape(-1, 4), reading, gain.reshape(self._modes, 2 * self._width)]
+        self._table = _in_lanes(np.hstack(coefficients))
 
     def superpose(
         self,
@@ -71,10 +91,11 @@ class ModalFilter:
         u[0] starts at loads[:, origin]. Earlier samples only drive the state. Past its ends the load is zero.
         """
         outputs = len(shapes)
-        weights = np.zeros((-(-outputs // ROWS) * ROWS, self._width + self._modes))
+        padded_outputs = math.ceil(outputs / ROWS) * ROWS
+        weights = np.zeros((padded_outputs, self._width + self._modes))  # of the rows of history, in each output
         weights[:outputs] = np.hstack([direct.reshape(outputs, self._width), shapes])
         out = aligned_empty(outputs, samples, dtype=dtype)
-        sampling = (origin, self._stride, self._taps)
+        sampling = _Sampling(origin, self._stride, self._taps)
         history = aligned_zeros(self._width + len(self._table) * LANES, LANES)
         start = _in_lanes(np.zeros((self._modes, 2)) if state is None else state)
         _superpose(self._table, start, history, np.ascontiguousarray(loads), sampling, weights, out)
@@ -82,7 +103,8 @@ class ModalFilter:
 
     def peak_finder(self, direct: Array, start: Array) -> Callable[[Array], Array]:
         """From one input's samples to the largest |reading . z + direct u| of each mode, where z[0] = start u[0]."""
-        through, unit_state = _in_lanes(direct), _in_lanes(start)
+        through = _in_lanes(direct)
+        unit_state = _in_lanes(start)
 
         def find(load: Array) -> Array:
             peaks = np.empty(through.size)
@@ -93,13 +115,37 @@ class ModalFilter:
 
 
 @kernel
-def _gather(loads: Array, sampling: tuple[int, int, int], step: int, history: Array) -> None:
+def _superpose(
+    table: Array, state: Array, history: Array, loads: Array, sampling: _Sampling, weights: Array, out: Array
+) -> None:
+    """Run the recurrence from the first step that the load reaches, and fill `out` from step 0."""
+    depth = weights.shape[1]
+    flat = weights.reshape(weights.size)
+    early_steps = (sampling.origin + sampling.taps - 1) // sampling.stride
+    first = -early_steps // LANES * LANES  # rounded down, so that step 0 starts a block
+    for step in range(first, out.shape[1], LANES):
+        _gather(loads, sampling, step, history)
+        for block in range(len(table)):
+            tile = _advance(table, state, history, block)
+            transpose(history, tile)
+        if step >= 0:
+            for row in range(0, len(weights), ROWS):
+                y0, y1, y2, y3 = four_rows(flat, row * depth, depth, history, depth)
+                _put(out, row, step, y0)
+                _put(out, row + 1, step, y1)
+                _put(out, row + 2, step, y2)
+                _put(out, row + 3, step, y3)
+
+
+@kernel
+def _gather(loads: Array, sampling: _Sampling, step: int, history: Array) -> None:
     """Put u[step : step + 16] in the first rows of history."""
     origin, stride, taps = sampling
     inputs, samples = loads.shape
     for source in range(inputs):
         for tap in range(taps):
-            row, first = source * taps + tap, origin + step * stride + tap
+            row = source * taps + tap
+            first = origin + step * stride + tap
             if stride == 1 and first >= 0 and first + LANES <= samples:
                 store(history, row * LANES, load(loads, source * samples + first))
             else:
@@ -109,36 +155,21 @@ def _gather(loads: Array, sampling: tuple[int, int, int], step: int, history: Ar
 
 
 @kernel
-def _pair(array: Array, at: int) -> Any:
-    return load(array, at), load(array, at + LANES)
-
-
-@kernel
-def _transition(table: Array, at: int) -> Any:
-    return _pair(table, at), _pair(table, at + 2 * LANES)
-
-
-@kernel
-def _step(transition: Any, z: Any, p1: Any, p2: Any) -> Any:
-    (a11, a12), (a21, a22) = transition
-    return fma(a11, z[0], fma(a12, z[1], p1)), fma(a21, z[0], fma(a22, z[1], p2))
-
-
-@kernel
 def _advance(table: Array, state: Array, history: Array, block: int) -> int:
     """Take one block of modes through 16 steps. Returns where in history their readings lie, as (step, mode)."""
-    width = (table.shape[1] - 6) // 2
+    width = (table.shape[1] - _GAINS) // 2
     at = block * table.shape[1] * LANES
-    transition, (r1, r2) = _transition(table, at), _pair(table, at + 4 * LANES)
+    transition = _transition(table, at)
+    r1, r2 = _pair(table, at + _READING * LANES)
     z1, z2 = _pair(state, 2 * block * LANES)
     tile = (width + block * LANES) * LANES
     for n in range(LANES):
         store(history, tile + n * LANES, fma(r1, z1, r2 * z2))
-        p1 = p2 = splat(0.0)
+        p1 = p2 = splat(0.0)  # gain u[n]
         for j in range(width):
             u = splat(history[j, n])
-            p1 = fma(load(table, at + (6 + 2 * j) * LANES), u, p1)
-            p2 = fma(load(table, at + (7 + 2 * j) * LANES), u, p2)
+            p1 = fma(load(table, at + (_GAINS + 2 * j) * LANES), u, p1)
+            p2 = fma(load(table, at + (_GAINS + 1 + 2 * j) * LANES), u, p2)
         z1, z2 = _step(transition, (z1, z2), p1, p2)
     store(state, 2 * block * LANES, flush_tiny(z1))
     store(state, (2 * block + 1) * LANES, flush_tiny(z2))
@@ -146,49 +177,50 @@ def _advance(table: Array, state: Array, history: Array, block: int) -> int:
 
 
 @kernel
-def _put(out: Array, row: int, step: int, values: Any) -> None:
+def _put(out: Array, row: int, step: int, values: Vector) -> None:
+    """out[row, step : step + 16] = values, as far as `out` reaches."""
     rows, samples = out.shape
     if row < rows:
         if step + LANES <= samples:
             store(out, row * samples + step, values)
-            prefetch(out, row * samples + step + 2 * LANES)
+            prefetch(out, row * samples + step + _AHEAD)
         else:
             for n in range(samples - step):
                 out[row, step + n] = lane(values, n)
 
 
 @kernel
-def _superpose(
-    table: Array, state: Array, history: Array, loads: Array, sampling: tuple[int, int, int], weights: Array, out: Array
-) -> None:
-    origin, stride, taps = sampling
-    depth = weights.shape[1]
-    flat = weights.reshape(weights.size)
-    first = -((origin + taps - 1) // stride) // LANES * LANES
-    for step in range(first, out.shape[1], LANES):
-        _gather(loads, sampling, step, history)
-        for block in range(len(table)):
-            transpose(history, _advance(table, state, history, block))
-        if step >= 0:
-            for row in range(0, len(weights), ROWS):
-                a, b, c, d = four_rows(flat, row * depth, depth, history, depth)
-                _put(out, row, step, a)
-                _put(out, row + 1, step, b)
-                _put(out, row + 2, step, c)
-                _put(out, row + 3, step, d)
-
-
-@kernel
 def _peaks(table: Array, state: Array, loads: Array, direct: Array, peaks: Array) -> None:
+    """The largest |reading . z + direct u| of each mode, under one input of one tap."""
     for block in range(len(table)):
         at = block * table.shape[1] * LANES
-        transition, z = _transition(table, at), _pair(state, 2 * block * LANES)
-        (r1, r2), (g1, g2) = _pair(table, at + 4 * LANES), _pair(table, at + 6 * LANES)
-        through, peak = load(direct, block * LANES), splat(0.0)
-        for first in range(0, len(loads), 4 * LANES):
-            for sample in loads[first : first + 4 * LANES]:
+        transition = _transition(table, at)
+        z = _pair(state, 2 * block * LANES)
+        r1, r2 = _pair(table, at + _READING * LANES)
+        g1, g2 = _pair(table, at + _GAINS * LANES)
+        through = load(direct, block * LANES)
+        peak = splat(0.0)
+        for first in range(0, len(loads), _FLUSH_STEPS):
+            for sample in loads[first : first + _FLUSH_STEPS]:
                 u = splat(sample)
                 peak = larger_size(peak, fma(r1, z[0], fma(r2, z[1], through * u)))
                 z = _step(transition, z, g1 * u, g2 * u)
             z = flush_tiny(z[0]), flush_tiny(z[1])
         store(peaks, block * LANES, peak)
+
+
+@kernel
+def _pair(array: Array, at: int) -> Pair:
+    return load(array, at), load(array, at + LANES)
+
+
+@kernel
+def _transition(table: Array, at: int) -> tuple[Pair, Pair]:
+    return _pair(table, at), _pair(table, at + 2 * LANES)
+
+
+@kernel
+def _step(transition: tuple[Pair, Pair], z: Pair, p1: Vector, p2: Vector) -> Pair:
+    """transition z + p"""
+    (a11, a12), (a21, a22) = transition
+    return fma(a11, z[0], fma(a12, z[1], p1)), fma(a21, z[0], fma(a22, z[1], p2))

@@ -12,11 +12,14 @@ Quantity = Literal["displacement", "velocity", "acceleration"]
 
 # Radians a default sub-step. The period error, (omega h)^2 / 12, is then under 1e-9.
 _FINE = 1e-4
+_FEWEST_SUBSTEPS = 2.0**10  # even a slow oscillator must follow the load within a sample
+MOST_SUBSTEPS = 2**40  # a shorter sub-step would be lost in rounding
 
 
 def fine_substeps(rate: Array, dt: float) -> Array:
     """A power of two of sub-steps that resolves motion at `rate` rad/s. Folding them costs its logarithm."""
-    return 2 ** np.ceil(np.log2(np.clip(rate * dt / _FINE, 2.0**10, 2.0**40))).astype(np.int64)
+    needed = np.clip(rate * dt / _FINE, _FEWEST_SUBSTEPS, MOST_SUBSTEPS)
+    return 2 ** np.ceil(np.log2(needed)).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,19 @@ class Oscillators:
     def fold(
         cls, k: Array, c: Array, dt: float, *, beta: float = 0.25, gamma: float = 0.5, substeps: int | None = None
     ) -> "Oscillators":
-        counts = np.full(len(k), substeps) if substeps else fine_substeps(np.maximum(np.sqrt(np.abs(k)), np.abs(c)), dt)
+        """From each oscillator's stiffness and damping for a unit mass, and the time between samples."""
+        if substeps:
+            counts = np.full(len(k), substeps)
+        else:
+            fastest_rate = np.maximum(np.sqrt(np.abs(k)), np.abs(c))
+            counts = fine_substeps(fastest_rate, dt)
         step = _newmark_step(k[:, None], c[:, None], dt, counts[:, None], beta, gamma)
         _raise_to(step, counts, np.empty((2, 4, 4)))
-        transition, held, lead = step[:, :2, :2], step[:, :2, 2], step[:, :2, 3]
-        return cls(k, c, transition, np.einsum("mij,mj->mi", transition, lead) + held - lead, lead)
+        transition = step[:, :2, :2]
+        held = step[:, :2, 2]  # the response to a load that stays at 1
+        lead = step[:, :2, 3]  # the response to one that rises from 0 to 1
+        gain = np.einsum("mij,mj->mi", transition, lead) + held - lead
+        return cls(k, c, transition, gain, lead)
 
     def differentiated(self) -> "Oscillators":
         """The same oscillators, driven by the load's rate. A reading leaves out that rate's own part."""
@@ -54,11 +65,16 @@ class Oscillators:
     def reading(self, quantity: Quantity) -> tuple[Array, Array]:
         """The weights of z, (oscillator, 2), and of p, (oscillator,), in a quantity."""
         weights = np.zeros_like(self.gain)
-        if quantity == "acceleration":
-            weights[:, 0], weights[:, 1] = -self.stiffness, -self.damping
-        else:
-            weights[:, int(quantity == "velocity")] = 1.0
-        return weights, (weights * self.lead).sum(axis=1) + (quantity == "acceleration" and not self.rate_driven)
+        load_weight = 0.0
+        if quantity == "displacement":
+            weights[:, 0] = 1.0
+        elif quantity == "velocity":
+            weights[:, 1] = 1.0
+        else:  # q'' = p - k q - c q'
+            weights[:, 0] = -self.stiffness
+            weights[:, 1] = -self.damping
+            load_weight = 0.0 if self.rate_driven else 1.0
+        return weights, (weights * self.lead).sum(axis=1) + load_weight
 
 
 def _newmark_step(k: Array, c: Array, dt: float, counts: Array, beta: float, gamma: float) -> Array:
@@ -67,17 +83,23 @@ def _newmark_step(k: Array, c: Array, dt: float, counts: Array, beta: float, gam
     h = dt / counts
     a = p - c * v - k * q
     p = p + rise / counts
+    # Predict from the old acceleration, solve for the new one, and correct.
     q = q + h * v + (0.5 - beta) * h**2 * a
     v = v + (1 - gamma) * h * a
     a = (p - c * v - k * q) / (1 + gamma * h * c + beta * h**2 * k)
-    return np.stack([q + beta * h**2 * a, v + gamma * h * a, p, np.broadcast_to(rise, p.shape)], axis=1)
+    q = q + beta * h**2 * a
+    v = v + gamma * h * a
+    return np.stack([q, v, p, np.broadcast_to(rise, p.shape)], axis=1)
 
 
 @kernel
 def _raise_to(matrices: Array, powers: Array, work: Array) -> None:
     """Raise each 4 x 4 matrix to its own power, in place, by repeated squaring."""
+    square = work[0]
+    scratch = work[1]
     for m in range(len(matrices)):
-        result, square, scratch, left = matrices[m], work[0], work[1], powers[m] - 1
+        result = matrices[m]
+        left = powers[m] - 1
         _copy(result, square)
         while left:
             if left & 1:

@@ -1,32 +1,43 @@
-"""A vector of 16 doubles for numba.
+"""A vector of 16 doubles for numba. No other module writes LLVM's instructions, or uses llvmlite to do so.
 
-LLVM maps it onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
+LLVM maps the vector onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
 recurrence's state in vector registers, and run several times slower.
 
 Vectors take +, - and *. Indices count elements from the start of a C-contiguous array, and are not checked.
+
+Each operation below is a numba intrinsic. It takes the types of its arguments, and returns its signature with the
+function that emits its instructions.
 """
 
 import math
 import operator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 from numba.extending import models, register_model
 from numpy.typing import DTypeLike
 
 from structsim.arrays import Array
 
 LANES = 16
+Vector: TypeAlias = Any  # in annotations; a vector exists only inside a kernel
+
+_CACHE_LINE = 64  # bytes
+_TINY = 1e-200  # far under any physical value, and far enough over 1e-308 to decay for a block of steps
+_BITS = [1 << power for power in range(LANES.bit_length() - 1)]  # of a lane's number
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
+_BYTE_POINTER = ir.IntType(8).as_pointer()
 
 intrinsic: Any = extending.intrinsic  # its annotation keeps the first argument, which callers do not pass
 
 
 class _VectorType(types.Type):
+    """The vector, as numba's type inference sees it."""
+
     def __init__(self) -> None:
         super().__init__(name=f"float64x{LANES}")
 
@@ -36,6 +47,8 @@ vector = _VectorType()
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
+    """The vector, as LLVM holds it."""
+
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)
 
@@ -44,24 +57,30 @@ def aligned_empty(*shape: int, dtype: DTypeLike = np.float64) -> Array:
     """An array that starts on a cache line, so that no vector straddles two."""
     count = math.prod(shape)
     memory = np.empty(count + LANES, dtype)
-    start = -memory.ctypes.data % 64 // memory.itemsize
+    bytes_to_next_line = -memory.ctypes.data % _CACHE_LINE
+    start = bytes_to_next_line // memory.itemsize
     return memory[start : start + count].reshape(shape)
 
 
 def aligned_zeros(*shape: int) -> Array:
+    """Zeros of float64 that start on a cache line."""
     array = aligned_empty(*shape)
     array.fill(0.0)
     return array
 
 
+# Memory
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """A pointer to the LANES elements from `index`."""
     element = context.get_data_type(array_type.dtype)
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), ir.VectorType(element, LANES).as_pointer())
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, LANES), lanes))
+def _element_bytes(array_type: Any) -> int:
+    return int(array_type.dtype.bitwidth) // 8
 
 
 @intrinsic
@@ -69,7 +88,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """array.flat[index : index + LANES], of float64 or float32."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.load(_address(context, builder, array, *args), align=array.dtype.bitwidth // 8)
+        value = builder.load(_address(context, builder, array, *args), align=_element_bytes(array))
         return builder.fpext(value, _VECTOR) if array.dtype == types.float32 else value
 
     return vector(array, types.intp), emit
@@ -80,10 +99,10 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """array.flat[index : index + LANES] = value, for float64 or float32."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        value = args[2]
+        target, start, stored = args
         if array.dtype == types.float32:
-            value = builder.fptrunc(value, ir.VectorType(ir.FloatType(), LANES))
-        builder.store(value, _address(context, builder, array, *args[:2]), align=4)
+            stored = builder.fptrunc(stored, ir.VectorType(ir.FloatType(), LANES))
+        builder.store(stored, _address(context, builder, array, target, start), align=_element_bytes(array))
 
     return types.void(array, types.intp, vector), emit
 
@@ -93,23 +112,70 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching array.flat[index : index + LANES] for a later store. An index past the end does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        start = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(0, LANES * array.dtype.bitwidth // 8, 64):
-            builder.call(function, [builder.gep(start, [_INDEX(line)]), _INDEX(1), _INDEX(3), _INDEX(1)])
+        start = builder.bitcast(_address(context, builder, array, *args), _BYTE_POINTER)
+        for_writing = _INDEX(1)
+        into_nearest_cache = _INDEX(3)
+        as_data = _INDEX(1)
+        for offset in range(0, LANES * _element_bytes(array), _CACHE_LINE):
+            line = builder.gep(start, [_INDEX(offset)])
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), [line, for_writing, into_nearest_cache, as_data])
 
     return types.void(array, types.intp), emit
 
 
 @intrinsic
-def lane(_: Any, value: Any, index: Any) -> Any:
-    """value[index]"""
+def transpose(_: Any, array: Any, index: Any) -> Any:
+    """Transpose, in place, the LANES x LANES tile of float64 that starts at `index`."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.extract_element(*args)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target, first = args
+        starts = [builder.add(first, first.type(row * LANES)) for row in range(LANES)]
+        places = [_address(context, builder, array, target, start) for start in starts]
+        rows = [builder.load(place, align=_element_bytes(array)) for place in places]
+        for bit in _BITS:
+            _swap_bit(builder, rows, bit)
+        for place, row in zip(places, rows, strict=True):
+            builder.store(row, place, align=_element_bytes(array))
 
-    return types.float64(vector, types.intp), emit
+    return types.void(array, types.intp), emit
+
+
+def _swap_bit(builder: Any, rows: list[Any], bit: int) -> None:
+    """Move a tile's entries so that this bit of the row's number and of the lane's number change places."""
+    low = [LANES + k - bit if k & bit else k for k in range(LANES)]
+    high = [LANES + k if k & bit else k + bit for k in range(LANES)]
+    for row in range(LANES):
+        if not row & bit:
+            pair = rows[row], rows[row + bit]
+            rows[row] = _shuffle(builder, *pair, low)
+            rows[row + bit] = _shuffle(builder, *pair, high)
+
+
+# LLVM's own operations
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    """These lanes of two vectors. The second one's are numbered from LANES."""
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, LANES), lanes))
+
+
+def _call(builder: Any, name: str, result: Any, args: Any) -> Any:
+    """Call one of LLVM's intrinsic functions, which a module declares once."""
+    if name not in builder.module.globals:
+        ir.Function(builder.module, ir.FunctionType(result, [arg.type for arg in args]), name)
+    return builder.call(builder.module.globals[name], args)
+
+
+def _absolute(builder: Any, value: Any) -> Any:
+    return _call(builder, f"llvm.fabs.v{LANES}f64", _VECTOR, [value])
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    """a in the lanes where a > b, and b in the rest."""
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+# Lane by lane
 
 
 @intrinsic
@@ -123,24 +189,26 @@ def splat(_: Any, number: Any) -> Any:
     return vector(types.float64), emit
 
 
-def _arithmetic(operation: Any, instruction: str) -> None:
+def _define_operator(operation: Any, instruction: str) -> None:
+    """Let a Python operator stand for an LLVM instruction on two vectors."""
+
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return vector(vector, vector), lambda context, builder, signature, args: getattr(builder, instruction)(*args)
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args)
+
+        return vector(vector, vector), emit
 
     @extending.overload(operation, strict=False)
     def of_vectors(a: Any, b: Any) -> Any:
-        return (lambda a, b: apply(a, b)) if a == b == vector else None
+        if a == b == vector:
+            return lambda a, b: apply(a, b)
+        return None
 
 
-_arithmetic(operator.add, "fadd")
-_arithmetic(operator.sub, "fsub")
-_arithmetic(operator.mul, "fmul")
-
-
-def _call(builder: Any, name: str, args: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(args))
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), args)
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
 
 
 @intrinsic
@@ -148,20 +216,9 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a b + c"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "fmuladd", args)
+        return _call(builder, f"llvm.fmuladd.v{LANES}f64", _VECTOR, args)
 
     return vector(vector, vector, vector), emit
-
-
-@intrinsic
-def larger_size(_: Any, peak: Any, value: Any) -> Any:
-    """max(peak, |value|)"""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        other = _call(builder, "fabs", args[1:])
-        return builder.select(builder.fcmp_ordered(">", other, args[0]), other, args[0])
-
-    return vector(vector, vector), emit
 
 
 @intrinsic
@@ -169,9 +226,19 @@ def size(_: Any, value: Any) -> Any:
     """|value|"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "fabs", args)
+        return _absolute(builder, args[0])
 
     return vector(vector), emit
+
+
+@intrinsic
+def larger_size(_: Any, peak: Any, value: Any) -> Any:
+    """max(peak, |value|)"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _larger(builder, _absolute(builder, args[1]), args[0])
+
+    return vector(vector, vector), emit
 
 
 @intrinsic
@@ -185,18 +252,45 @@ def where_above(_: Any, a: Any, b: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic
+def flush_tiny(_: Any, value: Any) -> Any:
+    """Zero the tiny lanes. A free decay would otherwise reach subnormal numbers, which are slow."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        tiny = builder.fcmp_ordered("<", _absolute(builder, args[0]), ir.Constant(_VECTOR, [_TINY] * LANES))
+        return builder.select(tiny, ir.Constant(_VECTOR, [0.0] * LANES), args[0])
+
+    return vector(vector), emit
+
+
+# From a vector to a number
+
+
+@intrinsic
+def lane(_: Any, value: Any, index: Any) -> Any:
+    """value[index]"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return types.float64(vector, types.intp), emit
+
+
+@intrinsic
 def lanes_above(_: Any, a: Any, b: Any) -> Any:
     """A bit for each lane, set where a > b."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(LANES)), ir.IntType(64))
+        bits = builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
 
     return types.int64(vector, vector), emit
 
 
-def _fold(builder: Any, value: Any, combine: Any) -> Any:
-    for half in (LANES >> power for power in range(1, LANES.bit_length())):
-        value = combine(value, _shuffle(builder, value, value, [k ^ half for k in range(LANES)]))
+def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine the two halves of a vector, then the halves of that, until one number is left."""
+    for bit in reversed(_BITS):
+        partners = _shuffle(builder, value, value, [k ^ bit for k in range(LANES)])
+        value = combine(value, partners)
     return builder.extract_element(value, _INDEX(0))
 
 
@@ -215,40 +309,6 @@ def largest(_: Any, value: Any) -> Any:
     """The largest of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _fold(builder, args[0], lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+        return _fold(builder, args[0], lambda a, b: _larger(builder, a, b))
 
     return types.float64(vector), emit
-
-
-@intrinsic
-def flush_tiny(_: Any, value: Any) -> Any:
-    """Zero the lanes under 1e-200. A free decay would otherwise reach subnormal numbers, which are slow."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        tiny = builder.fcmp_ordered("<", _call(builder, "fabs", args), ir.Constant(_VECTOR, [1e-200] * LANES))
-        return builder.select(tiny, ir.Constant(_VECTOR, [0.0] * LANES), args[0])
-
-    return vector(vector), emit
-
-
-@intrinsic
-def transpose(_: Any, array: Any, index: Any) -> Any:
-    """Transpose, in place, the LANES x LANES tile of float64 that starts at `index`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        places = [
-            _address(context, builder, array, args[0], builder.add(args[1], args[1].type(row * LANES)))
-            for row in range(LANES)
-        ]
-        rows = [builder.load(place, align=8) for place in places]
-        for bit in (1 << power for power in range(LANES.bit_length() - 1)):
-            # Swap this bit of the row number with the same bit of the lane number.
-            low = [LANES + k - bit if k & bit else k for k in range(LANES)]
-            high = [LANES + k if k & bit else k + bit for k in range(LANES)]
-            for row in (row for row in range(LANES) if not row & bit):
-                a, b = rows[row], rows[row + bit]
-                rows[row], rows[row + bit] = _shuffle(builder, a, b, low), _shuffle(builder, a, b, high)
-        for place, row in zip(places, rows, strict=True):
-            builder.store(row, place, align=8)
-
-    return types.void(array, types.intp), emit

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 
 from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
-from structsim.kernels.direct import Csr, folded_steps, sparse_steps
+from structsim.kernels.direct import Csr, LuFactors, folded_steps, sparse_steps
 from structsim.kernels.oscillators import Quantity, fine_substeps
 from structsim.solvers.massless import Equations
 
@@ -27,7 +27,7 @@ Stepper = Callable[[Array, Array], None]
 
 def _csr(matrix: Sparse) -> Csr:
     matrix = sparse.csr_array(matrix)
-    return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
+    return Csr(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,9 @@ class Direct:
             lu = splu(sparse.csc_array(effective), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0)
         except RuntimeError:
             raise InputError("M + gamma h C + beta h^2 K is singular; check K for negative stiffness") from None
-        factors = _csr(sparse.tril(lu.L, -1)), _csr(sparse.triu(lu.U, 1)), lu.U.diagonal(), lu.perm_r, lu.perm_c
+        factors = LuFactors(
+            _csr(sparse.tril(lu.L, -1)), _csr(sparse.triu(lu.U, 1)), lu.U.diagonal(), lu.perm_r, lu.perm_c
+        )
         residual = sparse.csr_array(sparse.hstack([-system.stiffness, -system.damping, system.pattern]))
         balance = _csr(residual)
 

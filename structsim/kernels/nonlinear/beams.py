@@ -6,52 +6,80 @@ takes back (I - H) of each change in p. Newton's method makes them agree with wh
 
 from structsim.arrays import Array
 from structsim.kernels import kernel
-from structsim.kernels.nonlinear.sections import plastic_deformation, plastic_flexibility, section_stresses
-from structsim.kernels.nonlinear.state import BASIC, SECTIONS, TOLERANCE, WEIGHTS, Members, Steel
+from structsim.kernels.nonlinear.sections import (
+    plastic_deformation,
+    plastic_flexibility,
+    section_deformation,
+    section_stresses,
+)
+from structsim.kernels.nonlinear.state import (
+    BASIC,
+    RESULTANT_OF,
+    RESULTANTS,
+    SECTIONS,
+    TOLERANCE,
+    WEIGHTS,
+    MemberTable,
+    Steel,
+)
 
-_ITERATIONS = 100
-# Rows of the scratch array
-FORCE, GROWTH, _D_FORCE, _D_GROWTH = 0, 1, 2, 3
-_RESIDUAL, _D_PLASTIC, _D_WHOLE = 4, 4 + SECTIONS, 4 + 2 * SECTIONS
-_FLEXIBILITY = 4 + 3 * SECTIONS
-_MEMBER, _SYSTEM = _FLEXIBILITY + 3 * SECTIONS, _FLEXIBILITY + 3 * SECTIONS + BASIC
+_ITERATIONS = 100  # a few are usual; this only ends a search that cannot succeed
+_MISFIT = 0.1 * TOLERANCE  # of the yield stress: finer than the sweeps' tolerance, so that they can settle
+_UPHILL = 1e-4  # of the first slope: an opposite slope under this does not count as having passed the lowest energy
+# The share of a step that is drawn back lies between these, so that the search neither stalls nor undoes the step.
+_LEAST_RETREAT = 0.05
+_MOST_RETREAT = 0.9
+
+# Rows of the scratch array. A name that starts with _D_ is a part of Newton's direction.
+FORCE = 0  # s
+GROWTH = 1  # the change of p so far
+_D_FORCE = 2
+_D_GROWTH = 3
+_RESIDUAL = 4  # r, by section
+_D_PLASTIC = _RESIDUAL + SECTIONS  # by section
+_D_WHOLE = _D_PLASTIC + SECTIONS  # by section
+_SECTION_FLEXIBILITY = _D_WHOLE + SECTIONS  # T: a matrix for each section
+_MEMBER_FLEXIBILITY = _SECTION_FLEXIBILITY + RESULTANTS * SECTIONS  # F
+_SYSTEM = _MEMBER_FLEXIBILITY + BASIC  # I + (I - H) F
 WORK_ROWS = _SYSTEM + BASIC
-_STRESS_OF = (0, 1, 1, 2, 2)  # the section stress that each basic force acts on
 
 
 @kernel
-def solve_member(members: Members, steel: Steel, member: int, lane: int, own: Array, work: Array) -> bool:
-    """From the forces s in work[FORCE], find the change of p, as work[GROWTH]. `own` is H."""
+def solve_member(members: MemberTable, steel: Steel, member: int, lane: int, own: Array, work: Array) -> bool:
+    """From the forces s in work[FORCE], find the change of p, as work[GROWTH]. `own` is H. It says if it converged."""
     work[GROWTH] = 0.0
-    descent = length = 0.0
+    descent = 0.0  # at the start of the current step
+    length = 0.0  # of that step, as a share of Newton's
     for _ in range(_ITERATIONS):
-        if _residual(members, steel, member, lane, work) < 0.1 * TOLERANCE * members.strength[member]:
+        if _residual(members, steel, member, lane, work) < _MISFIT * members.strength[member]:
             return True
-        # The energy is convex, so a step that passed its lowest point is drawn back.
+        # The energy is convex, so a step that passed its lowest point is drawn back, by the secant rule.
         slope = _descent(work)
-        if length and slope < -1e-4 * descent:
-            back = length * min(max(slope / (slope - descent), 0.05), 0.9)
+        if length and slope < -_UPHILL * descent:
+            back = length * min(max(slope / (slope - descent), _LEAST_RETREAT), _MOST_RETREAT)
             _move(steel, member, lane, -back, work)
             length -= back
         else:
             _direction(members, steel, member, lane, own, work)
-            descent, length = _descent(work), 1.0
-            _move(steel, member, lane, 1.0, work)
+            descent = _descent(work)
+            length = 1.0
+            _move(steel, member, lane, length, work)
     return False
 
 
 @kernel
-def _residual(members: Members, steel: Steel, member: int, lane: int, work: Array) -> float:
+def _residual(members: MemberTable, steel: Steel, member: int, lane: int, work: Array) -> float:
     """What the fibres would add to each section's plastic deformation, and the sum of its sizes."""
     misfit = 0.0
     for section in range(SECTIONS):
-        plastic, whole = steel.sections[lane, member, section], steel.strains[lane, member, section]
-        stresses = section_stresses(members, member, section, work[FORCE])
-        d = stresses[0] + plastic[0], stresses[1] + plastic[1], stresses[2] + plastic[2]
+        plastic = steel.sections[lane, member, section]
+        d = section_deformation(members, member, section, work[FORCE], plastic)
         found = plastic_deformation(members, member, d, steel.fibres[lane, member, section])
-        for i in range(3):
-            whole[i], work[_RESIDUAL + section, i] = d[i], found[i] - plastic[i]
-            misfit += abs(found[i] - plastic[i])
+        for i in range(RESULTANTS):
+            residual = found[i] - plastic[i]
+            steel.strains[lane, member, section, i] = d[i]
+            work[_RESIDUAL + section, i] = residual
+            misfit += abs(residual)
     return misfit
 
 
@@ -60,46 +88,75 @@ def _descent(work: Array) -> float:
     """How fast the energy falls along the current direction."""
     rate = 0.0
     for section in range(SECTIONS):
-        for i in range(3):
+        for i in range(RESULTANTS):
             rate += WEIGHTS[section] * work[_D_WHOLE + section, i] * work[_RESIDUAL + section, i]
     return rate
 
 
 @kernel
 def _move(steel: Steel, member: int, lane: int, length: float, work: Array) -> None:
+    """Go this far along the current direction."""
     for i in range(BASIC):
         work[FORCE, i] += length * work[_D_FORCE, i]
         work[GROWTH, i] += length * work[_D_GROWTH, i]
     for section in range(SECTIONS):
-        for i in range(3):
+        for i in range(RESULTANTS):
             steel.sections[lane, member, section, i] += length * work[_D_PLASTIC + section, i]
 
 
 @kernel
-def _direction(members: Members, steel: Steel, member: int, lane: int, own: Array, work: Array) -> None:
+def _direction(members: MemberTable, steel: Steel, member: int, lane: int, own: Array, work: Array) -> None:
     """Newton's step. A section with plastic flexibility T and residual r gains g + T b ds, where g = r + T r.
 
     With F = sum(w b^T T b), the forces follow from (I + (I - H) F) ds = -(I - H) sum(w b^T g).
     """
-    flexibility, system = work[_MEMBER : _MEMBER + BASIC], work[_SYSTEM : _SYSTEM + BASIC]
-    growth, force = work[_D_GROWTH], work[_D_FORCE]
-    flexibility[:], growth[:] = 0.0, 0.0
+    _linearise_sections(members, steel, member, lane, work)
+    _solve_forces(own, work)
     for section in range(SECTIONS):
-        t, r, g = work[_FLEXIBILITY + 3 * section :], work[_RESIDUAL + section], work[_D_PLASTIC + section]
-        d, m = steel.strains[lane, member, section], members.moments[member, section]
+        t = work[_SECTION_FLEXIBILITY + RESULTANTS * section :]
+        g = work[_D_PLASTIC + section]
+        stresses = section_stresses(members, member, section, work[_D_FORCE])
+        for i in range(RESULTANTS):
+            g[i] += t[i, 0] * stresses[0] + t[i, 1] * stresses[1] + t[i, 2] * stresses[2]
+            work[_D_WHOLE + section, i] = g[i] + stresses[i]
+
+
+@kernel
+def _linearise_sections(members: MemberTable, steel: Steel, member: int, lane: int, work: Array) -> None:
+    """Find each section's T and g, and the member's F and sum(w b^T g)."""
+    flexibility = work[_MEMBER_FLEXIBILITY : _MEMBER_FLEXIBILITY + BASIC]
+    growth = work[_D_GROWTH]
+    flexibility[:] = 0.0
+    growth[:] = 0.0
+    for section in range(SECTIONS):
+        t = work[_SECTION_FLEXIBILITY + RESULTANTS * section :]
+        r = work[_RESIDUAL + section]
+        g = work[_D_PLASTIC + section]
+        d = steel.strains[lane, member, section]
         plastic_flexibility(members, member, (d[0], d[1], d[2]), steel.fibres[lane, member, section], t)
-        for i in range(3):
+        for i in range(RESULTANTS):
             g[i] = r[i] + t[i, 0] * r[0] + t[i, 1] * r[1] + t[i, 2] * r[2]
-        b = 1.0, m[0], m[1], m[2], m[3]
+        moments = members.moments[member, section]
+        b = 1.0, moments[0], moments[1], moments[2], moments[3]  # each column's only entry
         for i in range(BASIC):
-            growth[i] += WEIGHTS[section] * b[i] * g[_STRESS_OF[i]]
+            growth[i] += WEIGHTS[section] * b[i] * g[RESULTANT_OF[i]]
             for j in range(BASIC):
-                flexibility[i, j] += WEIGHTS[section] * b[i] * t[_STRESS_OF[i], _STRESS_OF[j]] * b[j]
+                flexibility[i, j] += WEIGHTS[section] * b[i] * t[RESULTANT_OF[i], RESULTANT_OF[j]] * b[j]
+
+
+@kernel
+def _solve_forces(own: Array, work: Array) -> None:
+    """Find ds, and add F ds to the growth of p."""
+    flexibility = work[_MEMBER_FLEXIBILITY : _MEMBER_FLEXIBILITY + BASIC]
+    system = work[_SYSTEM : _SYSTEM + BASIC]
+    growth = work[_D_GROWTH]
+    force = work[_D_FORCE]
     for i in range(BASIC):
         force[i] = -growth[i]
         for j in range(BASIC):
             force[i] += own[i, j] * growth[j]
-            entry = (i == j) + flexibility[i, j]
+            identity = 1.0 if i == j else 0.0
+            entry = identity + flexibility[i, j]
             for k in range(BASIC):
                 entry -= own[i, k] * flexibility[k, j]
             system[i, j] = entry
@@ -107,12 +164,6 @@ def _direction(members: Members, steel: Steel, member: int, lane: int, own: Arra
     for i in range(BASIC):
         for j in range(BASIC):
             growth[i] += flexibility[i, j] * force[j]
-    for section in range(SECTIONS):
-        t, g = work[_FLEXIBILITY + 3 * section :], work[_D_PLASTIC + section]
-        stresses = section_stresses(members, member, section, force)
-        for i in range(3):
-            g[i] += t[i, 0] * stresses[0] + t[i, 1] * stresses[1] + t[i, 2] * stresses[2]
-            work[_D_WHOLE + section, i] = g[i] + stresses[i]
 
 
 @kernel

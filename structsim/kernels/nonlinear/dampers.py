@@ -4,25 +4,53 @@ import math
 
 from structsim.arrays import Array
 from structsim.kernels import kernel
-from structsim.kernels.nonlinear.state import Dampers
+from structsim.kernels.nonlinear.state import DamperTable
 
-# A damper's fields: its state after the last step, a tangent to its force at the end of this one, and its gauges.
-FORCE, STROKE, VELOCITY, _AT, _VALUE, _SLOPE, ORIGIN, PEAK_FORCE, PEAK_STROKE, ENERGY = range(10)
+# A damper's fields. First, its state after the last step:
+FORCE = 0
+STROKE = 1
+VELOCITY = 2
+# A tangent to its force at the end of this step, as a function of the end velocity:
+_TANGENT_VELOCITY = 3  # NaN while there is none
+_TANGENT_FORCE = 4
+_TANGENT_SLOPE = 5
+# Its gauges:
+ORIGIN = 6  # the stroke under gravity
+PEAK_FORCE = 7
+PEAK_STROKE = 8
+ENERGY = 9
 FIELDS = 10
+
 _ERROR = 3e-4  # of the second-order result of a sub-step; the third-order one is kept
+_SHORTEST = 2.0**-30  # of a step: a sub-step this short is accepted whatever its error, so that the step ends
+_SMALL_FORCE = 1e-3  # of the force's scale: the dashpot's slope, zero or infinite at no force, is taken no lower
+# The next sub-step aims a little under the allowed error, and changes its length by no more than these factors.
+_SAFETY = 0.85
+_MOST_SHRINKING = 0.2
+_MOST_GROWTH = 4.0
+_SERIES_RANGE = 0.02  # nearer to zero, the closed forms of the phi functions lose their digits
 _NEAR = 0.01  # how far, as a share of the velocity, a tangent is trusted
-_SHORTEST = 2.0**-30
+_ITERATIONS = 100  # enough for bisection alone to reach the last digit
 
 
 @kernel
 def _phi(z: float) -> tuple[float, float, float]:
-    """(e^z - 1) / z, and the next two functions of its series."""
-    if z > -0.02:
-        third = 1 / 6 + z * (1 / 24 + z * (1 / 120 + z / 720))
-        return 1 + z * (0.5 + z * third), 0.5 + z * third, third
-    first = (math.exp(z) - 1) / z
-    second = (first - 1) / z
-    return first, second, (second - 0.5) / z
+    """(e^z - 1) / z, and the next two functions of its series. z is never positive."""
+    if z > -_SERIES_RANGE:
+        phi3 = 1 / 6 + z * (1 / 24 + z * (1 / 120 + z / 720))
+        phi2 = 0.5 + z * phi3
+        phi1 = 1 + z * phi2
+        return phi1, phi2, phi3
+    phi1 = (math.exp(z) - 1) / z
+    phi2 = (phi1 - 1) / z
+    phi3 = (phi2 - 0.5) / z
+    return phi1, phi2, phi3
+
+
+@kernel
+def _flow(force: float, c: float, exponent: float) -> float:
+    """The dashpot's velocity under a force."""
+    return math.copysign(abs(force / c) ** (1 / exponent), force)
 
 
 @kernel
@@ -34,51 +62,77 @@ def end_force(
     Sub-steps of an exponential Rosenbrock method (exprb32) adapt to its error. It is stable however stiff the spring.
     """
     speed = max(abs(v0), abs(v1))
-    scale = max(abs(force), min(c * speed**exponent, k * speed * dt), 1e-100)
-    done, length, slope = 0.0, 1.0, 0.0
-    flow = math.copysign(abs(force / c) ** (1 / exponent), force)
+    reachable = min(c * speed**exponent, k * speed * dt)  # the dashpot and the spring each limit the force
+    scale = max(abs(force), reachable, 1e-100)
+    small = _SMALL_FORCE * scale
+    done = 0.0  # share of the step
+    length = 1.0  # of the next sub-step, likewise
+    slope = 0.0
+    flow = _flow(force, c, exponent)
     while done < 1:
         length = min(length, 1 - done)
-        h, floor = length * dt, 1e-3 * scale
-        softness = (flow / force if abs(force) > floor else (floor / c) ** (1 / exponent) / floor) / exponent
-        first, second, third = _phi(-k * h * softness)
-        step = k * h * (first * (v0 + done * (v1 - v0) - flow) + second * length * (v1 - v0))
-        reached = math.copysign(abs((force + step) / c) ** (1 / exponent), force + step)
-        error = -2 * k * h * third * (reached - flow - softness * step)
-        if not abs(error) > _ERROR * scale or length < _SHORTEST:
-            slope += k * h * (first * (done - softness * slope) + second * length)
-            force, done = force + step + error, done + length
-            flow = math.copysign(abs(force / c) ** (1 / exponent), force)
-        length *= min(max(0.85 * (_ERROR * scale / (abs(error) + 1e-300)) ** (1 / 3), 0.2), 4.0)
+        h = length * dt
+        secant = flow / force if abs(force) > small else (small / c) ** (1 / exponent) / small
+        softness = secant / exponent  # d flow / d force
+        phi1, phi2, phi3 = _phi(-k * h * softness)
+        change = k * h * (phi1 * (v0 + done * (v1 - v0) - flow) + phi2 * length * (v1 - v0))
+        error = -2 * k * h * phi3 * (_flow(force + change, c, exponent) - flow - softness * change)
+        if not abs(error) > _ERROR * scale or length < _SHORTEST:  # NaN passes, and fails the step later
+            slope += k * h * (phi1 * (done - softness * slope) + phi2 * length)
+            force = force + change + error
+            done += length
+            flow = _flow(force, c, exponent)
+        factor = _SAFETY * (_ERROR * scale / (abs(error) + 1e-300)) ** (1 / 3)
+        length *= min(max(factor, _MOST_SHRINKING), _MOST_GROWTH)
     return force, slope
 
 
 @kernel
+def _tangent_holds(state: Array, velocity: float, k: float, rate: float) -> bool:
+    """Whether the stored tangent was taken near this end velocity."""
+    unloading = abs(state[FORCE]) * rate / k  # the velocity that would relax the spring in one step
+    return abs(velocity - state[_TANGENT_VELOCITY]) <= _NEAR * max(abs(velocity), unloading)
+
+
+@kernel
 def solve_damper(
-    dampers: Dampers, damper: int, state: Array, stroke: float, force: float, own: float, rate: float
+    dampers: DamperTable, damper: int, state: Array, stroke: float, force: float, own: float, rate: float
 ) -> float:
-    """The force that agrees with the stroke, which each added newton shortens by `own`. `rate` is 2 / dt."""
-    k, c, exponent = dampers.stiffness[damper], dampers.coefficient[damper], dampers.exponent[damper]
-    give = rate * own
+    """The force that agrees with the stroke, which each added newton shortens by `own`. `rate` is 2 / dt.
+
+    Newton's method finds the end velocity, inside a bracket that narrows.
+    """
+    k = dampers.stiffness[damper]
+    c = dampers.coefficient[damper]
+    exponent = dampers.exponent[damper]
+    give = rate * own  # the end velocity that a newton takes away
     free = rate * (stroke - state[STROKE]) - state[VELOCITY] + give * force  # the end velocity without any force
-    velocity, low, high = free - give * force, -math.inf, math.inf
-    for _ in range(100):
-        if not abs(velocity - state[_AT]) <= _NEAR * max(abs(velocity), abs(state[FORCE]) * rate / k):
-            state[_AT] = velocity
-            state[_VALUE], state[_SLOPE] = end_force(k, c, exponent, state[FORCE], state[VELOCITY], velocity, 2 / rate)
-        force = (state[_VALUE] + state[_SLOPE] * (free - state[_AT])) / (1 + state[_SLOPE] * give)
+    velocity = free - give * force
+    low, high = -math.inf, math.inf
+    for _ in range(_ITERATIONS):
+        if not _tangent_holds(state, velocity, k, rate):
+            state[_TANGENT_VELOCITY] = velocity
+            tangent = end_force(k, c, exponent, state[FORCE], state[VELOCITY], velocity, 2 / rate)
+            state[_TANGENT_FORCE], state[_TANGENT_SLOPE] = tangent
+        tried = state[_TANGENT_VELOCITY]
+        slope = state[_TANGENT_SLOPE]
+        force = (state[_TANGENT_FORCE] + slope * (free - tried)) / (1 + slope * give)
         velocity = free - give * force
-        if abs(velocity - state[_AT]) <= _NEAR * max(abs(velocity), abs(state[FORCE]) * rate / k):
+        if _tangent_holds(state, velocity, k, rate):
             break
-        low, high = (state[_AT], high) if velocity > state[_AT] else (low, state[_AT])
+        if velocity > tried:
+            low = tried
+        else:
+            high = tried
         if not low < velocity < high:  # Newton's method can leap to and fro across a sharp knee
             velocity = (low + high) / 2
-        state[_AT] = math.nan
+        state[_TANGENT_VELOCITY] = math.nan
     return force
 
 
 @kernel
 def commit_damper(state: Array, stroke: float, force: float, rate: float, gauged: bool) -> None:
+    """End a step at this stroke and force. `rate` is 2 / dt, or zero while the frame settles under gravity."""
     if gauged:
         state[ENERGY] += (force + state[FORCE]) / 2 * (stroke - state[STROKE])
         state[PEAK_FORCE] = max(state[PEAK_FORCE], abs(force))
@@ -86,4 +140,6 @@ def commit_damper(state: Array, stroke: float, force: float, rate: float, gauged
     if not rate:
         state[ORIGIN] = stroke
     state[VELOCITY] = rate * (stroke - state[STROKE]) - state[VELOCITY]
-    state[FORCE], state[STROKE], state[_AT] = force, stroke, math.nan
+    state[FORCE] = force
+    state[STROKE] = stroke
+    state[_TANGENT_VELOCITY] = math.nan

@@ -5,48 +5,62 @@ Y is zero but for the separators above the element, so both cost a few hundred p
 """
 
 from structsim.kernels import kernel, simd
-from structsim.kernels.nonlinear.state import BASIC, Batch
-from structsim.kernels.panels import Panels, multiply
+from structsim.kernels.block_sparse import BlockSparseRows, multiply
+from structsim.kernels.nonlinear.state import BASIC, Batch, Influences, Parts
 from structsim.kernels.simd import LANES, fma, load, splat, store, total, transpose
 
 _NEGLIGIBLE = 1e-12  # a chunk's share of its column's squared length
 
 
 @kernel
-def learn(batch: Batch, forward: Panels, element: int) -> None:
+def learn(batch: Batch, forward: BlockSparseRows, element: int) -> None:
     """Find an element's Y and H. When the pool is full, all others are forgotten, and are found again as needed."""
-    elements, parts, cache, x = batch.elements, batch.parts, batch.influences, batch.influences.scratch
-    chunks, width = len(batch.active.changed), elements.width[element]
+    elements = batch.elements
+    parts = batch.parts
+    cache = batch.influences
+    x = cache.scratch
+    chunks = len(batch.active.changed)
     if cache.used[0] + BASIC * chunks > len(cache.chunks):
-        cache.known[:], cache.used[0] = False, 0
+        cache.known[:] = False
+        cache.used[0] = 0
+    # One forward solve gives all of Y, with a lane for each of the element's deformations.
     for k in range(elements.reach[element]):
-        for i in range(width):
+        for i in range(elements.width[element]):
             x[parts.held + elements.dofs[element, k], i] = elements.rows[element, k, i]
     multiply(forward, x)
     for k in range(elements.reach[element]):
         x[parts.held + elements.dofs[element, k]] = 0.0
-    for i in range(width):
-        products = splat(0.0)
-        for row in range(parts.y, parts.held):
-            products = fma(splat(x[row, i]), load(x, row * LANES), products)
-        for j in range(BASIC):
-            cache.own[element, i, j] = elements.volume[element] * simd.lane(products, j)
-        cache.spans[element, i, 0] = cache.used[0]
-        for chunk in range(chunks):
-            for k in range(LANES):
-                cache.values[cache.used[0], k] = x[parts.y + chunk * LANES + k, i]
-            values = load(cache.values, cache.used[0] * LANES)
-            if elements.volume[element] * total(values * values) > _NEGLIGIBLE * cache.own[element, i, i]:
-                cache.chunks[cache.used[0]] = chunk
-                cache.used[0] += 1
-        cache.spans[element, i, 1] = cache.used[0]
+    for i in range(elements.width[element]):
+        _keep_column(cache, parts, element, i, elements.volume[element])
     cache.known[element] = True
+
+
+@kernel
+def _keep_column(cache: Influences, parts: Parts, element: int, i: int, volume: float) -> None:
+    """From the Y in the scratch vector, take row i of H, and put column i's chunks that matter in the pool."""
+    x = cache.scratch
+    products = splat(0.0)
+    for row in range(parts.y, parts.held):
+        products = fma(splat(x[row, i]), load(x, row * LANES), products)
+    for j in range(BASIC):
+        cache.own[element, i, j] = volume * simd.lane(products, j)
+    cache.spans[element, i, 0] = cache.used[0]
+    for chunk in range((parts.held - parts.y) // LANES):
+        entry = cache.used[0]
+        for k in range(LANES):
+            cache.values[entry, k] = x[parts.y + chunk * LANES + k, i]
+        values = load(cache.values, entry * LANES)
+        if volume * total(values * values) > _NEGLIGIBLE * cache.own[element, i, i]:
+            cache.chunks[entry] = chunk
+            cache.used[0] += 1
+    cache.spans[element, i, 1] = cache.used[0]
 
 
 @kernel
 def felt(batch: Batch, element: int, i: int, lane: int) -> float:
     """What the changes so far have added to deformation i."""
-    cache, products = batch.influences, splat(0.0)
+    cache = batch.influences
+    products = splat(0.0)
     for k in range(cache.spans[element, i, 0], cache.spans[element, i, 1]):
         change = load(batch.active.change, (cache.chunks[k] * LANES + lane) * LANES)
         products = fma(load(cache.values, k * LANES), change, products)
@@ -56,7 +70,9 @@ def felt(batch: Batch, element: int, i: int, lane: int) -> float:
 @kernel
 def exert(batch: Batch, element: int, i: int, lane: int, growth: float) -> None:
     """Add to p[i], and with it to the pseudo-forces and to the change of y."""
-    elements, cache, active = batch.elements, batch.influences, batch.active
+    elements = batch.elements
+    cache = batch.influences
+    active = batch.active
     batch.plastic[element, i, lane] += growth
     force = elements.volume[element] * growth
     for k in range(elements.reach[element]):
@@ -73,7 +89,7 @@ def apply_changes(batch: Batch) -> None:
     active = batch.active
     for chunk in range(len(active.changed)):
         if active.changed[chunk]:
-            transpose(active.change, chunk * LANES * LANES)
+            transpose(active.change, chunk * LANES * LANES)  # from (lane, DOF) to (DOF, lane)
             for row in range(chunk * LANES, (chunk + 1) * LANES):
                 place = (batch.parts.y + row) * LANES
                 store(batch.x, place, load(batch.x, place) + load(active.change, row * LANES))

@@ -1,58 +1,69 @@
 """Fibre sections of bilinear steel with kinematic hardening. A section's fibres lie side by side in a vector."""
 
-from typing import Any
-
 from structsim.arrays import Array
 from structsim.kernels import kernel
-from structsim.kernels.nonlinear.state import SECTIONS, Members, Steel
-from structsim.kernels.simd import LANES, fma, largest, load, size, splat, store, total, where_above
+from structsim.kernels.nonlinear.state import ENDS, SECTIONS, MemberTable, Steel
+from structsim.kernels.simd import LANES, Vector, fma, largest, load, size, splat, store, total, where_above
 
-Triple = tuple[float, float, float]
-_LEAST_HARDENING = 1e-5  # in tangents only, which must be invertible
+Triple = tuple[float, float, float]  # a section's axial, strong and weak parts
+# A fully plastic section has no stiffness to invert. Only Newton's tangent gets this slope, so no result holds it.
+_LEAST_HARDENING = 1e-5
 
 
 @kernel
-def section_stresses(members: Members, member: int, section: int, s: Array) -> Triple:
+def section_stresses(members: MemberTable, member: int, section: int, s: Array) -> Triple:
     """b s: the axial and two bending stresses that equilibrium asks of a section."""
     b = members.moments[member, section]
     return s[0], b[0] * s[1] + b[1] * s[2], b[2] * s[3] + b[3] * s[4]
 
 
 @kernel
-def _layout(members: Members, member: int) -> Any:
+def section_deformation(members: MemberTable, member: int, section: int, s: Array, plastic: Array) -> Triple:
+    """d = b s + the section's plastic deformation"""
+    elastic = section_stresses(members, member, section, s)
+    return elastic[0] + plastic[0], elastic[1] + plastic[1], elastic[2] + plastic[2]
+
+
+@kernel
+def _layout(members: MemberTable, member: int) -> tuple[Vector, Vector, Vector]:
+    """Each fibre's share of the area, and its distances z and y from the strong and the weak axis."""
     first = members.shape[member] * 3 * LANES
     return load(members.fibres, first), load(members.fibres, first + LANES), load(members.fibres, first + 2 * LANES)
 
 
 @kernel
-def _fibre_strains(members: Members, member: int, d: Triple) -> Any:
+def _fibre_strains(members: MemberTable, member: int, d: Triple) -> Vector:
+    """Plane sections stay plane."""
     _, z, y = _layout(members, member)
     return fma(splat(d[2]), y, fma(splat(d[1]), z, splat(d[0])))
 
 
 @kernel
-def _overstress(members: Members, member: int, strain: Any, plastic: Any) -> Any:
+def _overstress(members: MemberTable, member: int, strain: Vector, plastic: Vector) -> Vector:
     """A fibre's elastic trial stress, counted from the middle of its elastic band."""
     return strain - plastic * splat(1 / (1 - members.hardening[member]))
 
 
 @kernel
-def _flow(members: Members, member: int, strain: Any, plastic: Any) -> Any:
+def _flow(members: MemberTable, member: int, strain: Vector, plastic: Vector) -> Vector:
     """The plastic strain that a step adds, by return mapping."""
-    stress, top, zero = _overstress(members, member, strain, plastic), splat(members.strength[member]), splat(0.0)
-    excess = where_above(stress, top, stress - top, where_above(zero - top, stress, stress + top, zero))
+    stress = _overstress(members, member, strain, plastic)
+    strength = splat(members.strength[member])
+    zero = splat(0.0)
+    compressive_excess = where_above(zero - strength, stress, stress + strength, zero)
+    excess = where_above(stress, strength, stress - strength, compressive_excess)
     return excess * splat(1 - members.hardening[member])
 
 
 @kernel
-def demand(members: Members, member: int, d: Triple, plastic: Array) -> float:
+def demand(members: MemberTable, member: int, d: Triple, plastic: Array) -> float:
     """The largest trial stress over the yield stress. `plastic` holds the fibres' strains from the last step."""
     stress = _overstress(members, member, _fibre_strains(members, member, d), load(plastic, 0))
     return float(largest(size(stress)) / members.strength[member])
 
 
 @kernel
-def plastic_deformation(members: Members, member: int, d: Triple, plastic: Array) -> Triple:
+def plastic_deformation(members: MemberTable, member: int, d: Triple, plastic: Array) -> Triple:
     """The plastic part of a section deformation d."""
     area, z, y = _layout(members, member)
     before = load(plastic, 0)
@@ -61,15 +72,23 @@ def plastic_deformation(members: Members, member: int, d: Triple, plastic: Array
 
 
 @kernel
-def plastic_flexibility(members: Members, member: int, d: Triple, plastic: Array, out: Array) -> None:
+def plastic_flexibility(members: MemberTable, member: int, d: Triple, plastic: Array, out: Array) -> None:
     """out[:3, :3] = the section's tangent flexibility at d, less the elastic one, which is the identity."""
     area, z, y = _layout(members, member)
     stress = _overstress(members, member, _fibre_strains(members, member, d), load(plastic, 0))
-    lost = area * splat(1 - max(members.hardening[member], _LEAST_HARDENING))
-    lost = where_above(size(stress), splat(members.strength[member]), lost, splat(0.0))
-    k00, k11, k22 = 1 - total(lost), 1 - total(lost * z * z), 1 - total(lost * y * y)
-    k01, k02, k12 = -total(lost * z), -total(lost * y), -total(lost * z * y)
-    c00, c01, c02 = k11 * k22 - k12 * k12, k02 * k12 - k01 * k22, k01 * k12 - k02 * k11
+    softening = area * splat(1 - max(members.hardening[member], _LEAST_HARDENING))
+    lost = where_above(size(stress), splat(members.strength[member]), softening, splat(0.0))
+    # The tangent stiffness is the identity, less what the yielding fibres have lost.
+    k00 = 1 - total(lost)
+    k11 = 1 - total(lost * z * z)
+    k22 = 1 - total(lost * y * y)
+    k01 = -total(lost * z)
+    k02 = -total(lost * y)
+    k12 = -total(lost * z * y)
+    # Its inverse is its cofactors over its determinant.
+    c00 = k11 * k22 - k12 * k12
+    c01 = k02 * k12 - k01 * k22
+    c02 = k01 * k12 - k02 * k11
     scale = 1 / (k00 * c00 + k01 * c01 + k02 * c02)
     out[0, 0] = c00 * scale - 1
     out[1, 1] = (k00 * k22 - k02 * k02) * scale - 1
@@ -80,22 +99,25 @@ def plastic_flexibility(members: Members, member: int, d: Triple, plastic: Array
 
 
 @kernel
-def commit_fibres(members: Members, steel: Steel, member: int, lane: int, late_share: float, gauged: bool) -> None:
+def commit_fibres(members: MemberTable, steel: Steel, member: int, lane: int, late_share: float, gauged: bool) -> None:
     """Keep an active member's new plastic strains, and bound the stresses that they lock in."""
     locked = 0.0
     for section in range(SECTIONS):
-        d, own = steel.strains[lane, member, section], steel.sections[lane, member, section]
-        fibres, late = steel.fibres[lane, member, section], steel.late_fibres[lane, member, section]
+        d = steel.strains[lane, member, section]
+        fibres = steel.fibres[lane, member, section]
+        late = steel.late_fibres[lane, member, section]
         strain = _fibre_strains(members, member, (d[0], d[1], d[2]))
         flow = _flow(members, member, strain, load(fibres, 0))
         plastic = load(fibres, 0) + flow
         if largest(size(flow)) > 0:
             store(fibres, 0, plastic)
             store(late, 0, fma(flow, splat(late_share), load(late, 0)))
-            if gauged and section != 1:  # a yielded member sets its records only while it flows
+            if gauged and section in ENDS:  # a yielded member sets its records only while it flows
                 extremes = steel.extremes[lane, member]
                 extremes[0] = max(extremes[0], largest(size(strain - plastic)))
                 extremes[1] = max(extremes[1], largest(size(strain)))
-        unloaded = _overstress(members, member, _fibre_strains(members, member, (own[0], own[1], own[2])), plastic)
+        permanent = steel.sections[lane, member, section]
+        strain_without_load = _fibre_strains(members, member, (permanent[0], permanent[1], permanent[2]))
+        unloaded = _overstress(members, member, strain_without_load, plastic)
         locked = max(locked, largest(size(unloaded)))
     steel.limit[member, lane] = members.strength[member] - locked

@@ -8,15 +8,20 @@ A damper is an element with one deformation, its stroke, and p = -force.
 from typing import NamedTuple
 
 from structsim.arrays import Array
-from structsim.kernels.panels import Panels
+from structsim.kernels.block_sparse import BlockSparseRows
 
 BASIC = 5  # stretch; then, for the strong and the weak plane, a linear and a uniform moment
-SECTIONS = 3
+SECTIONS = 3  # a member's two ends and its middle
+ENDS = (0, SECTIONS - 1)
 WEIGHTS = (1 / 6, 2 / 3, 1 / 6)  # Lobatto's
+RESULTANTS = 3  # of a section: its axial stress, and its strong and weak bending stresses
+RESULTANT_OF = (0, 1, 1, 2, 2)  # the one that each basic force acts on
+SWAYS = 2  # of a column: one in each of its planes
+COLUMN_GAUGES = 1 + SWAYS  # its stretch, and then its sways
 TOLERANCE = 1e-5  # of a yield stress, or of the largest damper force
 
 
-class Elements(NamedTuple):
+class ElementTable(NamedTuple):
     """The members, then the dampers."""
 
     width: Array  # how many basic deformations it has: 1 or BASIC
@@ -26,16 +31,20 @@ class Elements(NamedTuple):
     volume: Array  # A L / E, so that the nodal forces are volume rows s; 1 for a damper
 
 
-class Members(NamedTuple):
+class MemberTable(NamedTuple):
+    """The steel and the fibres of the beams and trusses."""
+
     strength: Array  # the yield stress, or infinity
-    hardening: Array
+    hardening: Array  # the slope after yield, as a share of the modulus; it may be zero
     moments: Array  # (member, section, 4): what the four bending forces add to a section's two bending stresses
     shape: Array  # which fibres it has
     fibres: Array  # (shape, 3, fibre): share of the area, and distances from the strong and weak axes in radii
     corners: Array  # (shape, corner, 2): the outermost fibres of one quadrant, then zeros
 
 
-class Dampers(NamedTuple):
+class DamperTable(NamedTuple):
+    """Maxwell dampers: a spring in series with a dashpot, whose force is coefficient |v|^exponent."""
+
     stiffness: Array
     coefficient: Array
     exponent: Array
@@ -59,14 +68,16 @@ class Parts(NamedTuple):
 class Scheme(NamedTuple):
     """One step's linear algebra, on the stacked vector."""
 
-    forward: Panels  # y = L^-1 (loads + pseudo-forces + inertia and damping)
-    backward: Panels  # u = L^-T y
-    gauges: Panels  # the columns' deformations, and the outputs
+    forward: BlockSparseRows  # y = L^-1 (loads + pseudo-forces + inertia and damping)
+    backward: BlockSparseRows  # u = L^-T y
+    gauges: BlockSparseRows  # the columns' deformations, and the outputs
     rate: float  # 2 / dt, or zero for a static analysis
     carry: float  # the share of w that stiffness-proportional damping adds to u
 
 
-class Columns(NamedTuple):
+class ColumnTable(NamedTuple):
+    """The members that have P-delta, whether they are beams or trusses."""
+
     member: Array
     stiffness: Array  # A / L: from an axial stress to N / L
     standing: Array  # the axial stress that the factored matrix already allows for
@@ -90,7 +101,7 @@ class Steel(NamedTuple):
 class Active(NamedTuple):
     """The elements that each lane iterates on in this step."""
 
-    length: Array
+    length: Array  # by lane: how many are listed
     elements: Array  # (lane, place)
     stamp: Array  # (lane, element): the last step in which it was listed
     waiting: Array  # whether the lane has elements that have not been solved yet
@@ -102,12 +113,12 @@ class Active(NamedTuple):
 class Influences(NamedTuple):
     """The columns of Y = L^-1 rows for the elements seen so far, each as a list of chunks of LANES DOFs."""
 
-    known: Array
+    known: Array  # by element
     own: Array  # (element, BASIC, BASIC): H = volume Y^T Y, what a unit of p adds to the element's own e
     spans: Array  # (element, BASIC, 2): a column's range in the two pools
-    chunks: Array
-    values: Array
-    used: Array
+    chunks: Array  # the pool of the chunks' numbers
+    values: Array  # the pool of their values, (entry, LANES)
+    used: Array  # its one value counts the entries in use
     scratch: Array  # a second stacked vector
 
 
@@ -122,15 +133,17 @@ class Clock(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """All that the kernels know of up to LANES runs of one structure."""
+
     x: Array  # (row, lane): the stacked vector
     parts: Parts
-    elements: Elements
-    members: Members
-    dampers: Dampers
-    columns: Columns
+    elements: ElementTable
+    members: MemberTable
+    dampers: DamperTable
+    columns: ColumnTable
     plastic: Array  # (element, BASIC, lane): p
     steel: Steel
-    dashpots: Array  # (lane, damper, field)
+    dashpots: Array  # (lane, damper, field), with the fields that the dampers module names
     active: Active
     influences: Influences
     clock: Clock

@@ -5,21 +5,25 @@ from typing import Any
 import numpy as np
 
 from structsim.arrays import Array
+from structsim.kernels.block_sparse import multiply
 from structsim.kernels.nonlinear import beams, dampers
 from structsim.kernels.nonlinear.state import (
     BASIC,
+    ENDS,
+    RESULTANT_OF,
+    RESULTANTS,
     SECTIONS,
+    SWAYS,
     WEIGHTS,
     Active,
     Batch,
     Clock,
-    Columns,
+    ColumnTable,
     Influences,
     Scheme,
     Steel,
 )
 from structsim.kernels.nonlinear.stepping import advance
-from structsim.kernels.panels import multiply
 from structsim.kernels.simd import LANES, aligned_empty, aligned_zeros
 from structsim.solvers.nonlinear.scheme import Model
 from structsim.solvers.results import damper_results, member_results
@@ -29,106 +33,146 @@ _SETTLING = 10  # static steps under gravity, in which its P-delta converges
 
 
 def new_batch(model: Model, clock: Clock) -> Batch:
-    parts, (_, elements, members, laws, area_over_length) = model.parts, model.tables
-    count, every, lanes, chunks = (
-        len(members.strength),
-        len(elements.width),
-        int((clock.stop > 0).sum()),
-        parts.w // LANES,
-    )
-    leaning, pool = model.structure.leaning, min((BASIC * every + BASIC) * chunks, _POOL)
-    stiffness = area_over_length[leaning.members]
+    """A batch at rest and without its weight. The lanes that run come first in the clock."""
+    parts = model.parts
+    tables = model.tables
+    elements = len(tables.elements.width)
+    chunks = parts.w // LANES
+    runs = int(np.count_nonzero(clock.stop > 0))
     return Batch(
         x=aligned_zeros(parts.end, LANES),
         parts=parts,
-        elements=elements,
-        members=members,
-        dampers=laws,
-        columns=Columns(
-            leaning.members, stiffness, leaning.tension / stiffness, aligned_zeros(len(stiffness), 2, LANES)
-        ),
-        plastic=aligned_zeros(every, BASIC, LANES),
-        steel=Steel(
-            touched=np.zeros(count, bool),
-            limit=np.repeat(members.strength[:, None], LANES, axis=1),
-            stress=aligned_zeros(count, LANES),
-            peak=aligned_zeros(count, LANES),
-            fibres=np.zeros((lanes, count, SECTIONS, LANES)),
-            sections=np.zeros((lanes, count, SECTIONS, 3)),
-            strains=np.zeros((lanes, count, SECTIONS, 3)),
-            late_fibres=np.zeros((lanes, count, SECTIONS, LANES)),
-            extremes=np.zeros((lanes, count, 2)),
-        ),
-        dashpots=np.zeros((lanes, every - count, dampers.FIELDS)),
-        active=Active(
-            length=np.zeros(LANES, np.int64),
-            elements=np.zeros((LANES, every), np.int64),
-            stamp=np.full((LANES, every), np.iinfo(np.int32).min, np.int32),
-            waiting=np.zeros(LANES, bool),
-            start=np.zeros((every, BASIC)),
-            change=aligned_zeros(chunks, LANES, LANES),
-            changed=np.zeros(chunks, bool),
-        ),
-        influences=Influences(
-            known=np.zeros(every, bool),
-            own=np.zeros((every, BASIC, BASIC)),
-            spans=np.zeros((every, BASIC, 2), np.uint32),
-            chunks=np.empty(pool, np.uint32),
-            values=aligned_empty(pool, LANES, dtype=np.float32),
-            used=np.zeros(1, np.int64),
-            scratch=aligned_zeros(parts.end, LANES),
-        ),
+        elements=tables.elements,
+        members=tables.members,
+        dampers=tables.dampers,
+        columns=_columns(model),
+        plastic=aligned_zeros(elements, BASIC, LANES),
+        steel=_unyielded_steel(tables.members.strength, runs),
+        dashpots=np.zeros((runs, len(tables.dampers.stiffness), dampers.FIELDS)),
+        active=_empty_lists(elements, chunks),
+        influences=_unknown_influences(elements, chunks, parts.end),
         clock=clock,
         late_u=aligned_zeros(parts.w, LANES),
         work=np.zeros((beams.WORK_ROWS, BASIC)),
     )
 
 
+def _columns(model: Model) -> ColumnTable:
+    leaning = model.structure.leaning
+    stiffness = model.tables.area_over_length[leaning.members]
+    return ColumnTable(
+        member=leaning.members,
+        stiffness=stiffness,
+        standing=leaning.tension / stiffness,
+        shears=aligned_zeros(len(stiffness), SWAYS, LANES),
+    )
+
+
+def _unyielded_steel(strength: Array, runs: int) -> Steel:
+    members = len(strength)
+    return Steel(
+        touched=np.zeros(members, bool),
+        limit=np.repeat(strength[:, None], LANES, axis=1),
+        stress=aligned_zeros(members, LANES),
+        peak=aligned_zeros(members, LANES),
+        fibres=np.zeros((runs, members, SECTIONS, LANES)),
+        sections=np.zeros((runs, members, SECTIONS, RESULTANTS)),
+        strains=np.zeros((runs, members, SECTIONS, RESULTANTS)),
+        late_fibres=np.zeros((runs, members, SECTIONS, LANES)),
+        extremes=np.zeros((runs, members, 2)),
+    )
+
+
+def _empty_lists(elements: int, chunks: int) -> Active:
+    never = np.iinfo(np.int32).min  # the steps under gravity have numbers under zero
+    return Active(
+        length=np.zeros(LANES, np.int64),
+        elements=np.zeros((LANES, elements), np.int64),
+        stamp=np.full((LANES, elements), never, np.int32),
+        waiting=np.zeros(LANES, bool),
+        start=np.zeros((elements, BASIC)),
+        change=aligned_zeros(chunks, LANES, LANES),
+        changed=np.zeros(chunks, bool),
+    )
+
+
+def _unknown_influences(elements: int, chunks: int, stacked_rows: int) -> Influences:
+    # With room for every column in full and for one element more, the pool never has to be emptied.
+    pool = min((elements + 1) * BASIC * chunks, _POOL)
+    return Influences(
+        known=np.zeros(elements, bool),
+        own=np.zeros((elements, BASIC, BASIC)),
+        spans=np.zeros((elements, BASIC, 2), np.uint32),
+        chunks=np.empty(pool, np.uint32),
+        values=aligned_empty(pool, LANES, dtype=np.float32),
+        used=np.zeros(1, np.int64),
+        scratch=aligned_zeros(stacked_rows, LANES),
+    )
+
+
 def take_steps(model: Model, batch: Batch, scheme: Scheme, first: int, loads: Array) -> Array:
     """From loads (step, input, lane) to outputs (step, output, lane). Gravity is added as the last input."""
+    with_gravity = np.pad(loads, ((0, 0), (0, 1), (0, 0)), constant_values=1)
     outputs = np.empty((len(loads), model.outputs, LANES))
-    advance(
-        batch, scheme, first, np.pad(loads, ((0, 0), (0, 1), (0, 0)), constant_values=1), outputs, np.empty((2, LANES))
-    )
+    scratch = np.empty((2, LANES))
+    advance(batch, scheme, first, with_gravity, outputs, scratch)
     return outputs
 
 
 def settle(model: Model, batch: Batch, static: Scheme | None, dynamic: Scheme) -> Array:
     """Put the batch at rest under its weight, as of step 0, and return the outputs (output, lane) there."""
-    u, w, z, y = batch.parts[:4]
-    rest = np.zeros((_SETTLING, batch.parts.shears - batch.parts.loads - 1, LANES))
+    parts = batch.parts
     if static:
-        take_steps(model, batch, static, 1 - _SETTLING, rest)
-        batch.influences.known[:], batch.influences.used[0] = False, 0
-        batch.x[w:z], batch.x[z:y] = dynamic.rate * batch.x[u:w], dynamic.rate**2 * batch.x[u:w]
+        take_steps(model, batch, static, 1 - _SETTLING, np.zeros((_SETTLING, model.inputs, LANES)))
+        # The influences found so far are those of the static matrix.
+        batch.influences.known[:] = False
+        batch.influences.used[0] = 0
+        # w and z, without velocity or acceleration.
+        u = batch.x[parts.u : parts.w]
+        batch.x[parts.w : parts.z] = dynamic.rate * u
+        batch.x[parts.z : parts.y] = dynamic.rate**2 * u
         multiply(dynamic.gauges, batch.x)
-    return batch.x[batch.parts.outputs :][: model.outputs].copy()
+    return batch.x[parts.outputs : parts.outputs + model.outputs].copy()
 
 
 def lane_results(model: Model, batch: Batch, lane: int) -> dict[str, Any]:
-    members, steel = batch.members, batch.steel
-    stress, strain = np.where(steel.extremes[lane, :, 0] > 0, steel.extremes[lane].T, steel.peak[:, lane])
-    gauges = batch.dashpots[lane][:, [dampers.PEAK_FORCE, dampers.PEAK_STROKE, dampers.ENERGY]].T
-    mean = fibre_stresses(model, batch.late_u[:, lane], steel.late_fibres[lane], steel.touched)
+    """What one run did to each member and damper, by the results' names."""
+    steel = batch.steel
+    # A member that never flowed is elastic, and its peak stress is also its peak strain times the modulus.
+    has_flowed = steel.extremes[lane, :, 0] > 0
+    peak_stress, peak_strain = np.where(has_flowed, steel.extremes[lane].T, steel.peak[:, lane])
+    late_stresses = fibre_stresses(model, batch.late_u[:, lane], steel.late_fibres[lane], steel.touched)
+    residual_stress = np.abs(late_stresses[:, ENDS]).max(axis=(1, 2))
+    gauges = batch.dashpots[lane][:, [dampers.PEAK_FORCE, dampers.PEAK_STROKE, dampers.ENERGY]]
     return {
-        **member_results(stress, np.abs(mean[:, ::2]).max(axis=(1, 2)), strain, members.strength),
-        **damper_results(*gauges),
+        **member_results(peak_stress, residual_stress, peak_strain, batch.members.strength),
+        **damper_results(*gauges.T),
         "retried_steps": 0,
     }
 
 
 def fibre_stresses(model: Model, u: Array, plastic: Array, touched: Array) -> Array:
     """(member, section, fibre), which are linear in the displacements and the fibres' plastic strains."""
-    rows, _, members, _, _ = model.tables
-    layout, b = members.fibres[members.shape], members.moments
-    forces = (rows @ u[: rows.shape[1]]).reshape(-1, BASIC)[: len(b)]
-    sections = np.zeros((len(b), SECTIONS, 3))
+    rows = model.tables.rows
+    members = model.tables.members
+    layout = members.fibres[members.shape]
+    b = members.moments
+
+    # Each section's plastic deformation is the sum, and the two first moments, of its fibres' plastic strains.
+    sections = np.zeros((len(b), SECTIONS, RESULTANTS))
     area, z, y = layout[touched].transpose(1, 0, 2)
     sections[touched] = np.einsum("msf,imf->msi", plastic[touched], [area, area * z, area * y])
+
+    # s = e - p, where p is the weighted sum of b^T times those.
+    forces = (rows @ u[: rows.shape[1]]).reshape(-1, BASIC)[: len(b)]
     forces[:, 0] -= np.einsum("ms,s->m", sections[:, :, 0], WEIGHTS)
-    forces[:, 1:] -= np.einsum("msk,s->mk", b * sections[:, :, [1, 1, 2, 2]], WEIGHTS)
+    forces[:, 1:] -= np.einsum("msk,s->mk", b * sections[:, :, RESULTANT_OF[1:]], WEIGHTS)
+
+    # The whole deformation d adds b s. Two of the four bending forces act in each plane.
     sections[:, :, 0] += forces[:, :1]
     sections[:, :, 1:] += (b * forces[:, None, 1:]).reshape(-1, SECTIONS, 2, 2).sum(axis=3)
+
+    # A fibre's strain is d . (1, z, y), and its stress is the elastic part of that.
     layout[:, 0] = 1.0
     stresses = sections @ layout
     stresses[touched] -= plastic[touched]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse
-from structsim.kernels.nonlinear.state import BASIC, Dampers, Elements, Members
+from structsim.kernels.nonlinear.state import BASIC, SECTIONS, DamperTable, ElementTable, MemberTable
 from structsim.kernels.simd import LANES
 from structsim.model import members
 from structsim.model.assembly import end_rows
@@ -16,85 +16,130 @@ from structsim.model.sections import Section
 from structsim.model.structure import Structure
 
 _AXIAL = Section(area=1.0)  # a truss is one fibre
+_TWIST = 1  # its row among a member's stiffness roots; torsion stays elastic, so the kernels leave it out
+_DIGITS = 14  # to which mirrored fibres lie at the same distances
 
 
-class Tables(NamedTuple):
+class KernelTables(NamedTuple):
+    """All that the kernels know of a structure, but for the matrices of a step."""
+
     rows: Sparse  # (BASIC element + deformation, dof)
-    elements: Elements
-    members: Members
-    dampers: Dampers
-    area_over_length: Array
+    elements: ElementTable
+    members: MemberTable
+    dampers: DamperTable
+    area_over_length: Array  # by member
 
 
-def tables(structure: Structure, order: Array) -> Tables:
+def tables(structure: Structure, order: Array) -> KernelTables:
     """With the DOFs in the order of elimination."""
     frame = structure.frame
     assert frame
     shape = members.geometry(frame)
     area, modulus = np.array([(m.section.properties.area, m.material.modulus) for m in frame.members]).T
+
+    # Scale the stiffness roots so that they give stresses. A member that has lost all its modulus then gives none.
     scale = structure.moduli * np.sqrt(modulus / (area * shape.length))
-    beams = np.delete(members.stiffness_roots(frame, shape), 1, axis=1) * scale[:, None, None]  # torsion stays elastic
-    volume = area * shape.length / (modulus * np.where(structure.moduli, structure.moduli, 1))
+    member_rows = np.delete(members.stiffness_roots(frame, shape), _TWIST, axis=1) * scale[:, None, None]
+    member_volume = area * shape.length / (modulus * np.where(structure.moduli, structure.moduli, 1))
 
-    ends = np.array([(damper.start, damper.end) for damper in frame.dampers], int).reshape(-1, 2)
-    along = frame.coordinates[ends[:, 1]] - frame.coordinates[ends[:, 0]]
-    along /= np.linalg.norm(along, axis=1, keepdims=True)
-    strokes = np.zeros((len(ends), BASIC, 12))
-    strokes[:, 0, :3], strokes[:, 0, 6:9] = -along, along
-
-    rows = end_rows(np.vstack([beams, strokes]), np.vstack([shape.ends, ends]), structure.assembly.motion)[:, order]
-    laws = np.array([(d.stiffness, d.coefficient, d.exponent) for d in frame.dampers], float).reshape(-1, 3)
-    return Tables(
-        rows,
-        _elements(rows, np.append(volume, np.ones(len(ends)))),
-        _members(frame),
-        Dampers(*np.ascontiguousarray(laws.T)),
-        area / shape.length,
+    damper_ends = np.array([(damper.start, damper.end) for damper in frame.dampers], int).reshape(-1, 2)
+    on_ends = np.vstack([member_rows, _stroke_rows(frame, damper_ends)])
+    rows = end_rows(on_ends, np.vstack([shape.ends, damper_ends]), structure.assembly.motion)[:, order]
+    volume = np.append(member_volume, np.ones(len(damper_ends)))
+    return KernelTables(
+        rows=rows,
+        elements=_element_table(rows, volume),
+        members=_member_table(frame),
+        dampers=_damper_table(frame),
+        area_over_length=area / shape.length,
     )
 
 
-def _elements(rows: Sparse, volume: Array) -> Elements:
-    entries, count, size = sparse.coo_array(rows), len(volume), rows.shape[1]
+def _stroke_rows(frame: Frame, ends: Array) -> Array:
+    """(damper, BASIC, 12): from the six motions of each end to the stroke, which is the first deformation."""
+    along = frame.coordinates[ends[:, 1]] - frame.coordinates[ends[:, 0]]
+    along /= np.linalg.norm(along, axis=1, keepdims=True)
+    rows = np.zeros((len(ends), BASIC, 12))
+    rows[:, 0, :3] = -along
+    rows[:, 0, 6:9] = along
+    return rows
+
+
+def _damper_table(frame: Frame) -> DamperTable:
+    return DamperTable(
+        stiffness=np.array([damper.stiffness for damper in frame.dampers], float),
+        coefficient=np.array([damper.coefficient for damper in frame.dampers], float),
+        exponent=np.array([damper.exponent for damper in frame.dampers], float),
+    )
+
+
+def _element_table(rows: Sparse, volume: Array) -> ElementTable:
+    """Each element's rows, as a dense block on the DOFs that it touches."""
+    entries = sparse.coo_array(rows)
+    count = len(volume)
+    size = rows.shape[1]
     element, deformation = np.divmod(entries.row.astype(np.int64), BASIC)
-    pairs, pair = np.unique(element * size + entries.col, return_inverse=True)
-    reach = np.bincount(pairs // size, minlength=count)
-    place = (np.arange(len(pairs)) - (np.cumsum(reach) - reach)[pairs // size])[pair]
-    dofs, dense = np.zeros((count, reach.max()), np.uint32), np.zeros((count, reach.max(), BASIC))
-    dofs[element, place], dense[element, place, deformation] = entries.col, entries.data
-    return Elements(np.where(dense[:, :, 1:].any(axis=(1, 2)), BASIC, 1), reach, dofs, dense, volume)
+
+    # Number the distinct (element, DOF) pairs, and then give each its place among those of its element.
+    pairs, pair_of_entry = np.unique(element * size + entries.col, return_inverse=True)
+    element_of_pair = pairs // size
+    reach = np.bincount(element_of_pair, minlength=count)
+    first_pair = np.cumsum(reach) - reach
+    place_of_pair = np.arange(len(pairs)) - first_pair[element_of_pair]
+    place = place_of_pair[pair_of_entry]
+
+    dofs = np.zeros((count, reach.max()), np.uint32)
+    dofs[element, place] = entries.col
+    dense = np.zeros((count, reach.max(), BASIC))
+    dense[element, place, deformation] = entries.data
+    bends = dense[:, :, 1:].any(axis=(1, 2))
+    return ElementTable(width=np.where(bends, BASIC, 1), reach=reach, dofs=dofs, rows=dense, volume=volume)
 
 
-def _members(frame: Frame) -> Members:
-    moments = []
-    for plane in ("strong", "weak"):  # the shapes that go with the rows of members.stiffness_roots
-        start, end = members.held(frame, plane).T * 1.0
-        moments += [np.sqrt(3) * np.array([-start, (end - start) / 2, end]), np.tile(-start * end, (3, 1))]
-    shapes: dict[Section, int] = {}
-    shape = [shapes.setdefault(_AXIAL if m.truss else m.section, len(shapes)) for m in frame.members]
-    layouts = np.array([_layout(section) for section in shapes])
+def _member_table(frame: Frame) -> MemberTable:
+    sections = [_AXIAL if member.truss else member.section for member in frame.members]
+    numbers = {section: number for number, section in enumerate(dict.fromkeys(sections))}
+    layouts = np.array([_layout(section) for section in numbers])
     outermost = [_corners(layout) for layout in layouts]
-    corners = np.zeros((len(shapes), max(map(len, outermost)), 2))
+    corners = np.zeros((len(layouts), max(map(len, outermost)), 2))
     for row, points in zip(corners, outermost, strict=True):
         row[: len(points)] = points
-    return Members(
+    return MemberTable(
         strength=np.array([member.material.yield_stress or np.inf for member in frame.members]),
         hardening=np.array([member.material.hardening for member in frame.members]),
-        moments=np.ascontiguousarray(np.array(moments).T),
-        shape=np.array(shape),
+        moments=_moment_shapes(frame),
+        shape=np.array([numbers[section] for section in sections]),
         fibres=layouts,
         corners=corners,
     )
 
 
+def _moment_shapes(frame: Frame) -> Array:
+    """(member, section, 4): the linear and the uniform moment of each plane, as members.stiffness_roots has them."""
+    shapes = []
+    for plane in ("strong", "weak"):
+        start, end = members.held(frame, plane).T.astype(float)
+        linear = np.sqrt(3) * np.array([-start, (end - start) / 2, end])
+        uniform = np.tile(-start * end, (SECTIONS, 1))
+        shapes += [linear, uniform]
+    return np.ascontiguousarray(np.array(shapes).T)
+
+
 def _layout(section: Section) -> Array:
-    """(3, LANES). Spare lanes repeat the first fibre, without its area."""
+    """(3, LANES): the fibres' shares of the area, and their distances from the two axes in radii of gyration."""
     area, y, z = fibres(section).T
     share = area / area.sum()
-    layout = np.array([share, z / (np.sqrt(share @ z**2) or 1), y / (np.sqrt(share @ y**2) or 1)])
-    return np.hstack([layout, np.tile(layout[:, :1] * [[0], [1], [1]], LANES - len(area))])
+    strong_radius = np.sqrt(share @ z**2) or 1  # a truss has none
+    weak_radius = np.sqrt(share @ y**2) or 1
+    layout = np.array([share, z / strong_radius, y / weak_radius])
+    # Spare lanes repeat the first fibre without its area, so they change no sum and no largest stress.
+    spare = np.tile(layout[:, :1], LANES - len(area))
+    spare[0] = 0.0
+    return np.hstack([layout, spare])
 
 
 def _corners(layout: Array) -> Array:
     """Sections are symmetric about both axes, so one of these fibres, or its mirror image, has the largest stress."""
-    points = np.unique(np.abs(layout[1:]).T.round(14), axis=0)
-    return points[(points[:, None] <= points).all(axis=2).sum(axis=1) == 1]
+    points = np.unique(np.abs(layout[1:]).T.round(_DIGITS), axis=0)
+    as_far_out = (points[:, None] <= points).all(axis=2).sum(axis=1)  # in both directions; each point counts itself
+    return points[as_far_out == 1]

@@ -1,5 +1,6 @@
 """The matrices of a step, made once for all steps and runs."""
 
+import math
 from collections.abc import Iterable
 from itertools import accumulate
 
@@ -8,8 +9,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from structsim.arrays import Array, Sparse
-from structsim.kernels.nonlinear.state import BASIC, Parts, Scheme
-from structsim.kernels.panels import HEIGHT, Panels
+from structsim.kernels.block_sparse import HEIGHT, BlockSparseRows
+from structsim.kernels.nonlinear.state import BASIC, COLUMN_GAUGES, SWAYS, Parts, Scheme
 from structsim.kernels.simd import LANES
 from structsim.linalg.dissection import dissect
 from structsim.model import gravity
@@ -19,82 +20,118 @@ from structsim.solvers.interface import Readout
 from structsim.solvers.nonlinear.elements import tables
 
 _LEAF = 40  # DOFs; the smaller, the fewer entries the factor has
-_ROUND = int(np.lcm(HEIGHT, LANES))
+_WHOLE = math.lcm(HEIGHT, LANES)  # DOFs that make whole block rows and whole chunks
 
 
 class Model:
-    """A structure with its DOFs in the order of elimination, and padded to whole panels and chunks."""
+    """A structure with its DOFs in the order of elimination, and padded to whole block rows and chunks."""
 
     def __init__(self, structure: Structure, pattern: Array, readouts: Iterable[Readout]) -> None:
-        assembly, frame = structure.assembly, structure.frame
+        """`pattern` is (dof, input): the forces of a unit of each input."""
+        assembly = structure.assembly
+        frame = structure.frame
         assert frame
-        self.structure, self._readouts = structure, list(readouts)
+        self.structure = structure
+        self._readouts = list(readouts)
         self._stiffness = structure.elastic_stiffness
-        self.order = np.concatenate([part.rows for part in dissect(self._stiffness, assembly.dofs // 6, _LEAF)])
+        nodes = assembly.dofs // 6
+        self.order = np.concatenate([part.rows for part in dissect(self._stiffness, nodes, _LEAF)])
         self.tables = tables(structure, self.order)
-        weight = assembly.motion.T @ gravity.weights(frame).ravel() * frame.gravity
+        weight = assembly.motion.T @ gravity.weights(frame).ravel() if frame.gravity else np.zeros(structure.size)
         self._pattern = sparse.csr_array(np.column_stack([pattern, weight]))
+        self.inputs = self._pattern.shape[1] - 1  # without gravity
         self.outputs = sum(readout.rows.shape[0] for readout in self._readouts)
-        size, columns = -(-structure.size // _ROUND) * _ROUND, len(structure.leaning.members)
-        sizes = [size] * 5 + [self._pattern.shape[1], 2 * columns, 3 * columns, self.outputs + HEIGHT]
-        self.parts = Parts(0, *accumulate(sizes))
+        self.parts = self._parts()
+
+    def _parts(self) -> Parts:
+        dofs = math.ceil(self.structure.size / _WHOLE) * _WHOLE
+        columns = len(self.structure.leaning.members)
+        sizes = {
+            **dict.fromkeys(("u", "w", "z", "y", "held"), dofs),
+            "loads": self.inputs + 1,
+            "shears": SWAYS * columns,
+            "columns": COLUMN_GAUGES * columns,
+            "outputs": self.outputs + HEIGHT,  # the gauges' last block row may reach past them
+        }
+        return Parts(0, *accumulate(sizes.values()))
 
     def scheme(self, rate: float) -> Scheme:
         """For steps of 2 / rate seconds, or for a static analysis if rate is zero.
 
         The damping force is C w. Its part b K w needs no product: K is the factored matrix less cheaper ones.
         """
-        structure, parts, order = self.structure, self.parts, self.order
-        mass, leaning = structure.assembly.mass, structure.leaning
-        if isinstance(structure.damping, Rayleigh):
-            damping, b = structure.rayleigh[0] * mass, structure.rayleigh[1]
-        else:
-            damping, b = structure.damping_matrix() if rate else 0 * mass, 0.0
-        rest = sparse.csr_array(rate**2 * mass + rate * damping + leaning.stiffness)
+        parts = self.parts
+        mass = self.structure.assembly.mass
+        damping, b = self._damping(rate)
+        cheaper = sparse.csr_array(rate**2 * mass + rate * damping + self.structure.leaning.stiffness)
         carry = b / (1 + rate * b) if rate else 0.0
-        lower = _cholesky(((1 + rate * b) * self._stiffness + rest)[order][:, order], parts.w)
+        lower = _cholesky(self._ordered((1 + rate * b) * self._stiffness + cheaper), parts.w)
 
-        terms = {parts.loads: self._pattern, parts.shears: -leaning.sway.T}
-        terms = {start: sparse.csr_array(matrix)[order] for start, matrix in terms.items()}
-        terms[parts.held] = sparse.eye_array(structure.size)
+        forces = {
+            parts.loads: self._pattern[self.order],
+            parts.shears: sparse.csr_array(-self.structure.leaning.sway.T)[self.order],
+            parts.held: sparse.eye_array(self.structure.size),
+        }
         if rate:
-            terms[parts.z], terms[parts.w] = mass[order][:, order], (damping - carry * rest)[order][:, order]
+            forces[parts.z] = self._ordered(mass)
+            forces[parts.w] = self._ordered(damping - carry * cheaper)
+
+        # With L = D + E, the two substitutions are y = D^-1 (f - E y) and u = D^-T (y - E^T u).
         inverse, outside = _split(lower)
-        forward = inverse @ (self._stacked(terms, parts.w) - self._stacked({parts.y: outside}, parts.w))
+        forward = inverse @ (self._stacked(forces, parts.w) - self._stacked({parts.y: outside}, parts.w))
         backward = inverse.T @ self._stacked({parts.y: sparse.eye_array(parts.w), parts.u: -outside.T}, parts.w)
+        gauges = sparse.vstack([self._column_gauges(), *self._output_gauges(rate)])
         return Scheme(
-            Panels.of(forward, parts.y),
-            Panels.of(backward, parts.u, upward=True),
-            Panels.of(sparse.vstack([self._columns(), *self._outputs(rate)]), parts.columns),
-            rate,
-            carry,
+            forward=BlockSparseRows.of(forward, parts.y),
+            backward=BlockSparseRows.of(backward, parts.u, upward=True),
+            gauges=BlockSparseRows.of(gauges, parts.columns),
+            rate=rate,
+            carry=carry,
         )
 
-    def _stacked(self, terms: dict[int, Sparse], height: int) -> Sparse:
+    def _damping(self, rate: float) -> tuple[Sparse, float]:
+        """C as a matrix and a number b, where b times the elastic stiffness is the rest of it."""
+        structure = self.structure
+        if isinstance(structure.damping, Rayleigh):
+            a, b = structure.rayleigh
+            return a * structure.assembly.mass, b
+        if rate:
+            return structure.damping_matrix(), 0.0
+        return 0 * structure.assembly.mass, 0.0
+
+    def _ordered(self, matrix: Sparse) -> Sparse:
+        return matrix[self.order][:, self.order]
+
+    def _stacked(self, matrices: dict[int, Sparse], height: int) -> Sparse:
         """A matrix for the stacked vector, from those for the parts that start at these rows."""
-        blocks = {start: sparse.coo_array(matrix) for start, matrix in terms.items()}
-        values, rows, columns = map(
-            np.concatenate, zip(*((b.data, b.row, b.col + s) for s, b in blocks.items()), strict=True)
-        )
+        blocks = {start: sparse.coo_array(matrix) for start, matrix in matrices.items()}
+        values = np.concatenate([block.data for block in blocks.values()])
+        rows = np.concatenate([block.row for block in blocks.values()])
+        columns = np.concatenate([block.col + start for start, block in blocks.items()])
         return sparse.csr_array((values, (rows, columns)), shape=(height, self.parts.end))
 
-    def _columns(self) -> Sparse:
+    def _column_gauges(self) -> Sparse:
+        """The rows that give each column's stretch and its two sways, column after column."""
         leaning = self.structure.leaning
         count = len(leaning.members)
         rows = sparse.vstack([self.tables.rows[BASIC * leaning.members], leaning.sway[:, self.order]], "csr")
-        mixed = np.column_stack([np.arange(count), count + np.arange(2 * count).reshape(-1, 2)]).ravel()
-        return self._stacked({self.parts.u: rows[mixed]}, 3 * count)
+        stretches = np.arange(count)
+        sways = count + np.arange(SWAYS * count).reshape(-1, SWAYS)
+        by_column = np.column_stack([stretches, sways]).ravel()
+        return self._stacked({self.parts.u: rows[by_column]}, COLUMN_GAUGES * count)
 
-    def _outputs(self, rate: float) -> Iterable[Sparse]:
-        u, w, z = self.parts[:3]
+    def _output_gauges(self, rate: float) -> Iterable[Sparse]:
+        """The rows of each readout, on the u of a finished step and the w and z of the next."""
+        parts = self.parts
         weights = {
-            "displacement": {u: 1.0},
-            "velocity": {u: -rate, w: 1.0},
-            "acceleration": {u: rate**2, w: -2 * rate, z: 1.0},
+            "displacement": {parts.u: 1.0},
+            "velocity": {parts.u: -rate, parts.w: 1.0},
+            "acceleration": {parts.u: rate**2, parts.w: -2 * rate, parts.z: 1.0},
         }
-        for quantity, rows, _ in self._readouts:
-            ordered = sparse.csr_array(rows)[:, self.order]
-            yield self._stacked({start: weight * ordered for start, weight in weights[quantity].items()}, rows.shape[0])
+        for readout in self._readouts:
+            rows = sparse.csr_array(readout.rows)[:, self.order]
+            terms = {start: weight * rows for start, weight in weights[readout.quantity].items()}
+            yield self._stacked(terms, rows.shape[0])
 
 
 def _cholesky(matrix: Sparse, size: int) -> Sparse:
@@ -106,11 +143,14 @@ def _cholesky(matrix: Sparse, size: int) -> Sparse:
 
 
 def _split(lower: Sparse) -> tuple[Sparse, Sparse]:
-    """The inverse of the blocks on the diagonal, and the entries outside them."""
-    entries, count = sparse.coo_array(lower), lower.shape[0] // HEIGHT
+    """The inverse of the blocks D on the diagonal, and the entries E outside them."""
+    entries = sparse.coo_array(lower)
+    count = lower.shape[0] // HEIGHT
     inside = entries.row // HEIGHT == entries.col // HEIGHT
-    blocks, (row, column) = np.zeros((count, HEIGHT, HEIGHT)), (entries.row[inside], entries.col[inside])
+    row = entries.row[inside]
+    column = entries.col[inside]
+    blocks = np.zeros((count, HEIGHT, HEIGHT))
     blocks[row // HEIGHT, row % HEIGHT, column % HEIGHT] = entries.data[inside]
     inverse = sparse.bsr_array((np.tril(np.linalg.inv(blocks)), np.arange(count), np.arange(count + 1)))
-    outside = entries.data[~inside], (entries.row[~inside], entries.col[~inside])
-    return sparse.csr_array(inverse), sparse.csr_array(outside, shape=lower.shape)
+    outside = sparse.csr_array((entries.data[~inside], (entries.row[~inside], entries.col[~inside])), shape=lower.shape)
+    return sparse.csr_array(inverse), outside
