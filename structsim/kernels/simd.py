@@ -3,7 +3,8 @@
 LLVM maps the vector onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
 recurrence's state in vector registers, and run several times slower.
 
-Vectors take +, - and *. Indices count elements from the start of a C-contiguous array, and are not checked.
+Vectors take +, - and *. Indices count elements from the start of a C-contiguous array, and are not checked. The
+array's type is: a kernel that would misread it does not compile.
 
 Each operation below is a numba intrinsic. It takes the types of its arguments, and returns its signature with the
 function that emits its instructions.
@@ -16,7 +17,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import TypingError, extending, types
 from numba.extending import models, register_model
 from numpy.typing import DTypeLike
 
@@ -72,6 +73,24 @@ def aligned_zeros(*shape: int) -> Array:
 # Memory
 
 
+def _check_access(operation: str, array: Any, index: Any, *, writes: bool, single: bool = True) -> None:
+    """Refuse types for which the LANES elements from `index` are not a row of floats. `single` allows float32."""
+    dtypes = [types.float64, types.float32] if single else [types.float64]
+    if not isinstance(array, types.Array) or array.ndim == 0:
+        needed = "an array of at least one dimension"
+    elif array.dtype not in dtypes:
+        needed = "an array of " + " or ".join(map(str, dtypes))
+    elif array.layout != "C" or not array.aligned:
+        needed = "an aligned, C-contiguous array"
+    elif writes and not array.mutable:
+        needed = "a writable array"
+    elif not isinstance(index, types.Integer):
+        needed = "one whole number as its index"
+    else:
+        return
+    raise TypingError(f"{operation} needs {needed}, but was given {array} and {index}")
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     """A pointer to the LANES elements from `index`."""
     element = context.get_data_type(array_type.dtype)
@@ -86,6 +105,7 @@ def _element_bytes(array_type: Any) -> int:
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """array.flat[index : index + LANES], of float64 or float32."""
+    _check_access("load", array, index, writes=False)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = builder.load(_address(context, builder, array, *args), align=_element_bytes(array))
@@ -97,6 +117,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """array.flat[index : index + LANES] = value, for float64 or float32."""
+    _check_access("store", array, index, writes=True)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target, start, stored = args
@@ -110,6 +131,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching array.flat[index : index + LANES] for a later store. An index past the end does no harm."""
+    _check_access("prefetch", array, index, writes=True)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         start = builder.bitcast(_address(context, builder, array, *args), _BYTE_POINTER)
@@ -126,6 +148,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def transpose(_: Any, array: Any, index: Any) -> Any:
     """Transpose, in place, the LANES x LANES tile of float64 that starts at `index`."""
+    _check_access("transpose", array, index, writes=True, single=False)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target, first = args
