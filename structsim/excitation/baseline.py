@@ -5,9 +5,11 @@ import numpy as np
 from structsim.arrays import Array
 from structsim.excitation.measures import integral
 
-_CORNER = 0.04  # Hz
-_FADE = 0.2  # s
-_MOST_TERMS = 60
+_CORNER = 0.04  # Hz: under the frequency of any building, so that none feels what is taken away
+_FADE = 0.2  # s, at each end
+_FADES_IN_A_MOTION = 20  # a short motion fades over no more than this part of its length
+_CONDITIONS = 2  # no final velocity, and no final displacement
+_MOST_TERMS = 60  # cosines; each is as long as the motion, so a very long one gets a lower corner instead
 
 
 class Baseline:
@@ -18,20 +20,30 @@ class Baseline:
     """
 
     def __init__(self, samples: int, dt: float) -> None:
-        terms = min(int(2 * _CORNER * samples * dt) + 3, _MOST_TERMS, samples)
+        # The cosines up to the corner, the constant, and one more for each condition.
+        terms = min(int(2 * _CORNER * samples * dt) + 1 + _CONDITIONS, _MOST_TERMS, samples)
         from_end = np.minimum(np.arange(samples), np.arange(samples)[::-1])
-        self._fade = np.sin(np.pi / 2 * np.minimum(from_end / min(_FADE / dt, samples / 20), 1)) ** 2
+        fade_samples = min(_FADE / dt, samples / _FADES_IN_A_MOTION)
+        self._fade = np.sin(np.pi / 2 * np.minimum(from_end / fade_samples, 1)) ** 2
         self._slow = self._fade * np.cos(np.pi * np.arange(terms)[:, None] * np.linspace(0, 1, samples))
+
+        last_sample = np.eye(1, samples, samples - 1)
+        final_velocity = _adjoint(last_sample)
+        final_displacement = _adjoint(final_velocity)
+        ends = np.vstack([final_velocity, final_displacement])
+
+        # Some mixtures of the cosines change neither end. The least displacement is at right angles to all of theirs.
+        _, _, mixtures = np.linalg.svd(ends @ self._slow.T)
         displacements = integral(integral(self._slow, 1 / samples), 1 / samples)
-        last = np.eye(1, samples, samples - 1)
-        final_velocity = _adjoint(last)
-        ends = np.vstack([final_velocity, _adjoint(final_velocity)])
+        free = mixtures[_CONDITIONS:] @ displacements
+        free /= np.linalg.norm(free, axis=1, keepdims=True)
+
         # Each row of `measures` is a linear function of the acceleration, which the subtracted part must share.
-        free = np.linalg.svd(ends @ self._slow.T)[2][2:] @ displacements
-        measures = np.vstack([ends, _adjoint(_adjoint(free / np.linalg.norm(free, axis=1, keepdims=True)))])
+        measures = np.vstack([ends, _adjoint(_adjoint(free))])
         self._weights = np.linalg.solve(measures @ self._slow.T, measures).T
 
     def __call__(self, accelerations: Array) -> Array:
+        """The corrected motions, with time along the last axis."""
         faded = accelerations * self._fade
         faded -= (faded @ self._weights) @ self._slow
         return faded

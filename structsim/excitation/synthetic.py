@@ -14,65 +14,96 @@ from structsim.excitation.baseline import Baseline
 from structsim.excitation.record import Record
 
 _DT = 0.01  # s
+_HIGH_PASS_DAMPING = 0.6  # of Clough and Penzien's second filter
+_TOP = 20  # Hz: the corner of a fourth-order low-pass, well under the Nyquist frequency
+_PULSE_CENTRE = 6.0  # s: when the near-fault record's shaking is strongest
+_PULSE_PERIOD = 3.0  # s
+_PULSE_CYCLES = 2.0
 
 
 class _Train(NamedTuple):
+    """One train of waves: its envelope, and its spectrum."""
+
     rms: float  # at its strongest, relative to the others
     start: float  # s
     rise: float  # s, from its start to its strongest
-    sharpness: float
+    sharpness: float  # the envelope's exponent
     frequency: float  # Hz, of the ground
     damping: float  # of the ground
     corner: float  # Hz, of the high-pass
 
 
-class _Model(NamedTuple):
+class _Earthquake(NamedTuple):
+    """The parameters of one record."""
+
     duration: float  # s
     pga: float  # m/s2, before any pulse
     trains: tuple[_Train, ...]
     pulse: float = 0.0  # m/s
 
 
-_MODELS = {
-    "synthetic-ordinary": _Model(
-        40,
-        3.0,
-        (_Train(0.4, 0.5, 2.5, 2, 6, 0.5, 1), _Train(1, 2, 5, 2, 2.5, 0.6, 0.25), _Train(0.3, 6, 10, 3, 1, 0.4, 0.2)),
+_EARTHQUAKES = {
+    "synthetic-ordinary": _Earthquake(
+        duration=40,
+        pga=3.0,
+        trains=(
+            _Train(rms=0.4, start=0.5, rise=2.5, sharpness=2, frequency=6, damping=0.5, corner=1),
+            _Train(rms=1, start=2, rise=5, sharpness=2, frequency=2.5, damping=0.6, corner=0.25),
+            _Train(rms=0.3, start=6, rise=10, sharpness=3, frequency=1, damping=0.4, corner=0.2),
+        ),
     ),
-    "synthetic-near-fault": _Model(
-        30, 3.5, (_Train(0.35, 0.5, 2, 2, 6, 0.5, 1), _Train(1, 2, 4, 2, 2.5, 0.6, 0.4)), 0.9
+    "synthetic-near-fault": _Earthquake(
+        duration=30,
+        pga=3.5,
+        trains=(
+            _Train(rms=0.35, start=0.5, rise=2, sharpness=2, frequency=6, damping=0.5, corner=1),
+            _Train(rms=1, start=2, rise=4, sharpness=2, frequency=2.5, damping=0.6, corner=0.4),
+        ),
+        pulse=0.9,
     ),
-    "synthetic-long-period": _Model(
-        100, 0.8, (_Train(0.7, 1, 16, 2, 1.2, 0.4, 0.3), _Train(1, 12, 33, 6, 0.25, 0.1, 0.1))
+    "synthetic-long-period": _Earthquake(
+        duration=100,
+        pga=0.8,
+        trains=(
+            _Train(rms=0.7, start=1, rise=16, sharpness=2, frequency=1.2, damping=0.4, corner=0.3),
+            _Train(rms=1, start=12, rise=33, sharpness=6, frequency=0.25, damping=0.1, corner=0.1),
+        ),
     ),
 }
-NAMES = tuple(_MODELS)
+NAMES = tuple(_EARTHQUAKES)
 
 
 def record(name: str, component: object = 1) -> Record:
     """Component 2 is an independent one at right angles, without the pulse."""
     if str(component) not in ("1", "2"):
         raise unknown("channel", component, [1, 2])
-    model, first = _MODELS[name], str(component) == "1"
+    earthquake = _EARTHQUAKES[name]
+    first = str(component) == "1"
     rng = np.random.Generator(np.random.PCG64([NAMES.index(name), first]))
-    time = np.arange(round(model.duration / _DT)) * _DT
-    motion = np.sum([_wave_train(train, time, rng) for train in model.trains], axis=0)
-    motion *= model.pga / np.abs(motion).max()
+    time = np.arange(round(earthquake.duration / _DT)) * _DT
+    motion = np.sum([_wave_train(train, time, rng) for train in earthquake.trains], axis=0)
+    motion *= earthquake.pga / np.abs(motion).max()
     if first:
-        motion += np.gradient(model.pulse * _pulse(time - 6.0, period=3.0, cycles=2.0), _DT)
+        motion += np.gradient(earthquake.pulse * _pulse(time - _PULSE_CENTRE), _DT)
     return Record(Baseline(len(time), _DT)(motion), _DT, name if first else f"{name}:2")
 
 
 def _wave_train(train: _Train, time: Array, rng: np.random.Generator) -> Array:
+    """Noise of random phases and the train's spectrum, under its envelope."""
     f = np.fft.rfftfreq(len(time), _DT)
-    soil, low = f / train.frequency, f / train.corner
-    ground = (1 + 2j * train.damping * soil) / (1 - soil**2 + 2j * train.damping * soil)
-    amplitude = np.abs(ground * low**2 / (1 - low**2 + 1.2j * low)) / np.sqrt(1 + (f / 20) ** 8)
+    soil = f / train.frequency
+    low = f / train.corner
+    kanai_tajimi = (1 + 2j * train.damping * soil) / (1 - soil**2 + 2j * train.damping * soil)
+    clough_penzien = kanai_tajimi * low**2 / (1 - low**2 + 2j * _HIGH_PASS_DAMPING * low)
+    amplitude = np.abs(clough_penzien) / np.sqrt(1 + (f / _TOP) ** 8)
     noise = np.fft.irfft(amplitude * np.exp(2j * np.pi * rng.random(len(f))), len(time))
     age = np.maximum(time - train.start, 0) / train.rise
-    return train.rms * (age * np.exp(1 - age)) ** train.sharpness * noise / noise.std()
+    envelope = train.rms * (age * np.exp(1 - age)) ** train.sharpness
+    return envelope * noise / noise.std()
 
 
-def _pulse(time: Array, period: float, cycles: float) -> Array:
-    phase = 2 * np.pi * time / period
-    return np.where(np.abs(phase) < np.pi * cycles, (1 + np.cos(phase / cycles)) / 2 * np.sin(phase), 0.0)
+def _pulse(time: Array) -> Array:
+    """A velocity around time zero: a sine under a raised cosine of height 1."""
+    phase = 2 * np.pi * time / _PULSE_PERIOD
+    envelope = (1 + np.cos(phase / _PULSE_CYCLES)) / 2
+    return np.where(np.abs(phase) < np.pi * _PULSE_CYCLES, envelope * np.sin(phase), 0.0)

@@ -15,20 +15,44 @@ from structsim.linalg.dissection import dissect
 
 # A pivot this far under its diagonal entry is rounding error left where a stiffness should be.
 _SMALLEST_PIVOT = 1e-11
+_ORDER_MARGIN = 1e3  # a pivot depends on the order of elimination, which the dense factor does not share
+_SHIFT = 1e-9  # of the diagonal: enough for a mechanism's matrix to pass the test of its pivots
+_INVERSE_ITERATIONS = 3  # each favours a mechanism by the ratio of any real stiffness to the shift
 
 
 class _Front(NamedTuple):
+    """The columns of L that one part of the dissection eliminates."""
+
     pivots: slice
     later: Array  # the later rows that the pivots touch
     inverse: Array  # of L's diagonal block
     below: Array  # L's block under it
 
 
+class _Update(NamedTuple):
+    """What a front's elimination adds to later rows, as an upper triangle."""
+
+    rows: Array
+    values: Array
+
+
+class _FrontalMatrix(NamedTuple):
+    """[[own, coupling], [., rest]], on a front's pivots and then its later rows. Only its upper triangle is held."""
+
+    later: Array
+    own: Array
+    coupling: Array
+    rest: Array
+
+
 class Cholesky(NamedTuple):
+    """The factors L L^T of a matrix whose rows and columns are taken in `order`."""
+
     order: Array
     fronts: list[_Front]
 
     def solve(self, right: Array) -> Array:
+        """The solution for a vector, or for each column of a matrix."""
         x = np.ascontiguousarray(right[self.order], float)
         for pivots, later, inverse, below in self.fronts:
             x[pivots] = inverse @ x[pivots]
@@ -45,65 +69,82 @@ def definite_factor(matrix: Sparse, groups: Array | None = None) -> Cholesky | N
     matrix = sparse.csr_array(matrix)
     parts = dissect(matrix, np.arange(matrix.shape[0]) if groups is None else groups)
     order = np.concatenate([part.rows for part in parts])
-    matrix = matrix[order][:, order] if len(parts) > 1 else matrix
-    diagonal, fronts, end = matrix.diagonal(), [], 0
-    waiting: list[tuple[Array, Array]] = []
+    if len(parts) > 1:
+        matrix = matrix[order][:, order]
+    diagonal = matrix.diagonal()
+    fronts = []
+    waiting: list[_Update] = []
+    end = 0
     for part in parts:
-        start, end = end, end + len(part.rows)
+        start = end
+        end += len(part.rows)
         children = [waiting.pop() for _ in range(part.children)]
         later, own, coupling, rest = _assemble(matrix, start, end, children)
         if end > start:
             # The blocks hold upper triangles in C order, which Fortran sees as lower ones.
             lower, failed = lapack.dpotrf(own.T, lower=True, overwrite_a=True)
-            if failed or (np.diagonal(lower) ** 2 <= _SMALLEST_PIVOT * diagonal[start:end]).any():
+            if failed or _has_small_pivot(lower, diagonal[start:end], _SMALLEST_PIVOT):
                 return None
             below = coupling.T
             if len(later):
                 below = blas.dtrsm(1.0, lower, below, side=1, lower=True, trans_a=True, overwrite_b=True)
                 rest = blas.dsyrk(-1.0, below, 1.0, rest.T, lower=True, overwrite_c=True).T
-            fronts.append(
-                _Front(slice(start, end), later, lapack.dtrtri(lower, lower=True, overwrite_c=True)[0], below)
-            )
-        waiting.append((later, rest))
+            inverse, _ = lapack.dtrtri(lower, lower=True, overwrite_c=True)
+            fronts.append(_Front(slice(start, end), later, inverse, below))
+        waiting.append(_Update(later, rest))
     return Cholesky(order, fronts)
 
 
 def dense_factor(matrix: Array) -> Array | None:
     """L, in a lower triangle, of a small matrix. It is None for any that `definite_factor` might refuse."""
     lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-    return None if failed or (np.diagonal(lower) ** 2 <= 1e3 * _SMALLEST_PIVOT * np.diagonal(matrix)).any() else lower
+    if failed or _has_small_pivot(lower, np.diagonal(matrix), _ORDER_MARGIN * _SMALLEST_PIVOT):
+        return None
+    return lower
 
 
-def _assemble(matrix: Sparse, start: int, end: int, children: list[tuple[Array, Array]]) -> tuple[Array, ...]:
-    """A front's later rows and its three blocks: the matrix's own entries, and what its children left over."""
+def _has_small_pivot(lower: Array, diagonal: Array, share: float) -> bool:
+    return bool((np.diagonal(lower) ** 2 <= share * diagonal).any())
+
+
+def _assemble(matrix: Sparse, start: int, end: int, children: list[_Update]) -> _FrontalMatrix:
+    """The matrix's own entries in the rows from `start` to `end`, and what the front's children left over."""
+    pivots = end - start
     entries = slice(matrix.indptr[start], matrix.indptr[end])
-    row = np.repeat(np.arange(end - start), np.diff(matrix.indptr[start : end + 1]))
-    column, value = matrix.indices[entries], matrix.data[entries]
-    touched = np.unique(np.concatenate([column, *(rows for rows, _ in children)]))
+    row = np.repeat(np.arange(pivots), np.diff(matrix.indptr[start : end + 1]))
+    column = matrix.indices[entries]
+    value = matrix.data[entries]
+    touched = np.unique(np.concatenate([column, *(child.rows for child in children)]))
     later = touched[touched >= end]
-    own, coupling, rest = (
-        np.zeros(shape) for shape in ((end - start,) * 2, (end - start, len(later)), (len(later),) * 2)
-    )
-    inside, outside = (column >= start) & (column < end), column >= end
+
+    own = np.zeros((pivots, pivots))
+    inside = (column >= start) & (column < end)
     own[row[inside], column[inside] - start] = value[inside]
+    coupling = np.zeros((pivots, len(later)))
+    outside = column >= end
     coupling[row[outside], np.searchsorted(later, column[outside])] = value[outside]
-    for rows, update in children:
+    rest = np.zeros((len(later), len(later)))
+
+    for child in children:
         from structsim.kernels.fronts import extend_add  # a small matrix is one front, and need not load numba
 
-        extend_add(
-            update, np.where(rows < end, rows - start, end - start + np.searchsorted(later, rows)), own, coupling, rest
-        )
-    return later, own, coupling, rest
+        places = np.where(child.rows < end, child.rows - start, pivots + np.searchsorted(later, child.rows))
+        extend_add(child.values, places, own, coupling, rest)
+    return _FrontalMatrix(later, own, coupling, rest)
 
 
 def loosest_dof(stiffness: Sparse, groups: Array) -> int | None:
     """The DOF that moves most in a mechanism, by inverse iteration. It is None if K has negative stiffness instead."""
     diagonal = stiffness.diagonal()
-    if (diagonal <= 0).any():
-        return int(diagonal.argmin()) if diagonal.min() == 0 else None
-    if (factor := definite_factor(stiffness + sparse.diags_array(1e-9 * diagonal), groups)) is None:
+    if (diagonal < 0).any():
         return None
+    if (diagonal == 0).any():
+        return int(diagonal.argmin())
+    factor = definite_factor(stiffness + sparse.diags_array(_SHIFT * diagonal), groups)
+    if factor is None:
+        return None
+    # Scaling by the diagonal lets translations and rotations be compared.
     motion = np.random.default_rng(0).standard_normal(len(diagonal)) / np.sqrt(diagonal)
-    for _ in range(3):
+    for _ in range(_INVERSE_ITERATIONS):
         motion = factor.solve(diagonal * motion)
     return int(np.abs(motion * np.sqrt(diagonal)).argmax())

@@ -18,7 +18,8 @@ def symmetric_matrix(name: str, matrix: Any, size: int | None = None) -> Array |
         matrix = sparse.csr_array(matrix, dtype=np.float64)
     else:
         matrix = finite_array(name, matrix)
-        matrix = matrix.reshape(1, 1) if matrix.size == 1 else matrix
+        if matrix.size == 1:
+            matrix = matrix.reshape(1, 1)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
         raise InputError(f"{name} is not square: its shape is {matrix.shape}")
     if size is not None and matrix.shape[0] != size:
@@ -47,4 +48,5 @@ def system_matrices(mass: Any, damping: Any, stiffness: Any) -> tuple[Any, Any, 
 
 
 def dense(matrix: Any) -> Array:
+    """A sparse matrix as an array. Anything else is returned as it is."""
     return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -8,7 +8,10 @@ from structsim.linalg.cholesky import dense_factor
 from structsim.model.modes import Modes
 from structsim.model.structure import SMALL, Structure
 
-_ITERATIONS, _RESIDUAL = 4, 3e-4  # a frequency is right to the square of its residual
+_ITERATIONS = 4  # past these, finding every mode is quicker
+_RESIDUAL = 3e-4  # a frequency is right to the square of its residual
+_SAME_FREQUENCY = 1e-6  # relative
+_MASSES_A_MODE = 5  # a large structure's spare modes stay under one for this many DOFs with mass, to stay cheap
 _WORTHWHILE = 3  # DOFs for each starting shape, from which iteration is quicker than finding every mode
 
 
@@ -20,35 +23,55 @@ class Reference:
 
     def __init__(self, structure: Structure, count: int, *, iterate: bool) -> None:
         self._iterate = iterate
-        self._count, self._dofs, self._mass = count, structure.assembly.dofs, structure.assembly.mass
-        spare = min(2 * count, max(count, int(np.count_nonzero(self._mass.diagonal())) // 5 - 1))
-        modes = structure.modes(2 * count if structure.size <= SMALL else spare)
-        self._shapes, self._forces = modes.shapes, self._mass @ modes.shapes
+        self._count = count
+        self._dofs = structure.assembly.dofs
+        self._mass = structure.assembly.mass
+        wanted = 2 * count
+        if structure.size > SMALL:
+            affordable = int(np.count_nonzero(self._mass.diagonal())) // _MASSES_A_MODE - 1
+            wanted = min(wanted, max(count, affordable))
+        modes = structure.modes(wanted)
+        self._shapes = modes.shapes
+        self._forces = self._mass @ modes.shapes
         # Any mixture of modes that share a frequency is a mode too, so they count as one.
-        self._starts = np.flatnonzero(np.diff(modes.frequencies, prepend=0) > 1e-6 * modes.frequencies)
+        distinct = np.diff(modes.frequencies, prepend=0) > _SAME_FREQUENCY * modes.frequencies
+        self._starts = np.flatnonzero(distinct)
 
     def modes(self, variant: Structure) -> Modes:
+        """The variant's lowest `count` modes."""
         size, width = self._shapes.shape
-        near = self._same_dofs(variant) and _WORTHWHILE * width <= size <= SMALL and width == 2 * self._count
-        found = self._iterated(variant) if near and self._iterate else None
-        return found or variant.modes(self._count)
+        has_spares = width == 2 * self._count
+        worthwhile = _WORTHWHILE * width <= size <= SMALL
+        if self._iterate and has_spares and worthwhile and self._same_dofs(variant):
+            found = self._iterated(variant)
+            if found is not None:
+                return found
+        return variant.modes(self._count)
 
     def _same_dofs(self, variant: Structure) -> bool:
-        return variant.assembly.dofs is self._dofs or np.array_equal(variant.assembly.dofs, self._dofs)
+        return np.array_equal(variant.assembly.dofs, self._dofs)
 
     def _iterated(self, variant: Structure) -> Modes | None:
         """Subspace iteration from the reference's shapes, or None if that does not settle at once."""
-        stiffness, mass = variant.stiffness_matrix().toarray(), variant.assembly.mass
-        if (lower := dense_factor(stiffness)) is None:
+        lower = dense_factor(variant.stiffness_matrix().toarray())
+        if lower is None:
             return None
+        mass = variant.assembly.mass
+        kept = slice(-1, -1 - self._count, -1)  # the largest masses, which are the lowest modes
         forces = mass @ self._shapes
-        shapes, kept = lapack.dpotrs(lower, forces, lower=True)[0], slice(-1, -1 - self._count, -1)
+        shapes, _ = lapack.dpotrs(lower, forces, lower=True)
         for _ in range(_ITERATIONS):
+            # K shapes = forces, so the eigenproblem within these shapes needs no product with K.
             inertia = mass @ shapes
             masses, turn, failed = lapack.dsygvd(shapes.T @ inertia, shapes.T @ forces)
-            ritz, elastic, forces = shapes @ turn[:, kept], forces @ turn[:, kept], inertia @ turn
-            shapes, masses = lapack.dpotrs(lower, forces, lower=True)[0], masses[kept]
-            errors = np.einsum("dk,dk->k", forces[:, kept] - elastic * masses, shapes[:, kept] - ritz * masses)
+            masses = masses[kept]
+            ritz = shapes @ turn[:, kept]
+            elastic = forces @ turn[:, kept]  # K ritz
+            forces = inertia @ turn
+            shapes, _ = lapack.dpotrs(lower, forces, lower=True)
+            # The squared residual of M x = mass K x is the work of the unbalanced forces on their own deflection.
+            unbalanced = forces[:, kept] - elastic * masses
+            errors = np.einsum("dk,dk->k", unbalanced, shapes[:, kept] - ritz * masses)
             if not failed and (errors < (_RESIDUAL * masses) ** 2).all():
                 return Modes(1 / (2 * np.pi * np.sqrt(masses)), ritz / np.sqrt(masses))
         return None
@@ -60,5 +83,7 @@ class Reference:
             _, ours, theirs = np.intersect1d(self._dofs, variant.assembly.dofs, return_indices=True)
             shapes = np.zeros((len(self._dofs), shapes.shape[1]))
             shapes[ours] = modes.shapes[theirs]
-        shares = np.add.reduceat((self._forces.T @ shapes) ** 2, self._starts).max(axis=0)
-        return np.minimum(shares / np.maximum(np.einsum("dk,dk->k", shapes, self._mass @ shapes), 1e-300), 1.0)
+        overlaps = (self._forces.T @ shapes) ** 2
+        nearest = np.add.reduceat(overlaps, self._starts).max(axis=0)
+        modal_masses = np.einsum("dk,dk->k", shapes, self._mass @ shapes)
+        return np.minimum(nearest / np.maximum(modal_masses, 1e-300), 1.0)

@@ -12,7 +12,7 @@ from scipy import sparse
 from structsim.arrays import Array, Sparse, finite_array, real_array
 from structsim.errors import InputError
 from structsim.kernels.modal import ModalFilter
-from structsim.kernels.oscillators import Oscillators, Quantity
+from structsim.kernels.oscillators import MOST_SUBSTEPS, Oscillators, Quantity
 from structsim.linalg.matrices import dense, system_matrices
 from structsim.model.modes import complete_basis, uncoupled_damping
 from structsim.settings import Count, NonNegative, Number, Positive, checked
@@ -21,6 +21,9 @@ from structsim.solvers.massless import Equations
 
 MODAL_LIMIT = 3000  # DOFs up to which every mode is found
 _DENSE_SELECTION = 200  # DOFs up to which making a sparse matrix costs more than it saves
+_SHIFT = 1e-6  # of the mean omega^2 on the diagonal: enough to make K definite, and little enough to cost no digits
+_UNREACHED = 1e-9  # of the largest: a force's or a state's share in a shape that is only rounding
+_GLANCE = 64  # samples that are looked at first, since most rows of a force that act at all act at once
 
 
 class History:
@@ -34,6 +37,7 @@ class History:
 
     @property
     def time(self) -> Array:
+        """Of each sample, in s."""
         return np.arange(self._samples) * self.dt
 
     @property
@@ -63,7 +67,7 @@ def newmark(
     v0: Any = None,
     inputs: Any = None,
     outputs: Any = None,
-    substeps: Annotated[Count, Field(le=2**40)] | None = None,
+    substeps: Annotated[Count, Field(le=MOST_SUBSTEPS)] | None = None,
 ) -> History:
     """Integrate M a + C v + K u = force, which is (dof, time) and linear between samples.
 
@@ -77,9 +81,11 @@ def newmark(
     size = mass.shape[0]
     pattern, loads = _loads(force, inputs, size)
     rows = _selection("outputs", slice(None) if outputs is None else outputs, size)
-    start = _start("u0", u0, size), _start("v0", v0, size)
+    start = (_start("u0", u0, size), _start("v0", v0, size))
 
-    modes = _uncouple(dense(mass), dense(damping), dense(stiffness), pattern, start) if size <= MODAL_LIMIT else None
+    modes = None
+    if size <= MODAL_LIMIT:
+        modes = _uncouple(dense(mass), dense(damping), dense(stiffness), pattern, start)
     if modes is None:
         equations = Equations(*map(sparse.csr_array, (mass, damping, stiffness, pattern)))
         motion = Direct(equations, dt, beta, gamma, substeps).respond(loads, sparse.csr_array(rows), *start)
@@ -87,11 +93,29 @@ def newmark(
             raise InputError("the response diverged: the system is unstable, or the step too long for beta and gamma")
         return History(motion.__getitem__, dt, loads.shape[1], "direct")
 
+    # A sub-step h is stable while (omega h)^2 (gamma / 2 - beta) <= 1.
     needed = dt * np.sqrt(max(gamma / 2 - beta, 0) * max(modes.stiffness.max(), 0))
     if substeps and substeps < needed:
         raise InputError(f"beta = {beta} and gamma = {gamma} are unstable here under substeps={int(needed) + 1}")
     oscillators = Oscillators.fold(modes.stiffness, modes.damping, dt, beta=beta, gamma=gamma, substeps=substeps)
-    shares, shapes = (pattern.T @ modes.shapes).T, rows @ modes.shapes
+    return History(_superposition(modes, oscillators, pattern, loads, rows), dt, loads.shape[1], "modal")
+
+
+class _Uncoupled(NamedTuple):
+    """A system as one oscillator of unit mass for each mode."""
+
+    shapes: Array  # of unit modal mass
+    stiffness: Array
+    damping: Array
+    state: Array  # (mode, 2): the initial displacement and velocity
+
+
+def _superposition(
+    modes: _Uncoupled, oscillators: Oscillators, pattern: Array | Sparse, loads: Array, rows: Array | Sparse
+) -> Callable[[Quantity], Array]:
+    """From a quantity to its history in the outputs `rows`, summed over the modes."""
+    shares = (pattern.T @ modes.shapes).T  # (mode, input)
+    shapes = rows @ modes.shapes
     state = modes.state - oscillators.lead * (shares @ loads[:, 0])[:, None]
     gain = shares[:, :, None, None] * oscillators.gain[:, None, None]
 
@@ -100,14 +124,7 @@ def newmark(
         recurrence = ModalFilter(oscillators.transition, gain, reading)
         return recurrence.superpose(loads, shapes, (shapes * through) @ shares, loads.shape[1], state=state)
 
-    return History(compute, dt, loads.shape[1], "modal")
-
-
-class _Uncoupled(NamedTuple):
-    shapes: Array  # of unit modal mass
-    stiffness: Array
-    damping: Array
-    state: Array  # (mode, 2)
+    return compute
 
 
 def _uncouple(
@@ -116,26 +133,30 @@ def _uncouple(
     """The modes, if they alone give the whole response."""
     # The shift lets a free body, whose K is singular, be solved like any other.
     carried = np.diagonal(mass) > 0
-    shift = 1e-6 * np.abs(np.diagonal(stiffness)[carried] / np.diagonal(mass)[carried]).mean() or 1.0
+    shift = _SHIFT * np.abs(np.diagonal(stiffness)[carried] / np.diagonal(mass)[carried]).mean() or 1.0
     shifted = stiffness + shift * mass
     try:
         basis = complete_basis(mass, shifted)
     except np.linalg.LinAlgError:
         return None
     coefficients = uncoupled_damping(basis, damping)
-    massive = basis.masses > 0
+    if coefficients is None:
+        return None
+
     # Motions without mass stay at rest unless the force or the initial state reaches them.
+    massive = basis.masses > 0
     state = (np.array(start) @ shifted @ basis.shapes).T
     reach = np.abs(np.vstack([pattern.T @ basis.shapes, state.T]))
-    if coefficients is None or (reach[:, ~massive] > 1e-9 * reach.max(axis=1, keepdims=True)).any():
+    if (reach[:, ~massive] > _UNREACHED * reach.max(axis=1, keepdims=True)).any():
         return None
+
     masses = basis.masses[massive]
     roots = np.sqrt(masses)
     return _Uncoupled(
-        basis.shapes[:, massive] / roots,
-        1 / masses - shift,
-        coefficients[massive] / masses,
-        state[massive] * roots[:, None],
+        shapes=basis.shapes[:, massive] / roots,
+        stiffness=1 / masses - shift,
+        damping=coefficients[massive] / masses,
+        state=state[massive] * roots[:, None],
     )
 
 
@@ -149,21 +170,22 @@ def _loads(force: ArrayLike, inputs: Any, size: int) -> tuple[Array | Sparse, Ar
             f"force has shape {loads.shape}; it needs {expected} rows, one for each "
             f"{'DOF' if pattern is None else 'input'}, and at least 2 samples along the last axis"
         )
-    acting = [
-        row for row, load in enumerate(loads) if load[:64].any() or np.bitwise_or.reduce(load.view(np.uint64))
-    ] or [0]
+    acting = [row for row, load in enumerate(loads) if _acts(load)]
+    if not acting:
+        acting = [0]  # the solvers need one input, even if it is zero
     pattern = _selection("inputs", acting, size) if pattern is None else pattern[acting]
     return pattern.T, finite_array("force", loads[acting])
+
+
+def _acts(load: Array) -> bool:
+    """Whether a row of float64 is not all zero. Testing its bits is quicker than comparing its numbers."""
+    return bool(load[:_GLANCE].any() or np.bitwise_or.reduce(load.view(np.uint64)))
 
 
 def _selection(name: str, chosen: Any, size: int, *, transposed: bool = False) -> Array | Sparse:
     """DOF numbers, a mask, a slice or a matrix, as a (row, dof) matrix."""
     if not isinstance(chosen, slice) and np.ndim(chosen) == 2:
-        finite_array(name, chosen.tocoo().data if sparse.issparse(chosen) else chosen)
-        matrix = sparse.csr_array(chosen, dtype=float) if sparse.issparse(chosen) else real_array(name, chosen)
-        if matrix.shape[0 if transposed else 1] != size:
-            raise InputError(f"{name} has shape {matrix.shape}; it needs {size} {'rows' if transposed else 'columns'}")
-        return matrix.T if transposed else matrix
+        return _given_matrix(name, chosen, size, transposed=transposed)
     try:
         numbers = np.atleast_1d(np.arange(size)[chosen if isinstance(chosen, slice) else np.asarray(chosen)])
     except IndexError as error:
@@ -173,7 +195,21 @@ def _selection(name: str, chosen: Any, size: int, *, transposed: bool = False) -
     return sparse.csr_array((np.ones(len(numbers)), numbers, np.arange(len(numbers) + 1)), shape=(len(numbers), size))
 
 
+def _given_matrix(name: str, given: Any, size: int, *, transposed: bool) -> Array | Sparse:
+    """The user's (row, dof) matrix, checked. With `transposed` it comes as (dof, row)."""
+    if sparse.issparse(given):
+        finite_array(name, given.tocoo().data)
+        matrix = sparse.csr_array(given, dtype=float)
+    else:
+        matrix = finite_array(name, given)
+    by_row = matrix.T if transposed else matrix
+    if by_row.shape[1] != size:
+        raise InputError(f"{name} has shape {matrix.shape}; it needs {size} {'rows' if transposed else 'columns'}")
+    return by_row
+
+
 def _start(name: str, values: ArrayLike | None, size: int) -> Array:
+    """An initial displacement or velocity, checked. It is zero by default."""
     start = np.zeros(size) if values is None else finite_array(name, values).ravel()
     if len(start) != size:
         raise InputError(f"{name} has {len(start)} values; it needs {size}, one for each DOF")

@@ -39,13 +39,15 @@ class Motions:
         return len(self.acceleration)
 
     def __getitem__(self, number: int) -> Record:
-        return motion_record(self.parent, range(len(self))[number], self.acceleration[number])
+        from_start = range(len(self))[number]  # a negative number counts from the end
+        return motion_record(self.parent, from_start, self.acceleration[number])
 
     def __repr__(self) -> str:
         return f"<Motions: {len(self)} from {self.parent.name!r}>"
 
 
 def motion_record(parent: Record, number: int, acceleration: Array) -> Record:
+    """One motion as a Record, named after its parent."""
     return Record(acceleration, parent.dt, f"artificial motion {number} from {parent.name}")
 
 
