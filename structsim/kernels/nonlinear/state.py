@@ -106,6 +106,7 @@ class Active(NamedTuple):
     stamp: Array  # (lane, element): the last step in which it was listed
     waiting: Array  # whether the lane has elements that have not been solved yet
     start: Array  # (place, BASIC): e when a lane's sweeps began
+    trail: Array  # (place, row, BASIC): how p has moved, in sweeps that converge slowly
     change: Array  # (chunk, lane, LANES): what the sweeps have added to y
     changed: Array  # by chunk
 

@@ -2,10 +2,12 @@
 
 from structsim.kernels import kernel
 from structsim.kernels.nonlinear import beams, dampers
+from structsim.kernels.nonlinear.extrapolation import LONGEST_LEAP, extrapolate
 from structsim.kernels.nonlinear.influence import exert, felt, learn
 from structsim.kernels.nonlinear.state import BASIC, TOLERANCE, Batch, Scheme
 
 _SWEEPS = 20_000  # three or four are usual; a joint without mass, where every member yields, can need hundreds
+_PLAIN_SWEEPS = 500  # before they are extrapolated; with the usual hardening, they converge sooner
 _ROUNDING = 1e-15  # m: a change of stroke that means nothing
 _DAMPER_TOLERANCE = 10 * TOLERANCE  # of the largest damper force; a damper's own step is no more exact
 _DIVERGED = 1e100  # a change that stands for failure
@@ -29,7 +31,8 @@ def equilibrate(batch: Batch, scheme: Scheme, lane: int) -> bool:
     for place, element in enumerate(listed):
         for i in range(batch.elements.width[element]):
             batch.active.start[place, i] = deformation(batch, element, i, lane)
-    for _ in range(_SWEEPS):
+    reach = LONGEST_LEAP
+    for sweep in range(_SWEEPS):
         members_settled = True
         damper_change = 0.0
         damper_force = 0.0
@@ -47,6 +50,8 @@ def equilibrate(batch: Batch, scheme: Scheme, lane: int) -> bool:
                 return False
         if members_settled and damper_change <= _DAMPER_TOLERANCE * damper_force:
             return True
+        if sweep >= _PLAIN_SWEEPS:
+            reach = extrapolate(batch, listed, lane, sweep - _PLAIN_SWEEPS, reach)
     return False
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from structsim.arrays import Array
 from structsim.kernels.block_sparse import multiply
-from structsim.kernels.nonlinear import beams, dampers
+from structsim.kernels.nonlinear import beams, dampers, extrapolation
 from structsim.kernels.nonlinear.state import (
     BASIC,
     ENDS,
@@ -91,6 +91,7 @@ def _empty_lists(elements: int, chunks: int) -> Active:
         stamp=np.full((LANES, elements), never, np.int32),
         waiting=np.zeros(LANES, bool),
         start=np.zeros((elements, BASIC)),
+        trail=np.zeros((elements, extrapolation.TRAIL_ROWS, BASIC)),
         change=aligned_zeros(chunks, LANES, LANES),
         changed=np.zeros(chunks, bool),
     )
