@@ -13,7 +13,7 @@ from benchmarks.energy import energies
 from structsim.kernels.nonlinear.dampers import end_force
 from structsim.solvers.nonlinear import batch
 from structsim.solvers.simulation import Simulation
-from tests.support import STEEL, building, error
+from tests.support import BURST, STEEL, building, error
 
 SHAPES = [{"box": (0.25, 0.01)}, {"h": (0.3, 0.25, 0.01, 0.014)}, {"pipe": (0.3, 0.01)}, {"rectangle": (0.16, 0.12)}]
 
@@ -114,6 +114,33 @@ def test_while_elastic_it_is_the_linear_solver(damping):
     options |= {"sensors": {"floors": [1, 2]}, "step": 0.0005}
     ours, linear = ss.simulate(frame, **options), ss.simulate(frame.elastic(), **options)
     assert error(ours.acceleration, linear.acceleration) < 0.003
+
+
+def frame_with_a_leaning_column(as_truss):
+    """A cantilever that holds up a heavy, pinned column, which is near to yield under its weight."""
+    builder = ss.Builder(material=ss.Material(density=0, yield_stress=250e6), plane="xz")
+    for name, x, z in (("base", 0, 0), ("tip", 0, 3), ("pin", 4, 0), ("head", 4, 3)):
+        builder.node(name, x, 0, z)
+    builder.support("base")
+    builder.support("pin", ["x", "z"])
+    builder.beam("cantilever", "base", "tip", ss.Section(box=(0.25, 0.01)), web=(1, 0, 0))
+    builder.truss("link", "tip", "head", ss.Section(area=1e-2))
+    add = builder.truss if as_truss else builder.beam
+    add("leaning", "pin", "head", ss.Section(rectangle=(0.05, 0.05)))
+    builder.mass("head", 6e4)
+    builder.sensors(ss.Places(nodes="head"))
+    return builder.build({"ratio": 0.02, "frequencies": (1, 5)}, gravity=True)
+
+
+def test_a_truss_that_yields_has_the_p_delta_of_a_pinned_beam():
+    shake = ss.Recorded(records=[(BURST, BURST)], directions=("x", "z"), pga=5.0)
+    recording = {"rate": 50, "duration": 3, "store": ["displacement"]}
+    truss, beam = (
+        ss.simulate(frame_with_a_leaning_column(as_truss), shake, recording=recording, step=0.002)
+        for as_truss in (True, False)
+    )
+    assert truss.results["ductility"][2] > 2
+    assert error(truss.displacement, beam.displacement) < 1e-5
 
 
 @given(st.floats(6, 11), st.floats(3, 6), st.floats(0.15, 2), st.floats(-1, 1), st.floats(-1, 1), st.floats(-1, 1))
