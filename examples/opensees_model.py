@@ -1,9 +1,8 @@
 """Take the matrices of a live OpenSeesPy model, save them, and generate a dataset from the file."""
 
-import openseespy.opensees as ops
-
 import structsim as ss
 
+ops = ss.load_opensees()  # as `import openseespy.opensees as ops`, but it needs no BLAS on the system
 ops.wipe()
 ops.model("basic", "-ndm", 2, "-ndf", 3)
 ops.geomTransf("Linear", 1)
@@ -16,7 +15,7 @@ for tag in (2, 3, 4):
 print(ss.structures.from_opensees(ops, "mast.npz").modes(3).frequencies.round(2), "Hz")
 
 study = ss.Study(
-    structure={"kind": "matrices", "file": "mast.npz", "damping": 0.01},
+    structure={"kind": "matrices", "file": "mast.npz", "damping": 0.01, "floors": {1: 2, 2: 3, 3: 4}},
     sensors=ss.Places(nodes=[3, 4], directions="x"),
     scenarios={"healthy": [], "softer": ss.Damage(members="all", loss=0.1)},
     runs=5,

@@ -108,6 +108,7 @@ def test_a_workspace_holds_more_than_its_matrices():
         ("K.mtx", "*USER ELEMENT\n1, 2\n*MATRIX,TYPE=STIFFNESS\n1.0\n", "substructure output, a format that"),
         ("K.txt", "hello\n", "no format that structsim reads"),
         ("K.txt", "1 2\n2 n/a\n", "line 2: 'n/a' is not a number"),
+        ("K.mtx", "?" + ABAQUS, r"line 1: '\?10' is not a number"),
         ("K.txt", "1 2\n\n2\n", "line 3 has 1 numbers"),
         ("K.csv", "2,000;0\n0;2,000\n", "decimals or thousands"),
         ("K.mtx", MARKET + TRIPLES.replace("7.5", "7,5"), "line 5 has 3 numbers"),
@@ -139,3 +140,24 @@ def test_the_ground_does_not_carry_the_strains_of_an_abaqus_element():
     bar = "-2,1, -2,1, 200\n1,1, -2,1, -100\n2,1, -2,1, -100\n1,1, 1,1, 1e36\n2,1, 2,1, 100\n"
     Path("K.mtx").write_text(strain + bar)
     assert ss.structures.matrices(np.eye(3), K="K.mtx").dofs == [("-2", "x"), ("-1.1", "rx"), ("2", "x")]
+
+
+def drift_ratios(structure):
+    shaking = ss.Recorded(records=ss.Record(np.hanning(100), 0.02))
+    return ss.simulate(structure, shaking, recording={"rate": 50, "store": "drift"}).drift
+
+
+def test_storey_1_is_measured_from_the_ground():
+    building = ss.structures.shear([2000, 2000, 1500], [4.5e6, 3e6, 2e6], heights=[6, 3, 3])
+    given = {"directions": "x", "coordinates": [[0, 0, z] for z in (106, 109, 112)], "floors": {1: 1, 2: 2, 3: 3}}
+    expected = drift_ratios(building)
+    found = drift_ratios(ss.structures.matrices(M, K=K, ground_level=100, **given))
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+    with pytest.raises(ss.InputError, match="give ground_level"):
+        drift_ratios(ss.structures.matrices(M, K=K, **given))
+
+    ss.structures.save_matrices(building, "saved.npz")
+    floors = {level: f"floor-{level}" for level in (1, 2, 3)}
+    np.testing.assert_allclose(drift_ratios(ss.structures.matrices("saved.npz", floors=floors)), expected, atol=1e-9)
+    lower = drift_ratios(ss.structures.matrices("saved.npz", floors=floors, ground_level=-6))
+    np.testing.assert_allclose(lower[0], expected[0] / 2, atol=1e-9)

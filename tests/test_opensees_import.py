@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import linalg, sparse
 
 import structsim as ss
-from structsim.solvers.opensees.library import load_opensees
 from structsim.structures.constraints import allowed_motion
 
 TIP_STIFFNESS = 3 * 200e9 * 1e-4 / 27
@@ -16,7 +15,7 @@ TIP_STIFFNESS = 3 * 200e9 * 1e-4 / 27
 @pytest.fixture
 def ops():
     """A cantilever 3 m high in the x-y plane, with 1,000 kg at node 2."""
-    ops = load_opensees()
+    ops = ss.load_opensees()
     ops.wipe()
     ops.model("basic", "-ndm", 2, "-ndf", 3)
     ops.geomTransf("Linear", 1)
@@ -190,3 +189,38 @@ def test_fibres_are_as_linear_as_their_material(ops, material):
             ss.structures.from_opensees(ops)
     found = first_frequency(ss.structures.from_opensees(ops, linearise=material[0] == "Steel02"))
     assert found == pytest.approx(np.sqrt(2 * TIP_STIFFNESS / 1000) / (2 * np.pi))
+
+
+@pytest.mark.parametrize("heights", [[4.0], [4.0, 3.0]])
+def test_drift_of_a_2d_model_is_what_opensees_finds(ops, heights, tmp_path):
+    ops.wipe()
+    ops.model("basic", "-ndm", 2, "-ndf", 3)
+    ops.geomTransf("Linear", 1)
+    ops.node(0, 0.0, 10.0)
+    ops.fix(0, 1, 1, 1)
+    floors = {tag: tag for tag in range(1, len(heights) + 1)}
+    for tag, y in zip(floors, 10 + np.cumsum(heights), strict=True):
+        ops.node(tag, 0.0, float(y), "-mass", 1000.0, 1000.0, 0.0)
+        ops.element("elasticBeamColumn", tag, tag - 1, tag, 1e-2, 200e9, 1e-4, 1)
+    ops.rayleigh(0.5, 0.0, 0.0, 0.0)
+    ss.structures.from_opensees(ops, tmp_path / "mast.npz")
+    pulse = np.hanning(100)
+    mast = ss.structures.matrices(tmp_path / "mast.npz", floors=floors)
+    ours = ss.simulate(mast, ss.Recorded(records=ss.Record(pulse, 0.02)), recording={"rate": 50, "store": "drift"})
+
+    ops.timeSeries("Path", 1, "-dt", 0.02, "-values", *pulse)
+    ops.pattern("UniformExcitation", 1, 1, "-accel", 1)
+    ops.integrator("Newmark", 0.5, 0.25)
+    ops.analysis("Transient")
+    sways = []
+    for _ in range(1000):
+        ops.analyze(1, 0.002)
+        sways.append([ops.nodeDisp(tag, 1) for tag in (0, *floors)])
+    np.testing.assert_allclose(np.abs(ours.drift).max(axis=1), np.abs(np.diff(sways) / heights).max(axis=0), rtol=5e-3)
+
+
+def test_supports_at_two_heights_leave_the_ground_to_the_user(ops):
+    ops.uniaxialMaterial("Elastic", 1, 1e6)
+    add_link(ops, 1)
+    assert ss.structures.from_opensees(ops).assembly.ground_level is None
+    assert ss.structures.from_opensees(ops, floors={1: 2}, ground_level=0).assembly.has_storeys

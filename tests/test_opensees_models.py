@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 
 import structsim as ss
-from structsim.solvers.opensees.library import load_opensees
 
 E, G = 206e9, 206e9 / 2.6
 
 
 @pytest.fixture
 def ops():
-    module = load_opensees()
+    module = ss.load_opensees()
     module.wipe()
     return module
 

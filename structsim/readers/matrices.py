@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from structsim.errors import InputError
+from structsim.readers.decoding import read_text
 from structsim.readers.matlab import read_matlab
 from structsim.readers.matrix_text import parse_matrix
-from structsim.readers.tables import read_text
 
 VERSION = 1  # of the .npz files that `save_matrices` writes
 ENTRIES = ".entries"  # ends the name of an array whose rows are a sparse matrix's (row, column, value)

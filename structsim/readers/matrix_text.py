@@ -11,11 +11,12 @@ from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
 
 _ROWS_LIMIT = 1_000_000  # a wrong header or index must not claim all the memory
+_HEADER_LINES = 20  # in which a banner is looked for, below any title that was added
 _ABAQUS_DOFS = 6  # 1 to 3 are translations and 4 to 6 rotations; higher ones are warping, pressure and the like
 
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])(?:[dDqQ](?=[-+]?\d)|(?=[-+]\d{3}\b))")  # 1.5D+06, and 1.5+106
-_STARTS_WITH_NUMBER = re.compile(r"""[\s"'\[]*[-+]?\.?\d[-+.\deEdDqQ]*(?:[\s,;"'\]]|$)""")
-_PUNCTUATION = str.maketrans(";\"'[]", "     ")
+_NUMBER = re.compile(r"[-+]?\.?\d[-+.\deEdDqQ]*")
+_PUNCTUATION = str.maketrans(";\"'[]\N{MINUS SIGN}", "     -")
 _HARWELL_BOEING_TYPE = re.compile(r"([rcpiq][suhzr][ae])((?:\s+\d+){3,4})\s*", re.IGNORECASE)
 _NOT_READ = {
     r"^\*MATRIX\s*,\s*TYPE": "Abaqus's element or substructure output",
@@ -49,15 +50,23 @@ def parse_matrix(text: str, advice: str) -> Array | Sparse | NumberedEntries | N
     lines = [_Line(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')]
     if not lines:
         raise InputError("it is empty")
-    if lines[0].text.lstrip().lower().startswith("%%matrixmarket"):
-        return _matrix_market(lines)
+    for position, line in enumerate(lines[:_HEADER_LINES]):
+        if "%matrixmarket" in line.text.lower():
+            return _matrix_market(lines[position:])
     for position, line in enumerate(lines[:3]):  # the type follows the counts and a title, which may be blank
         if position and _HARWELL_BOEING_TYPE.fullmatch(line.text):
             return _harwell_boeing(lines[position - 1 :])
     for position, line in enumerate(lines):
-        if _STARTS_WITH_NUMBER.match(line.text):
+        if _is_row(line.text):
             return _from_table(_table(lines[position:]))
     raise InputError(f"it has no rows of numbers, and is in no format that structsim reads. {advice}")
+
+
+def _is_row(text: str) -> bool:
+    """Whether a line is data, and not a title. A row with one bad cell is still a row, so that it is not dropped."""
+    words = text.translate(_PUNCTUATION).replace(",", " ").split()
+    numbers = [bool(_NUMBER.fullmatch(word)) for word in words]
+    return any(numbers[:1]) or 2 * sum(numbers) > len(words)
 
 
 def _table(lines: list[_Line]) -> Array:

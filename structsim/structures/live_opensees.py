@@ -8,6 +8,7 @@ from scipy import sparse
 
 from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
+from structsim.model.assembly import upward_axis
 from structsim.model.damping import Damping
 from structsim.model.frame import COMPONENTS
 from structsim.model.structure import Structure
@@ -85,7 +86,7 @@ def from_opensees(
         directions=[row.direction for row in rows],
         coordinates=[row.point for row in rows],
         floors=floors,
-        ground_level=_support_level(ops, dofs, motion) if ground_level is None else ground_level,
+        ground_level=_support_level(dofs, motion) if ground_level is None else ground_level,
         damping=damping,
     )
     if output:
@@ -220,14 +221,13 @@ def _resisting_forces(ops: Any, dofs: list[_Dof]) -> Array:
     return np.array([in_equations, [ops.nodeReaction(dof.node, dof.number) for dof in dofs]])
 
 
-def _support_level(ops: Any, dofs: list[_Dof], motion: AllowedMotion) -> float | None:
+def _support_level(dofs: list[_Dof], motion: AllowedMotion) -> float | None:
     """The height of the nodes that are held against sway, or None if they stand at several heights."""
-    dimensions = len(ops.nodeCoord(dofs[0].node))
-    if dimensions == 1:
-        return None
-    upward = dimensions - 1
+    rows = [dofs[row] for row in motion.independent]
+    upward = upward_axis(np.array([row.point for row in rows]), moves_in_z=any(row.direction == "z" for row in rows))
+    horizontal = COMPONENTS[:upward]
     moves = abs(motion.basis).sum(axis=1) > 0
-    swaying = {dof.node for dof, free in zip(dofs, moves, strict=True) if free and dof.number <= upward}
+    swaying = {dof.node for dof, free in zip(dofs, moves, strict=True) if free and dof.direction in horizontal}
     levels = [dof.point[upward] for dof in dofs if dof.node not in swaying]
     if not levels or np.ptp(levels) > _SAME_LEVEL:
         return None

@@ -207,7 +207,7 @@ def _ground_level(structure: Structure) -> float | None:
     assembly = structure.assembly
     if structure.frame is None or assembly.ground_level is not None:
         return assembly.ground_level
-    heights = structure.frame.coordinates[:, 2]
+    heights = structure.frame.coordinates[:, assembly.up]
     if 0 in assembly.floors:
         return float(heights[list(assembly.floors[0].nodes)].mean())
     return float(heights.min())
