@@ -11,6 +11,7 @@ from structsim.errors import InputError
 from structsim.settings import NonNegative, Number, Positive, Settings
 
 LOAD, NOISE, CONDITIONS, DAMAGE, FAULTS = range(5)
+_TAIL = 1e-6  # the share that is cut off at each end, which is past 4.75 deviations
 
 
 def random_stream(seed: int, stream: int) -> np.random.Generator:
@@ -37,14 +38,18 @@ class Distribution(Settings):
     def quantile(self, share: float) -> float:
         """The value under which that share of draws falls. Normal tails stop at 4.75 deviations."""
         if self.uniform:
-            return self.uniform[0] + share * (self.uniform[1] - self.uniform[0])
+            low, high = self.uniform
+            return low + share * (high - low)
         if self.choice:
-            return sorted(self.choice)[min(int(share * len(self.choice)), len(self.choice) - 1)]
-        deviations = NormalDist().inv_cdf(min(max(share, 1e-6), 1 - 1e-6))
+            place = min(int(share * len(self.choice)), len(self.choice) - 1)
+            return sorted(self.choice)[place]
+        deviations = NormalDist().inv_cdf(min(max(share, _TAIL), 1 - _TAIL))
         if self.normal:
-            return self.normal[0] + self.normal[1] * deviations
+            mean, deviation = self.normal
+            return mean + deviation * deviations
         assert self.lognormal
-        return self.lognormal[0] * math.exp(self.lognormal[1] * deviations)
+        median, log_deviation = self.lognormal
+        return median * math.exp(log_deviation * deviations)
 
     def draw(self, rng: np.random.Generator) -> float:
         return self.quantile(rng.random())
@@ -52,7 +57,10 @@ class Distribution(Settings):
     @property
     def bulk(self) -> tuple[float, float]:
         """The ends of a bounded distribution, or twice the middle of one with tails."""
-        return (self.quantile(0), self.quantile(1)) if self.uniform or self.choice else (self.quantile(0.5),) * 2
+        if self.uniform or self.choice:
+            return self.quantile(0), self.quantile(1)
+        median = self.quantile(0.5)
+        return median, median
 
 
 def value_of(setting: Any, rng: np.random.Generator) -> Any:

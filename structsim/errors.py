@@ -3,7 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
-_LISTED = 12
+_LISTED = 12  # names that still fit a line or two; of more, only the closest are given
+_CLOSEST = 4
 
 
 class InputError(ValueError):
@@ -17,7 +18,7 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
         return InputError(f"unknown {what} {name!r}: none are defined")
     if len(names) <= _LISTED:
         return InputError(f"unknown {what} {name!r}; choose from {', '.join(names)}")
-    close = difflib.get_close_matches(str(name), names, n=4, cutoff=0.0)
+    close = difflib.get_close_matches(str(name), names, n=_CLOSEST, cutoff=0.0)
     return InputError(f"unknown {what} {name!r}; the closest of {len(names)} are {', '.join(close)}")
 
 

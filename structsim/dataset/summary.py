@@ -8,7 +8,8 @@ from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
 from structsim.output.files import replacing
 
-_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"  # the start of a text that a spreadsheet would run
+_DIFFERENCES = {"acceleration": ".4%", "roof_displacement": ".4%", "peak_drift": ".4%", "residual_drift": ".1e"}
 
 
 def write_table(data: Dataset, path: Path | None) -> str | None:
@@ -24,12 +25,15 @@ def write_table(data: Dataset, path: Path | None) -> str | None:
 
 
 def verification_table(checks: Sequence[dict[str, Any]]) -> list[Sequence[str]]:
-    """With its headings."""
-    columns = {"acceleration": ".4%", "roof_displacement": ".4%", "peak_drift": ".4%", "residual_drift": ".1e"}
-    rows: list[Sequence[str]] = [("against OpenSees", *(name.replace("_", " ") for name in columns), "yielded")]
-    for check in checks:
-        who = ", ".join([check["scenario"], *map(str, check["swept"].values()), f"run {check['number']}"])
-        cells = (format(check[name], style) if name in check else "" for name, style in columns.items())
-        yielded = f"{check['yielded']} / {check['yielded_in_opensees']}" if "yielded" in check else ""
-        rows.append((who if check["status"] == OK else f"{who}: in OpenSees, {check['status']}", *cells, yielded))
-    return rows
+    """The differences from OpenSees, under a row of headings."""
+    headings = "against OpenSees", *(name.replace("_", " ") for name in _DIFFERENCES), "yielded"
+    return [headings, *map(_verification_row, checks)]
+
+
+def _verification_row(check: dict[str, Any]) -> Sequence[str]:
+    who = ", ".join([check["scenario"], *map(str, check["swept"].values()), f"run {check['number']}"])
+    if check["status"] != OK:
+        who += f": in OpenSees, {check['status']}"
+    differences = [format(check[name], style) if name in check else "" for name, style in _DIFFERENCES.items()]
+    yielded = f"{check['yielded']} / {check['yielded_in_opensees']}" if "yielded" in check else ""
+    return (who, *differences, yielded)

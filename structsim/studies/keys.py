@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -12,24 +12,41 @@ from structsim.settings import Number, Settings, explain
 
 Factor = Annotated[Number, Field(gt=0, le=100)]
 
-# What can be varied or swept besides a key of the study: the values allowed, their units and their meaning.
-CONDITIONS: dict[str, tuple[Any, str, str]] = {
-    "stiffness": (Factor, "1", "factor on every modulus"),
-    "member_stiffness": (Factor, "1", "factor on a member's modulus"),
-    "temperature": (Annotated[Number, Field(ge=-273, le=1500)], "degC", "temperature"),
-    "floor_mass": (Factor, "1", "factor on a floor's masses"),
-    "damping": (Annotated[Number, Field(ge=0, lt=1)], "1", "damping ratio"),
-    "load": (Annotated[Number, Field(gt=0, le=1e6)], "1", "factor on the excitation"),
+
+class Condition(NamedTuple):
+    """What can be varied or swept besides a key of the study."""
+
+    allowed: Any  # the type of its values
+    units: str
+    meaning: str
+
+
+CONDITIONS = {
+    "stiffness": Condition(Factor, "1", "factor on every modulus"),
+    "member_stiffness": Condition(Factor, "1", "factor on a member's modulus"),
+    "temperature": Condition(Annotated[Number, Field(ge=-273, le=1500)], "degC", "temperature"),
+    "floor_mass": Condition(Factor, "1", "factor on a floor's masses"),
+    "damping": Condition(Annotated[Number, Field(ge=0, lt=1)], "1", "damping ratio"),
+    "load": Condition(Annotated[Number, Field(gt=0, le=1e6)], "1", "factor on the excitation"),
 }
 PARTS = "structure", "excitation", "recording", "scenarios", "step"
+_SHARED_BY_ALL_RUNS = (
+    ("recording",),
+    ("scenarios",),
+    ("recording", "rate"),
+    ("recording", "store"),
+    ("recording", "measure"),
+)
 
 
 @lru_cache(maxsize=256)
 def split_key(key: str) -> tuple[str, ...]:
+    """The parts of a dotted key, read as TOML reads them."""
     try:
-        nested, parts = tomllib.loads(f"{key} = 0"), []
+        nested = tomllib.loads(f"{key} = 0")
     except tomllib.TOMLDecodeError:
         raise InputError(f'{key!r} is not a dotted key, such as recording.noise or scenarios."a b".0.loss') from None
+    parts = []
     while nested:
         part, nested = next(iter(nested.items()))
         parts.append(part)
@@ -50,11 +67,11 @@ def replaced(value: Any, parts: Sequence[str], new: Any) -> Any:
         return new
     part, *rest = parts
     if isinstance(value, Settings):
-        return value.changed(
-            part, replaced(getattr(value, part) if part in type(value).model_fields else None, rest, new)
-        )
+        current = getattr(value, part) if part in type(value).model_fields else None
+        return value.changed(part, replaced(current, rest, new))
     if isinstance(value, Mapping) or value is None:
-        return {**(value or {}), part: replaced((value or {}).get(part), rest, new)}
+        table = value or {}
+        return {**table, part: replaced(table.get(part), rest, new)}
     if isinstance(value, list | tuple) and part.isdecimal() and int(part) < len(value):
         return [replaced(item, rest, new) if place == int(part) else item for place, item in enumerate(value)]
     if isinstance(value, list | tuple) and len(value) == 1 and not part.isdecimal():  # a list of one needs no number
@@ -75,16 +92,10 @@ def check_value(key: str, value: Any, *, own: Sequence[str]) -> None:
     """Check a key of [vary] or [sweep], and the value of a condition. `own` are the table's other keys."""
     if key in CONDITIONS:
         try:
-            TypeAdapter(CONDITIONS[key][0]).validate_python(value)
+            TypeAdapter(CONDITIONS[key].allowed).validate_python(value)
         except ValidationError as error:
-            raise InputError(f"{explain(error)}: it is the {CONDITIONS[key][2]}") from None
+            raise InputError(f"{explain(error)}: it is the {CONDITIONS[key].meaning}") from None
     elif (parts := split_key(key))[0] not in PARTS:
         raise unknown("key", key, [*CONDITIONS, *own, "a dotted key such as structure.damping"])
-    elif parts[:2] in (
-        ("recording",),
-        ("scenarios",),
-        ("recording", "rate"),
-        ("recording", "store"),
-        ("recording", "measure"),
-    ):
+    elif parts[:2] in _SHARED_BY_ALL_RUNS:
         raise InputError("every run of a dataset has the same scenarios, signals and rate; make one for each")

@@ -20,16 +20,20 @@ _DESIGN_LIMIT = 20_000_000  # values in the design of one scenario and point
 
 
 def _is_distribution(value: Any) -> bool:
+    """Whether it is meant as one, and not as a table of further keys."""
     return not isinstance(value, dict) or not value or bool(value.keys() & Distribution.model_fields.keys())
 
 
 class Vary(Settings):
+    """Every key but `sampling` and `modulus_per_degree` takes a distribution."""
+
     sampling: Word[Literal["random", "latin-hypercube", "sobol"]] = "random"
     modulus_per_degree: Annotated[Number, Field(ge=-0.1, le=0.1)] = PER_DEGREE
     values: dict[str, Distribution]
 
     def __init__(self, /, **table: Any) -> None:
-        own, values = {key: table.pop(key) for key in _OWN if key in table}, {}
+        own = {key: table.pop(key) for key in _OWN if key in table}
+        values = {}
         for key, value in sorted(flattened(table, _is_distribution)):
             with within(key):
                 if not isinstance(value, dict | Distribution):
@@ -58,7 +62,8 @@ class Sampler:
 
     def __init__(self, vary: Vary, widths: Mapping[str, int], most_runs: int) -> None:
         """`widths` gives the keys that draw a value for each floor or member."""
-        self._vary, self._widths = vary, widths
+        self._vary = vary
+        self._widths = widths
         self._size = sum(widths.get(key, 1) for key in vary.values)
         if vary.sampling != "random" and (self._size > _SOBOL_LIMIT or self._size * most_runs > _DESIGN_LIMIT):
             raise InputError(
@@ -68,6 +73,7 @@ class Sampler:
         self._design = lru_cache(maxsize=2)(self._make_design)
 
     def draw(self, seed: int, design_seed: int, number: int, runs: int) -> dict[str, Any]:
+        """The values of run `number`: from its own seed, or from its row in a design of `runs` rows."""
         if self._vary.sampling == "random" or not self._size:
             shares = iter(random_stream(seed, CONDITIONS).random(self._size).tolist())
         else:
