@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import json
 import sys
 import tomllib
@@ -13,6 +14,9 @@ from typing import Annotated, Any
 import typer
 
 from structsim.errors import InputError
+
+_ALLOCATIONS = 300_000  # between two garbage collections, where Python's default is 700
+_BAD_INPUT = 2  # the exit status
 
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
 MeasuredRate = Annotated[float | None, typer.Option("--rate", metavar="HZ", help="Of files without a column of times.")]
@@ -27,6 +31,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def application(summary: str) -> typer.Typer:
+    """A command with plain help, and with --version."""
     app = typer.Typer(
         help=summary,
         context_settings={"help_option_names": ["--help", "-h"]},
@@ -57,16 +62,19 @@ def run(app: typer.Typer) -> None:
     """Run a command. Bad input ends it with one message and status 2."""
     # Loading the numerical libraries makes many objects and no garbage. Collecting as usual, and once more at exit,
     # would add a third to the start-up time.
-    gc.set_threshold(300_000)
+    gc.set_threshold(_ALLOCATIONS)
     atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console need not have every letter of a user's names
     try:
         app()
     except InputError as error:
         note(f"error: {error}")
-        sys.exit(2)
+        sys.exit(_BAD_INPUT)
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-        sys.exit(2)
+        sys.exit(_BAD_INPUT)
 
 
 def toml_value(text: str) -> Any:
@@ -78,7 +86,13 @@ def toml_value(text: str) -> Any:
 
 
 def note(text: str) -> None:
+    """Say something that is not the command's result."""
     print(text, file=sys.stderr)
+
+
+def print_file(text: str) -> None:
+    """Print what is meant to be redirected into a file: in UTF-8 and with its own line ends, on every system."""
+    typer.echo(text.encode(), nl=False)
 
 
 def print_json(content: Any) -> None:
