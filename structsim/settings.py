@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, Self, TypeVar
@@ -26,6 +26,7 @@ def _no_flag(value: Any) -> Any:
 
 
 def lowered(value: Any) -> Any:
+    """Let a keyword have any letter case."""
     return value.lower() if isinstance(value, str) else value
 
 
@@ -47,11 +48,53 @@ def relative_to(folder: Path) -> Iterator[None]:
         _FOLDER.reset(token)
 
 
+def current_folder() -> Path:
+    """Where the paths in settings count from."""
+    return _FOLDER.get()
+
+
+def path_from(folder: Path, path: Path) -> Path:
+    """Where a path leads that counts from a folder, or from the user's own if it starts with ~."""
+    if path.parts[:1] == ("~",):
+        return Path.home().joinpath(*path.parts[1:])
+    return folder / path
+
+
 def in_folder(path: Path) -> Path:
-    return _FOLDER.get() / (Path.home().joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else path)
+    """Where a path in the settings leads. Every reader finds its file through this, which notes it as an input."""
+    path = path_from(current_folder(), path)
+    note_input(path)
+    return path
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file at a path, or those in the folder there. It is for a reader to say what is wrong with a path."""
+    with suppress(OSError):
+        return list(filter(Path.is_file, path.iterdir() if path.is_dir() else [path]))
+    return []
+
+
+# A structure or a record does not remember its file, and a program may read it long before it makes the study.
+# So the inputs are kept for the whole process, each with the time of its last change.
+_INPUTS: dict[Path, int] = {}
+
+
+def note_input(path: Path) -> None:
+    """Remember a file that is read as part of a study, or all the files in such a folder."""
+    for file in files_at(path):
+        _INPUTS[file.absolute()] = file.stat().st_mtime_ns
+
+
+def noted_inputs() -> Iterator[Path]:
+    """The inputs that are still as they were read. No dataset or exported script may take their place."""
+    for file, changed in _INPUTS.copy().items():
+        with suppress(OSError):
+            if file.stat().st_mtime_ns == changed:
+                yield file
 
 
 def _form(value: Any) -> str:
+    """Which side of a PlainOr a value is meant for."""
     if isinstance(value, list | tuple) and value:
         value = value[0]
     return "<table>" if isinstance(value, dict | pydantic.BaseModel) else "<plain>"
@@ -77,28 +120,34 @@ class SettingError(InputError):
 
     def __init__(self, message: str, key: str = "") -> None:
         super().__init__(f"{key}: {message}" if key else message)
-        self.message, self.key = message, key
+        self.message = message
+        self.key = key
+
+
+_UNKNOWN_KEY = "extra_forbidden", "unexpected_keyword_argument"  # pydantic's names for it
+_QUOTED = 60  # characters of a bad value that a message shows
 
 
 def explain(error: pydantic.ValidationError, names: list[str] | None = None) -> SettingError:
     """The first of pydantic's findings as one line. `names` are the keys, in positional order."""
     # A misspelt key is also a missing one, and the misspelling is the cause.
-    found = min(error.errors(), key=lambda item: item["type"] not in ("extra_forbidden", "unexpected_keyword_argument"))
+    found = min(error.errors(), key=lambda item: item["type"] not in _UNKNOWN_KEY)
     place = [part for part in found["loc"] if part not in ("<plain>", "<table>")]
     if names and place and isinstance(place[0], int) and place[0] < len(names):
         place[0] = names[place[0]]
     cause = found.get("ctx", {}).get("error")
     if isinstance(cause, SettingError):
         message = cause.message
-        place += [cause.key] if cause.key else []
+        if cause.key:
+            place.append(cause.key)
     elif cause is not None:
         message = str(cause)
-    elif found["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+    elif found["type"] in _UNKNOWN_KEY:
         message = str(unknown("key", place.pop(), names or [])) if len(place) == 1 else "unknown key"
     elif found["type"].startswith("missing"):
         message = "is missing; add it"
     else:
-        message = f"{found['msg'].removeprefix('Input ')}, not {str(found['input'])[:60]!r}"
+        message = f"{found['msg'].removeprefix('Input ')}, not {str(found['input'])[:_QUOTED]!r}"
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
     return SettingError(message, key.removeprefix("."))
 
@@ -118,8 +167,8 @@ class Settings(pydantic.BaseModel):
 
     @property
     def given(self) -> dict[str, Any]:
-        """The keys that were set."""
-        return {key: getattr(self, key) for key in self.model_fields_set}
+        """The keys that were set, in the order of their fields."""
+        return {key: getattr(self, key) for key in type(self).model_fields if key in self.model_fields_set}
 
     def changed(self, key: str, value: Any) -> Self:
         """A checked copy with one key set."""

@@ -10,6 +10,7 @@ import xarray
 
 import structsim as ss
 from structsim.dataset import writer
+from structsim.dataset.status import Status, StatusKind
 from structsim.studies import workers
 from tests.support import FIXTURES, arrays, small
 
@@ -60,7 +61,7 @@ def test_parts_that_simulated_linear_runs_leave_empty(tmp_path):
     with writer.Writer(tmp_path / "a.h5", layout) as out:
         out.write(
             [
-                layout.row(1, "it collapsed", {}),
+                layout.row(1, Status(StatusKind.COLLAPSED, "it collapsed"), {}),
                 layout.row(0, "ok", {"acceleration": np.ones((1, 2)), "yielded": [1, 0]}),
             ]
         )
@@ -68,6 +69,7 @@ def test_parts_that_simulated_linear_runs_leave_empty(tmp_path):
         np.testing.assert_array_equal(data.acceleration[:, 0], [[1, 1, np.nan], [np.nan] * 3])
         assert data.signal(0).shape == (1, 2)
         assert (data.failures, data["yielded"].dtype) == ({"it collapsed": 1}, bool)
+        assert data.status_kind.tolist() == ["ok", "collapsed"]
     with xarray.open_dataset(tmp_path / "a.h5") as data:
         assert (data.yielded.dtype, data.yielded[0].values.tolist()) == (bool, [True, False])
 

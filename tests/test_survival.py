@@ -1,7 +1,6 @@
 """Real processes, really stopped: signals, a full disk, and a cluster that loses a worker."""
 
 import os
-import resource
 import signal
 import socket
 import subprocess
@@ -21,6 +20,8 @@ from hypothesis import strategies as st
 import structsim as ss
 from structsim.dataset import journal
 from tests.support import BURST, arrays, small, spring
+
+resource = pytest.importorskip("resource", reason="these tests need the signals and limits of Unix")
 
 BIN = Path(sys.executable).parent
 SETTINGS = ["runs=200", "recording.duration=1"]

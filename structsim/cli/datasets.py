@@ -2,56 +2,71 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import structsim as ss
 from structsim.output.files import check_output
-from structsim.output.terminal import AsJson, Force, print_json, print_table
+from structsim.output.terminal import AsJson, Force, print_file, print_json, print_table
+
+if TYPE_CHECKING:
+    from structsim.dataset.reader import Dataset
 
 Data = Annotated[Path, typer.Argument(metavar="DATASET", help="An HDF5 dataset.")]
 
 
 def info(dataset: Data, as_json: AsJson = False) -> None:
     """Say what a dataset holds."""
+    with ss.open_dataset(dataset, partial=True) as data:
+        if as_json:
+            print_json(_facts(data))
+        else:
+            _print_facts(data)
+
+
+def _facts(data: "Dataset") -> dict[str, Any]:
+    return {
+        "format_version": int(data.attributes["format_version"]),
+        "results_version": data.results_version,
+        "complete": data.complete,
+        "runs": len(data),
+        "pending": data.pending,
+        "failures": data.failures,
+        "warnings": data.warnings,
+        "scenarios": Counter(data.scenario),
+        "sampling_rate": data.rate,
+        "samples": int(data.length.max()),
+        "channels": data.channels,
+        "signals": {name: data.units(name) for name in data.signals},
+        "study": data.study,
+        "verification": data.verification,
+    }
+
+
+def _print_facts(data: "Dataset") -> None:
+    from structsim.dataset.format import RESULTS_VERSION
     from structsim.dataset.summary import verification_table
 
-    with ss.open_dataset(dataset, partial=True) as data:
-        scenarios, good = Counter(data.scenario), Counter(data.scenario[data.ok])
-        pending = len(data) - len(data.ok) - sum(data.failures.values())
-        signals = [name for name in data.names if len(data.axes(name)) == 3]
-        if as_json:
-            print_json(
-                {
-                    "format_version": int(data.attributes["format_version"]),
-                    "complete": data.complete,
-                    "runs": len(data),
-                    "pending": pending,
-                    "failures": data.failures,
-                    "scenarios": scenarios,
-                    "sampling_rate": data.rate,
-                    "samples": int(data.length.max()),
-                    "channels": data.channels,
-                    "signals": {name: data.units(name) for name in signals},
-                    "study": data.study,
-                    "verification": data.verification,
-                }
-            )
-            return
-        state = "complete" if data.complete else f"INCOMPLETE, {pending} pending (repeat the generate command)"
-        print(f"{dataset}: {data.description}, {state}")
-        print("signals:", ", ".join(f"{name} ({data.units(name)})" for name in signals) or "none")
-        print(f"{len(data.channels)} channels:", ", ".join(data.channels), end="\n\n")
-        print_table([("scenario", "runs", "ok"), *((name, count, good[name]) for name, count in scenarios.items())])
-        for reason, count in data.failures.items():
-            print(f"{count} failed: {reason}")
-        for title, names in (("swept", data.swept), ("varied", data.varied)):
-            if names:
-                print(f"{title}: {', '.join(names)}")
-        if data.verification:
-            print()
-            print_table(verification_table(data.verification))
+    state = "complete" if data.complete else f"INCOMPLETE, {data.pending} pending (repeat the generate command)"
+    print(f"{data.path}: {data.description}, {state}")
+    if data.study and data.results_version < RESULTS_VERSION:
+        print("Its peaks and drifts have an earlier release's meaning; repeat its generate command to renew them.")
+    print("signals:", ", ".join(f"{name} ({data.units(name)})" for name in data.signals) or "none")
+    print(f"{len(data.channels)} channels:", ", ".join(data.channels), end="\n\n")
+    good = Counter(data.scenario[data.ok])
+    rows = [(name, count, good[name]) for name, count in Counter(data.scenario).items()]
+    print_table([("scenario", "runs", "ok"), *rows])
+    for reason, count in data.failures.items():
+        print(f"{count} failed: {reason}")
+    for phrase, count in data.warnings.items():
+        print(f"{count} with a warning: {phrase}")
+    for title, names in (("swept", data.swept), ("varied", data.varied)):
+        if names:
+            print(f"{title}: {', '.join(names)}")
+    if data.verification:
+        print()
+        print_table(verification_table(data.verification))
 
 
 def table(
@@ -67,7 +82,10 @@ def table(
     if output:
         check_output(output, force=force, inputs=(dataset,))
     with ss.open_dataset(dataset) as data:
-        print(write_table(data, output) or f"{output}: {len(data)} rows\n", end="")
+        if text := write_table(data, output):
+            print_file(text)
+        else:
+            print(f"{output}: {len(data)} rows")
 
 
 def report(

@@ -10,10 +10,10 @@ import typer
 import structsim as ss
 from structsim.errors import unknown, within
 from structsim.output.files import check_output, write_text
-from structsim.output.terminal import AsJson, Force, note, print_json, print_table
+from structsim.output.terminal import AsJson, Force, note, print_file, print_json, print_table
 from structsim.studies.loading import bundled_names, bundled_path
 
-_REASONS = 5
+_REASONS = 5  # for failures, in a message; each may name what its run drew, so there can be very many
 _NAMES = ", ".join(bundled_names())
 Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"A study file, or a bundled study: {_NAMES}.")]
 Overrides = Annotated[
@@ -27,11 +27,12 @@ def init(
     force: Force = False,
 ) -> None:
     """Print a bundled study, commented and ready to edit."""
-    text = bundled_path(study).read_text(encoding="utf-8")
+    template = bundled_path(study)
+    text = template.read_text(encoding="utf-8")
     if output is None:
-        print(text, end="")
+        print_file(text)
     else:
-        check_output(output, force=force)
+        check_output(output, force=force, inputs=(template,))
         write_text(output, text)
 
 
@@ -70,7 +71,8 @@ def members(study: Study, overrides: Overrides = None, as_json: AsJson = False) 
             print_table([(title, "members"), *((f"  {name}", len(content)) for name, content in named.items())])
     for title, names in lists.items():
         if names:
-            print(f"\n{title}\n  " + ("\n  " if title == "members" else ", ").join(map(str, names)))
+            separator = "\n  " if title == "members" else ", "
+            print(f"\n{title}\n  {separator.join(map(str, names))}")
 
 
 def export(
@@ -81,8 +83,10 @@ def export(
     force: Force = False,
 ) -> None:
     """Write a study's structure as a stand-alone OpenSeesPy script."""
-    check_output(output, force=force, inputs=(study,))
+    from structsim.settings import noted_inputs
+
     loaded = ss.load_study(study, overrides or ())
+    check_output(output, force=force, inputs=(*noted_inputs(), *loaded.swept_files))
     with within(study):
         if scenario and scenario not in loaded.states:
             raise unknown("scenario", scenario, loaded.states)
@@ -107,16 +111,17 @@ def generate(
     check_output(output, force=True, inputs=(study,))
     loaded = ss.load_study(study, overrides or ())
     with within(study):
-        outcome = ss.generate(
-            loaded, output, workers=workers, client=scheduler, verify=verify, force=force, progress=True
-        )
-    kept = outcome.runs - outcome.computed
-    print(f"{output}: {outcome.runs} runs" + (f", of which {kept} were already there" if kept else ""))
+        done = ss.generate(loaded, output, workers=workers, client=scheduler, verify=verify, force=force, progress=True)
+    kept = done.runs - done.computed
+    print(f"{output}: {done.runs} runs" + (f", of which {kept} were already there" if kept else ""))
     if verify:
-        print_table(verification_table(outcome.verification))
-    for reason, count in Counter(outcome.failures).most_common(_REASONS):
-        note(f"{count} of {outcome.runs} runs failed: {reason}")
-    if len(outcome.failures) > _REASONS:
-        note(f"{sum(outcome.failures.values())} failed in all; `structsim info` lists every reason")
-    if sum(outcome.failures.values()) == outcome.runs:
+        print_table(verification_table(done.verification))
+    for phrase, count in done.warnings.items():
+        note(f"warning in {count} of {done.runs} runs: {phrase}")
+    for reason, count in Counter(done.failures).most_common(_REASONS):
+        note(f"{count} of {done.runs} runs failed: {reason}")
+    failed = sum(done.failures.values())
+    if len(done.failures) > _REASONS:
+        note(f"{failed} failed in all; `structsim info` lists every reason")
+    if failed == done.runs:
         raise typer.Exit(1)

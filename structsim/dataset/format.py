@@ -9,6 +9,9 @@ import numpy as np
 
 FORMAT = "structsim dataset"
 VERSION = 1  # of the file's layout; optional arrays and attributes do not raise it
+# Raise this when a stored result changes its meaning or its value. A file never mixes two, so `generate` computes the
+# runs of an older file again. In version 1, drifts were read at a floor's centre, and linear peaks after the filter.
+RESULTS_VERSION = 2
 OK = "ok"
 PENDING = "pending"
 WARNING_SEPARATOR = "; "  # between the phrases of a run's `warning`
@@ -21,6 +24,8 @@ def text_checksum(texts: Iterable[str]) -> int:
 
 
 class Variable(NamedTuple):
+    """How an array is stored and described."""
+
     axes: tuple[str, ...]
     dtype: Any
     units: str
@@ -79,7 +84,7 @@ VARIABLES = {
     "damaged": _text("run", "the damage that was drawn"),
     "severity": Variable(("run",), np.float64, "1", "largest loss of any member or damper"),
     "pga": Variable(("run",), np.float64, "m/s2", "peak ground acceleration"),
-    "peak_drift": Variable(("run", "storey"), np.float64, "1", "largest drift ratio"),
+    "peak_drift": Variable(("run", "storey"), np.float64, "1", "largest drift ratio at any point of the storey"),
     "residual_drift": Variable(("run", "storey"), np.float64, "1", "mean drift ratio over the last first period"),
     "peak_stress": Variable(("run", "member"), np.float32, "Pa", "largest stress in a fibre"),
     "residual_stress": Variable(("run", "member"), np.float32, "Pa", "largest mean fibre stress over the last period"),
@@ -99,11 +104,7 @@ VARIABLES = {
     "member_loss": Variable(("state", "member"), np.float64, "1", "loss in a scenario's first run; NaN as in loss"),
 }
 
-for _name in ("acceleration", "velocity", "displacement", "drift"):
-    _signal = VARIABLES[_name]._replace(axes=VARIABLES[_name].axes[:2], dtype=np.float64)
-    VARIABLES[f"rms_{_name}"] = _signal._replace(meaning=f"RMS {_name}, free of sensor noise and faults")
-    VARIABLES.setdefault(f"peak_{_name}", _signal._replace(meaning=f"largest {_name}, free of sensor noise and faults"))
-for _name, _units in {
+_FAULT_UNITS = {
     "gain": "1",
     "bias": "m/s2",
     "drift": "m/s3",
@@ -111,10 +112,40 @@ for _name, _units in {
     "resolution": "m/s2",
     "dropout": "1",
     "dead": "1",
-}.items():
-    VARIABLES[f"sensor_{_name}"] = Variable(
-        ("run", "channel"), np.float64, _units, f"the sensor's {_name}; 0 for no fault"
-    )
+}
+
+
+def _measures() -> dict[str, Variable]:
+    """The RMS and the peak of each signal of the response."""
+    measures = {}
+    for name in ("acceleration", "velocity", "displacement", "drift"):
+        signal = VARIABLES[name]
+        for prefix, word in (("rms", "RMS"), ("peak", "largest")):
+            meaning = f"{word} {name}, free of sensor noise and faults"
+            measures[f"{prefix}_{name}"] = Variable(signal.axes[:2], np.float64, signal.units, meaning)
+    return measures
+
+
+VARIABLES = _measures() | VARIABLES
+VARIABLES |= {
+    f"sensor_{fault}": Variable(("run", "channel"), np.float64, units, f"the sensor's {fault}; 0 for no fault")
+    for fault, units in _FAULT_UNITS.items()
+}
+
+# Those of the file itself. Any others are the user's.
+ATTRIBUTES = (
+    "format",
+    "format_version",
+    "results_version",
+    "complete",
+    "sampling_rate",
+    "study",
+    "digests",
+    "versions",
+    "swept",
+    "varied",
+    "verification",
+)
 
 # Shown by xarray as coordinates of any array that has their axis.
 LABELS = ("scenario", "point", "number", "floor", "direction")

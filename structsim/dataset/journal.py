@@ -2,108 +2,196 @@
 
 New data goes straight to the end, where nothing yet points to it. Changes to what the file already held wait in memory.
 A commit writes them to a journal and only then to the file, so a crash leaves either the old state or the journal.
+
+The journal holds each page as it was and as it will be. It is replayed only into a file that has the length and the
+pages which the commit found, so it never harms another file that has taken the name, such as a backup.
 """
 
 import io
+import math
 import os
 import struct
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-_PAGE = 4096
-_HEAD = struct.Struct("<IQ")  # the checksum of the rest, and the file's inode
-_PLACE = struct.Struct("<Q")  # before each page
+import numpy as np
+
+from structsim.output.files import beside
+
+_PAGE = 4096  # bytes
+_WITNESSES = 16  # pages, spread over the file, that a journal holds only to recognise it
+_CHECKSUM = struct.Struct("<I")  # of the rest of the journal
+_LENGTH = struct.Struct("<Q")  # of the file, when the commit began
+_CHANGE = struct.Struct(f"<Q{_PAGE}s{_PAGE}s")
+
+
+class _PageChange(NamedTuple):
+    page: int
+    before: bytes
+    after: bytes
+
+
+class _Overlap(NamedTuple):
+    """The part of a stretch of bytes that lies in one page."""
+
+    page: int
+    in_page: slice
+    in_stretch: slice
 
 
 def journal_of(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}.journal")
+    return beside(path, "journal")
 
 
 def recover(path: Path) -> None:
     """Finish a commit that was cut short. A journal that was itself cut short has changed nothing."""
-    journal = journal_of(path)
-    if not journal.exists():
-        return
-    content = journal.read_bytes()
-    if path.exists() and content[: _HEAD.size] == _HEAD.pack(zlib.crc32(content[_HEAD.size :]), path.stat().st_ino):
+    if changes := _journaled_changes(path):
         with path.open("r+b") as file:
-            for start in range(_HEAD.size, len(content), _PLACE.size + _PAGE):
-                file.seek(_PLACE.unpack_from(content, start)[0] * _PAGE)
-                file.write(content[start + _PLACE.size : start + _PLACE.size + _PAGE])
-    journal.unlink()
+            for change in changes:
+                file.seek(change.page * _PAGE)
+                file.write(change.after)
+    journal_of(path).unlink(missing_ok=True)
+
+
+def is_mid_commit(path: Path) -> bool:
+    """Whether a commit has begun on this very file, and has not ended."""
+    return bool(_journaled_changes(path))
+
+
+def _journaled_changes(path: Path) -> list[_PageChange]:
+    """The changes in the file's journal. There are none if it is missing, cut short or another file's."""
+    try:
+        content = journal_of(path).read_bytes()
+        length_now = path.stat().st_size
+    except FileNotFoundError:
+        return []
+    body = content[_CHECKSUM.size :]
+    whole = content.startswith(_CHECKSUM.pack(zlib.crc32(body))) and len(body) % _CHANGE.size == _LENGTH.size
+    if not whole:
+        return []
+    (length,) = _LENGTH.unpack_from(body)
+    pages = [_PageChange(*fields) for fields in _CHANGE.iter_unpack(body[_LENGTH.size :])]
+    changes = [change for change in pages if change.after != change.before]
+    longest = max([length, *((change.page + 1) * _PAGE for change in changes)])  # a replay writes whole pages
+    if not length <= length_now <= longest:
+        return []
+    with path.open("rb") as file:
+        ours = all(_is_between(_read(file, change.page * _PAGE, _PAGE), change) for change in pages)
+    return changes if ours else []
+
+
+def _is_between(found: bytes, change: _PageChange) -> bool:
+    """Whether a page is as before, as after, or partly each, as a write that was cut short leaves it."""
+    if found in (change.before, change.after):
+        return True
+    now, before, after = (np.frombuffer(page, np.uint8) for page in (found, change.before, change.after))
+    return bool(((now == before) | (now == after)).all())
+
+
+def _read(file: Any, start: int, length: int) -> bytes:
+    """With zeros past the end of the file."""
+    file.seek(start)
+    return bytes(file.read(length)).ljust(length, b"\0")
 
 
 class Journaled(io.RawIOBase):
-    """HDF5 does not recover from a failed write, so the error is kept for `check`, and writing goes on in memory."""
+    """The file object to hand to h5py.
+
+    HDF5 does not recover from a failed write, so the error is kept for `check`, and writing goes on in memory.
+    """
 
     def __init__(self, path: Path) -> None:
         recover(path)
-        self._path, self._file = path, path.open("r+b", buffering=0)
-        status = os.fstat(self._file.fileno())
-        self._size, self._kept, self._inode = status.st_size, status.st_size, status.st_ino
-        self._position, self._cursor = 0, -1  # where HDF5 is, and where the last write left the real file
+        self._path = path
+        self._file = path.open("r+b", buffering=0)
+        self._size = os.fstat(self._file.fileno()).st_size  # as HDF5 sees it
+        self._committed_size = self._size
+        self._position = 0  # where HDF5 is
+        self._cursor: int | None = None  # where the last write left the real file
         self._error: OSError | None = None
-        self._pages: dict[int, bytearray] = {}
+        self._pages: dict[int, bytearray] = {}  # changed since the last commit
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
+        self._position = origins[whence] + offset
         return self._position
 
     def truncate(self, size: int | None = None) -> int:
+        """It only ever grows the file, since the committed state may still need the end."""
         if size and size > self._size:
             self.seek(size - 1)
             self.write(b"\0")
         return self._size
 
     def readinto(self, buffer: Any) -> int:
-        view, start = memoryview(buffer).cast("B"), self._position
-        view[:] = self._stored(start, len(view))
-        for page, inside, outside in _spans(start, len(view)):
+        view = memoryview(buffer).cast("B")
+        view[:] = self._stored(self._position, len(view))
+        for page, in_page, in_stretch in _overlaps(self._position, len(view)):
             if page in self._pages:
-                view[outside] = self._pages[page][inside]
+                view[in_stretch] = self._pages[page][in_page]
         self._position += len(view)
         return len(view)
 
     def _stored(self, start: int, length: int) -> bytes:
-        self._file.seek(start)
-        self._cursor = -1
-        return self._file.read(length).ljust(length, b"\0")
+        self._cursor = None
+        return _read(self._file, start, length)
 
     def write(self, buffer: Any) -> int:
-        view, start = memoryview(buffer).cast("B"), self._position
-        held = len(view) if self._error else min(max(-(-self._kept // _PAGE) * _PAGE - start, 0), len(view))
-        try:
-            rest = view[held:]
-            if rest and self._cursor != start + held:  # each call to the system means waiting for the interpreter again
-                self._file.seek(start + held)
-            while rest:
-                rest = rest[self._file.write(rest) :]
-                self._cursor = start + len(view) - len(rest)
-        except OSError as error:
-            self._error, held = OSError(error.errno, error.strerror, str(self._path)), len(view)
-        for page, inside, outside in _spans(start, held):
+        view = memoryview(buffer).cast("B")
+        start = self._position
+        committed_end = math.ceil(self._committed_size / _PAGE) * _PAGE
+        held = min(max(committed_end - start, 0), len(view))  # bytes that wait in memory
+        if held < len(view) and not self._error:
+            self._write_through(start + held, view[held:])
+        if self._error:
+            held = len(view)
+        for page, in_page, in_stretch in _overlaps(start, held):
             if page not in self._pages:
                 self._pages[page] = bytearray(self._stored(page * _PAGE, _PAGE))
-            self._pages[page][inside] = view[outside]
+            self._pages[page][in_page] = view[in_stretch]
         self._position += len(view)
         self._size = max(self._size, self._position)
         return len(view)
 
+    def _write_through(self, start: int, rest: memoryview) -> None:
+        end = start + len(rest)
+        try:
+            if self._cursor != start:  # each call to the system means waiting for the interpreter again
+                self._file.seek(start)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+            self._cursor = end
+        except OSError as error:
+            self._error = OSError(error.errno, error.strerror, str(self._path))
+
     def check(self) -> None:
+        """Raise the error of any write that failed."""
         if self._error:
             raise self._error
 
     def commit(self) -> None:
+        """Make every change so far part of the file."""
         self.check()
-        content = b"".join(_PLACE.pack(page) + data for page, data in self._pages.items())
         try:
-            journal_of(self._path).write_bytes(_HEAD.pack(zlib.crc32(content), self._inode) + content)
+            journal_of(self._path).write_bytes(self._journal())
             recover(self._path)
         except OSError as error:
             self._error = OSError(error.errno, error.strerror, str(self._path))
             raise self._error from None
-        self._pages, self._kept = {}, self._size
+        self._pages = {}
+        self._committed_size = self._size
+
+    def _journal(self) -> bytes:
+        length = os.fstat(self._file.fileno()).st_size
+        witnesses = np.linspace(0, length // _PAGE, _WITNESSES).astype(int).tolist()
+        parts = [_LENGTH.pack(length)]
+        for page in sorted({*self._pages, *witnesses}):
+            before = self._stored(page * _PAGE, _PAGE)
+            parts.append(_CHANGE.pack(page, before, self._pages.get(page, before)))
+        body = b"".join(parts)
+        return _CHECKSUM.pack(zlib.crc32(body)) + body
 
     def close(self) -> None:
         """Drops what is not committed."""
@@ -117,10 +205,13 @@ class Journaled(io.RawIOBase):
                 self.commit()
 
 
-def _spans(start: int, length: int) -> list[tuple[int, slice, slice]]:
-    """For each page that a stretch of bytes touches: its number, and the overlap in the page and in the stretch."""
-    spans = []
-    for page in range(start // _PAGE, -(-(start + length) // _PAGE) if length else 0):
-        low, high = max(start, page * _PAGE), min(start + length, (page + 1) * _PAGE)
-        spans.append((page, slice(low - page * _PAGE, high - page * _PAGE), slice(low - start, high - start)))
-    return spans
+def _overlaps(start: int, length: int) -> Iterator[_Overlap]:
+    """For each page that a stretch of bytes touches."""
+    if not length:
+        return
+    end = start + length
+    for page in range(start // _PAGE, math.ceil(end / _PAGE)):
+        page_start = page * _PAGE
+        low = max(start, page_start)
+        high = min(end, page_start + _PAGE)
+        yield _Overlap(page, slice(low - page_start, high - page_start), slice(low - start, high - start))

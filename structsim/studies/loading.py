@@ -28,7 +28,7 @@ def bundled_path(name: str) -> Path:
 
 def load_study(study: PathLike, overrides: Iterable[str] = ()) -> "Study":
     """Read a study file, or a bundled study by name. Each override is "dotted.key=value", with a value as in TOML."""
-    from structsim.settings import relative_to
+    from structsim.settings import note_input, relative_to
     from structsim.studies.study import Study
 
     path = Path(study)
@@ -37,6 +37,7 @@ def load_study(study: PathLike, overrides: Iterable[str] = ()) -> "Study":
         if str(study) not in bundled_names():
             raise InputError(f"{study} is neither a file nor a bundled study ({', '.join(bundled_names())})")
         path = bundled_path(str(study))
+    note_input(path)
     with within(study):
         if path.stat().st_size > _SIZE_LIMIT:
             raise InputError(f"it is too large for a study file; the limit is {_SIZE_LIMIT // 10**6} MB")
@@ -60,6 +61,7 @@ def _overridden(settings: dict[str, Any], override: str) -> Any:
     if not equals:
         raise InputError("write it as key=value, such as recording.noise=0.1")
     first, *rest = split_key(key)
-    if first in ("vary", "sweep") and rest and (dotted := ".".join(rest)) in settings.get(first, ()):
+    dotted = ".".join(rest)
+    if first in ("vary", "sweep") and rest and dotted in settings.get(first, ()):  # the file has it as one quoted key
         rest = [dotted]
     return replaced(settings, (first, *rest), toml_value(text))

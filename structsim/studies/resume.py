@@ -1,160 +1,257 @@
-"""What a study can keep from a file that is already at its output."""
+"""Where a study's runs are written, and what they can keep from a file that is already at the output."""
 
 import dataclasses
-import glob
-import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from structsim.dataset.format import OK
-from structsim.dataset.journal import recover
-from structsim.dataset.reader import Dataset
+from structsim.dataset.additions import copy_additions, own_arrays
+from structsim.dataset.format import RESULTS_VERSION
+from structsim.dataset.journal import journal_of, recover
+from structsim.dataset.reader import BeingWritten, Dataset
 from structsim.dataset.status import Status, StatusKind
-from structsim.dataset.writer import Layout, Row, Writer, create
+from structsim.dataset.writer import Row, Writer, create
 from structsim.errors import InputError
-from structsim.output.files import replacing
-from structsim.studies.cases import Run
+from structsim.output.files import (
+    beside,
+    check_writable,
+    claimed,
+    copy_permissions,
+    move_over,
+    real_path,
+    replacing_claimed,
+)
+from structsim.studies.contents import TRUTHS
+from structsim.studies.matching import rows_in_plan
 from structsim.studies.plan import Plan
-from structsim.studies.sweep import places
 
-_BLOCK = 1024  # rows
+_BLOCK = 1024  # rows that are read at a time
 
 
-def prepare_output(output: Path, plan: Plan, *, force: bool) -> list[int]:
-    """Put a file of the plan's layout at the output, with all that can be kept, and return the rows to compute."""
+def destination(output: Path, plan: Plan, *, force: bool) -> "Destination":
+    """Look at the output, which the caller has claimed. Nothing in it changes until `filling`."""
     recover(output)
-    for leftover in output.parent.glob(f".{glob.escape(output.name[:100])}.????????.part"):
-        leftover.unlink()
-    rows, layout = list[int](), plan.layout
-    if output.exists() and not force:
-        try:
-            with Dataset(output) as old:
-                rows, redo = rows_in_plan(old, plan), _left_to_do(old, plan)
-                kept = {name: old.attributes[name] for name in ["verification"] if name in old.attributes}
-        except InputError as error:
-            raise InputError(f"{error}. Choose another output, or replace it with --force") from None
-        if redo is not None and rows == list(range(len(plan.runs))):
-            if redo:
-                _check_room(output, plan, len(redo))
-            elif not old.complete:
-                with Writer(output, layout):  # it was stopped between its last run and its last mark
-                    pass
-            return redo
-        layout = dataclasses.replace(layout, attributes={**layout.attributes, **kept})
-    missing = dict.fromkeys(range(len(plan.runs)))
-    _check_room(output, plan, len(missing))
-    with replacing(output) as scratch:
-        create(scratch, layout)
-        if rows:
-            with Dataset(output) as old, Writer(scratch, layout) as writer:
-                lacking = {"damage", "mac"} & set(layout.results) - set(old.names)
-                for row, status, values in _finished(old, layout.results, layout, retry=True):
-                    if lacking:  # a new scenario may have brought these arrays with it
-                        values = plan.cases.truths(plan.runs[rows[row]]) | dict(values)
-                    writer.write([layout.row(rows[row], status, values)])
-                    del missing[rows[row]]
-    return list(missing)
-
-
-def _left_to_do(old: Dataset, plan: Plan) -> list[int] | None:
-    """The rows to compute, or None if the file cannot take them: it lacks an array, or one but a signal is damaged."""
+    if not output.exists():
+        return Replacement(output, plan) if _draft_of(output).exists() else NewFile(output, plan)
+    if force:
+        return Replacement(output, plan)
     try:
-        for name, axes in ((name, old.axes(name)) for name in old.names):
-            if axes[0] != "run" or len(axes) == 1:
-                old.read(name)
-            for first in range(0, len(old) if axes[0] == "run" and len(axes) == 2 else 0, _BLOCK):
-                old.read(name, slice(first, first + _BLOCK))
-    except InputError:
-        return None
-    signals = [name for name in plan.layout.results if plan.layout.variable(name).is_signal]
-    finished = {row for row, *_ in _finished(old, signals, plan.layout, retry=not old.complete)}
-    redo = [row for row in range(len(old)) if row not in finished]
-    return redo if {"status_kind", *plan.layout.results} <= set(old.names) or (old.complete and not redo) else None
+        return _continuation(output, plan)
+    except BeingWritten:
+        raise
+    except InputError as error:
+        raise InputError(f"{error}. Choose another output, or replace it with --force") from None
 
 
-def _check_room(output: Path, plan: Plan, runs: int) -> None:
-    needed, free = runs * plan.layout.run_bytes, shutil.disk_usage(output.parent).free
-    if needed > free:
-        raise InputError(f"{output} would take {needed / 1e9:,.3g} GB, and its disk has {free / 1e9:,.3g} GB free")
-    plan.prepare()
+def _continuation(path: Path, plan: Plan) -> "Destination":
+    layout = plan.layout
+    with Dataset(path) as old:
+        rows = rows_in_plan(old, plan)
+        ours = own_arrays(old)
+        if clashes := sorted(set(layout.names) & (set(old.names) - ours)):
+            raise InputError(f"{path} has an array of your own, {clashes[0]!r}, whose name this study needs; rename it")
+        if old.results_version < RESULTS_VERSION:
+            return Recomputation(path, plan, rows, "comes from an earlier release, whose results had another meaning")
+        if lacking := [name for name in layout.results if name not in ours and name not in TRUTHS]:
+            return Recomputation(path, plan, rows, f"lacks {lacking[0]}")
+        if rows != list(range(len(plan.runs))) or not ours >= set(layout.names) or not _is_sound(old, ours):
+            return Extension(path, plan, rows)
+        finished = {row.index for row in _finished(old, layout.signals, retry=not old.complete)}
+        return Resumption(path, plan, [row for row in rows if row not in finished], old.complete)
 
 
-def rows_in_plan(old: Dataset, plan: Plan) -> list[int]:
-    """Each old row's place in the plan. A file of another study, or of a larger one, raises InputError."""
-    before, now = _identity(old.attributes), _identity(plan.layout.attributes)
-    for table in ("scenarios", "contents"):
-        now[table] = {name: value for name, value in now[table].items() if name in before[table]}
-    before["contents"] = {name: value for name, value in before["contents"].items() if name in now["contents"]}
-    if key := _first_difference(before, now):
-        raise InputError(f"{old.path} holds another study: {key.removeprefix('contents.')} differs")
-    lists = {key: items for key, items in old.study.get("sweep", {}).items() if isinstance(items, list)}
-    points = {frozenset(plan.cases.swept(point).items()): point for point in {run.point for run in plan.runs}}
-    moved = {
-        point: points.get(frozenset((key, lists[key][place]) for key, place in places(lists, point).items()), -1)
-        for point in np.unique(old["point"]).tolist()
-    }
-    index = {run: row for row, run in enumerate(plan.runs)}
-    runs = [
-        Run(*run)
-        for run in zip(old.scenario, map(moved.__getitem__, old["point"].tolist()), old["number"].tolist(), strict=True)
-    ]
-    if dropped := sum(run not in index for run in runs):
-        raise InputError(f"{old.path} holds {dropped} runs that this study does not have")
-    if plan.study.vary and plan.study.vary.sampling == "latin-hypercube":
-        counts, now_counts = {run.scenario: run.number + 1 for run in runs}, plan.study.counts
-        paired = plan.study.sweep and plan.study.sweep.same_excitation
-        if not counts.items() <= now_counts.items() or (paired and max(counts.values()) != max(now_counts.values())):
-            raise InputError(f'{old.path} holds a Latin hypercube, which cannot grow; sampling = "sobol" can')
-    return [index[run] for run in runs]
+class Destination:
+    """One way of getting a study's runs into a file."""
 
+    recomputed = 0  # old runs that are computed again, although they are sound
+    notice = ""  # what the user should be told beforehand
 
-def _finished(old: Dataset, wanted: Sequence[str], layout: Layout, *, retry: bool) -> Iterator[Row]:
-    """The runs that ended and still pass their checksums. With `retry`, not those in which OpenSees itself failed."""
-    names = [name for name in wanted if name in old]
-    signals = [name for name in names if layout.variable(name).is_signal]
-    for first in range(0, len(old), _BLOCK):
-        try:
-            block = {name: old.read(name, slice(first, first + _BLOCK)) for name in names if name not in signals}
-        except InputError:
-            continue
-        for place, status in enumerate(old.status[first : first + _BLOCK]):
-            kind = StatusKind(old.status_kind[first + place])
-            if kind is StatusKind.PENDING or (retry and kind is StatusKind.CRASHED):
-                continue
-            try:
-                recorded = {name: old.signal(first + place, name) for name in signals if status == OK}
-            except InputError:
-                continue
-            yield Row(
-                first + place, Status(kind, status), recorded | {name: part[place] for name, part in block.items()}
+    def __init__(self, output: Path, plan: Plan) -> None:
+        self._output = output
+        self._plan = plan
+        self.path = output  # the file that takes the runs
+        self.rows_to_write = len(plan.runs)  # whether computed or copied
+
+    def check_room(self) -> None:
+        needed = self.rows_to_write * self._plan.layout.run_bytes
+        free = shutil.disk_usage(real_path(self._output).parent).free
+        if needed > free:
+            raise InputError(
+                f"{self._output} would take {needed / 1e9:,.3g} GB, and its disk has {free / 1e9:,.3g} GB free"
             )
 
+    @contextmanager
+    def filling(self) -> Iterator[list[int]]:
+        """Put a file of the plan's layout at `path`, and yield the rows that the block must compute into it."""
+        _discard(_draft_of(self._output))
+        yield self._begin()
 
-def _identity(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """All that decides a run's content. A structure counts by what it is, however it was written down."""
-    try:
-        study, digests, versions = (
-            dict(json.loads(attributes.get(name, "{}"))) for name in ("study", "digests", "versions")
+    def _begin(self) -> list[int]:
+        raise NotImplementedError
+
+
+class NewFile(Destination):
+    """Nothing is at the output."""
+
+    def _begin(self) -> list[int]:
+        with replacing_claimed(self.path) as scratch:
+            create(scratch, self._plan.layout)
+        return list(range(len(self._plan.runs)))
+
+    @contextmanager
+    def filling(self) -> Iterator[list[int]]:
+        missing = self._begin()
+        try:
+            yield missing
+        except InputError:  # an empty file would only be in the way of the corrected study
+            with Dataset(self.path) as data:
+                empty = not len(data.ok)
+            if empty:
+                _discard(real_path(self.path))
+            raise
+
+
+class Resumption(Destination):
+    """The file has a row for every run, and gets those that are pending or damaged."""
+
+    def __init__(self, output: Path, plan: Plan, missing: list[int], complete: bool) -> None:
+        super().__init__(output, plan)
+        self._missing = missing
+        self._complete = complete
+        self.rows_to_write = len(missing)
+
+    def _begin(self) -> list[int]:
+        if not (self._missing or self._complete):
+            with Writer(self.path, self._plan.layout):  # it was stopped between its last run and its last mark
+                pass
+        return self._missing
+
+
+class Extension(Destination):
+    """The file cannot take the runs as it is. Those that it has are copied into a new one, which takes its place."""
+
+    def __init__(self, output: Path, plan: Plan, rows: list[int]) -> None:
+        super().__init__(output, plan)
+        self._rows = rows  # the old runs' new ones
+
+    def _begin(self) -> list[int]:
+        plan = self._plan
+        with replacing_claimed(self.path) as scratch, Dataset(self.path) as old:
+            verification = {name: value for name, value in old.attributes.items() if name == "verification"}
+            create(scratch, dataclasses.replace(plan.layout, attributes={**plan.layout.attributes, **verification}))
+            copy_permissions(self.path, scratch)
+            copy_additions(old, scratch, self._rows)
+            kept = self._copy_runs(old, scratch)
+        return [row for row in range(len(plan.runs)) if row not in kept]
+
+    def _copy_runs(self, old: Dataset, scratch: Path) -> set[int]:
+        layout = self._plan.layout
+        stored = [name for name in layout.results if name in old]
+        kept = set()
+        with Writer(scratch, layout) as writer:
+            for old_row, status, values in _finished(old, stored, retry=True):
+                row = self._rows[old_row]
+                if len(stored) < len(layout.results):  # a scenario of random damage has brought more truths with it
+                    values = self._plan.cases.truths(self._plan.runs[row]) | dict(values)
+                writer.write([layout.row(row, status, values)])
+                kept.add(row)
+        return kept
+
+
+class Replacement(Destination):
+    """The old file stays until the new one is complete. That grows beside it as a draft, which can be resumed."""
+
+    def __init__(self, output: Path, plan: Plan) -> None:
+        super().__init__(output, plan)
+        check_writable(output)
+        self.path = _draft_of(output)
+        self._draft = self._usable_draft() or NewFile(self.path, plan)
+        self.rows_to_write = self._draft.rows_to_write
+
+    def _usable_draft(self) -> Destination | None:
+        """A draft is continued only if it is of exactly this study. Any other is discarded."""
+        recover(self.path)
+        if self.path.exists():
+            with suppress(InputError):
+                draft = _continuation(self.path, self._plan)
+                if isinstance(draft, Resumption):
+                    return draft
+        _discard(self.path)
+        return None
+
+    @contextmanager
+    def filling(self) -> Iterator[list[int]]:
+        with claimed(self.path), self._draft.filling() as missing:
+            copy_permissions(self._output, self.path)
+            yield missing
+        self._finish_draft()
+        move_over(self.path, self._output)
+
+    def _finish_draft(self) -> None:
+        pass
+
+
+class Recomputation(Replacement):
+    """The file holds this study, but none of its runs can be kept. What users added to it is."""
+
+    def __init__(self, output: Path, plan: Plan, rows: list[int], reason: str) -> None:
+        super().__init__(output, plan)
+        self._rows = rows
+        self.recomputed = len(rows)
+        self.notice = (
+            f"{output} {reason}, so its {len(rows)} runs are computed again. It stays as it is until all are done."
         )
-    except (ValueError, TypeError) as error:
-        raise InputError(f"the output is damaged: its study cannot be read ({error})") from None
-    identity = {"scenarios": {}, **study, "solver": "opensees" if "openseespy" in versions else "newmark"}
-    identity.pop("runs", None)
-    keys = [*identity.get("sweep", ()), *identity.get("vary", ())]
-    if not any(key.startswith("structure.") for key in keys):  # a changed key may not show in the digest
-        identity["structure"] = {}
-    identity["structure"] = {**identity.get("structure", {}), "content": digests.pop("structure", None)}
-    identity["excitation"] = {**identity.get("excitation", {}), "content": digests.pop("excitation", None)}
-    identity["sweep"] = {key: isinstance(v, list) or v for key, v in identity.get("sweep", {}).items()} or None
-    return identity | {"contents": digests}
+
+    def _finish_draft(self) -> None:
+        with Dataset(self._output) as old:
+            copy_additions(old, self.path, self._rows)
 
 
-def _first_difference(before: Any, now: Any, key: str = "") -> str:
-    if not (isinstance(before, dict) and isinstance(now, dict)):
-        return "" if before == now else key.removesuffix(".content")
-    differences = (_first_difference(before.get(k), now.get(k), f"{key}.{k}".lstrip(".")) for k in {**now, **before})
-    return next(filter(None, differences), "")
+def _draft_of(output: Path) -> Path:
+    return beside(output, "draft")
+
+
+def _discard(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    journal_of(path).unlink(missing_ok=True)
+
+
+def _is_sound(old: Dataset, names: set[str]) -> bool:
+    """Whether these arrays pass their checksums, signals aside. A damaged signal costs only its own run."""
+    try:
+        for name in names - set(old.signals):
+            axes = old.axes(name)
+            if axes[0] == "run" and len(axes) > 1:
+                for first in range(0, len(old), _BLOCK):
+                    old.read(name, slice(first, first + _BLOCK))
+            else:
+                old.read(name)
+    except InputError:
+        return False
+    return True
+
+
+def _finished(old: Dataset, names: Sequence[str], *, retry: bool) -> Iterator[Row]:
+    """The runs that ended, and whose values in these arrays pass their checksums.
+
+    With `retry`, runs whose solver crashed do not count, since another try may succeed.
+    """
+    unfinished = {StatusKind.PENDING, StatusKind.CRASHED} if retry else {StatusKind.PENDING}
+    signals = [name for name in names if name in old.signals]
+    others = [name for name in names if name not in signals]
+    for first in range(0, len(old), _BLOCK):
+        rows = range(first, min(first + _BLOCK, len(old)))
+        try:
+            block = {name: old.read(name, slice(rows.start, rows.stop)) for name in others}
+        except InputError:
+            continue
+        for row in rows:
+            status = Status(StatusKind(old.status_kind[row]), old.status[row])
+            if status.kind in unfinished:
+                continue
+            try:
+                recorded = {name: old.signal(row, name) for name in signals} if status.ok else {}
+            except InputError:
+                continue
+            yield Row(row, status, recorded | {name: values[row - first] for name, values in block.items()})

@@ -1,7 +1,7 @@
 """A study: the settings that describe a dataset."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -12,20 +12,35 @@ from pydantic_core import to_jsonable_python
 from structsim import structures
 from structsim.distributions import DAMAGE, random_stream
 from structsim.errors import InputError, unknown, within
+from structsim.excitation.base import Excitation
+from structsim.excitation.ground import Recorded
 from structsim.excitation.kinds import AnyExcitation
 from structsim.excitation.white_noise import WhiteNoise
 from structsim.model.damage import Damage, spelled_out
 from structsim.model.places import Places
 from structsim.model.structure import Damages, Structure
 from structsim.sensors.recording import Recording
-from structsim.settings import Count, OneOrMore, PlainOr, Positive, SettingError, Settings, in_folder, relative_to
+from structsim.settings import (
+    Count,
+    OneOrMore,
+    PlainOr,
+    Positive,
+    SettingError,
+    Settings,
+    current_folder,
+    files_at,
+    path_from,
+    relative_to,
+)
 from structsim.solvers.simulation import Seed, SolverName
-from structsim.studies.keys import target
+from structsim.studies.keys import split_key, target
 from structsim.studies.sweep import SweepTable
 from structsim.studies.vary import Vary
 
 RUNS_LIMIT = 1_000_000
-Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+_DEFAULT_RUNS = 20
+_STORED_LENGTH = 100_000  # characters of one value of the [structure] table, in a dataset's copy of the study
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 
 
 def _structure_or_table(value: Any) -> Structure | dict[str, Any]:
@@ -41,17 +56,37 @@ def _structure_or_table(value: Any) -> Structure | dict[str, Any]:
 def _described(table: dict[str, Any]) -> Any:
     """A [structure] table as JSON data. Arrays and long tables are only mentioned."""
     plain = to_jsonable_python(table, fallback=lambda value: f"({type(value).__name__})", inf_nan_mode="strings")
-    return {key: value if len(str(value)) < 100_000 else "(too long to store)" for key, value in plain.items()}
+    return {key: value if len(str(value)) < _STORED_LENGTH else "(too long to store)" for key, value in plain.items()}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """All that could be a path, in nested tables and lists."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, str | Path):
+        yield str(value)
+
+
+def _default_runs(excitation: Excitation) -> int:
+    """A record gives the same run every time, so it runs once. Under any other excitation, no source is left out."""
+    return excitation.sources if isinstance(excitation, Recorded) else max(_DEFAULT_RUNS, excitation.sources)
 
 
 def drawn(structure: Structure, damage: Damages, seed: int) -> list[Damage]:
     """A scenario's damages in the run with this seed."""
-    stated, found = spelled_out(damage, structure.patterns), []
+    stated = spelled_out(damage, structure.patterns)
     if not any(item.random for item in stated):
         return list(stated)
     rng = random_stream(seed, DAMAGE)
+    found = []
     for item in stated:
-        found += item.drawn(structure.names if item.members else structure.damper_names, rng) if item.random else [item]
+        if item.random:
+            found += item.drawn(structure.names if item.members else structure.damper_names, rng)
+        else:
+            found.append(item)
     return found
 
 
@@ -59,7 +94,7 @@ class Study(Settings):
     """The keys are those of a study file, and each takes a dict as in the file or the object that it stands for."""
 
     seed: Seed = 0
-    runs: PlainOr[Count, dict[str, Count]] = 20  # for each scenario
+    runs: PlainOr[Count, dict[str, Count]] = _DEFAULT_RUNS  # for each scenario
     solver: SolverName = "auto"
     step: Positive | None = None  # s
     modes: Annotated[Count, Field(le=1000)] = 12  # how many frequencies are stored
@@ -67,36 +102,90 @@ class Study(Settings):
     excitation: AnyExcitation = Field(default_factory=WhiteNoise)
     sensors: OneOrMore[Places] | None = None
     recording: Recording = Field(default_factory=Recording)
-    scenarios: Annotated[dict[Label, Damages], Field(min_length=1)] = {"healthy": ()}  # noqa: RUF012
-    locations: dict[Label, OneOrMore[str]] | None = None
+    scenarios: Annotated[dict[Name, Damages], Field(min_length=1)] = {"healthy": ()}  # noqa: RUF012
+    locations: dict[Name, OneOrMore[str]] | None = None
     history: bool = True  # False gives only frequencies, mode shapes and losses
     vary: Vary | None = None
     sweep: SweepTable | None = None
-    _folder: Path = PrivateAttr(default_factory=lambda: in_folder(Path()).absolute())
+    _folder: Path = PrivateAttr(default_factory=lambda: current_folder().absolute())
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        self._check_keys()
+        self._check_runs()
+        _ = self.states
+        return self
+
+    def _check_keys(self) -> None:
+        key_of: dict[tuple[str, ...], str] = {}
+        varied = self.vary.values if self.vary else {}
+        swept = self.sweep.values if self.sweep else {}
+        for key in (*varied, *swept):
+            if twin := key_of.get(target(key)):
+                raise InputError(f"{twin} and {key} set the same thing in [vary] and [sweep]; choose one")
+            key_of[target(key)] = key
+
+    def _check_runs(self) -> None:
         if isinstance(self.runs, dict):
             if extra := self.runs.keys() - self.scenarios.keys():
                 raise SettingError(str(unknown("scenario", min(extra), self.scenarios)), "runs")
             if missing := self.scenarios.keys() - self.runs.keys():
                 raise SettingError(f"gives no number for scenario {min(missing)!r}", "runs")
-        if (total := sum(self.counts.values()) * (self.sweep.size if self.sweep else 1)) > RUNS_LIMIT:
+        points = self.sweep.size if self.sweep else 1
+        if points > RUNS_LIMIT:
+            raise SettingError(f"{points:,} points are past the limit of {RUNS_LIMIT:,} runs", "sweep")
+        if "runs" in self.model_fields_set:
+            total = sum(self.counts.values()) * points
+        else:
+            total = sum(self._default_counts) * len(self.scenarios)
+        if total > RUNS_LIMIT:
             raise SettingError(f"{total:,} runs in all are past the limit of {RUNS_LIMIT:,}", "runs")
-        keys = [*(self.vary.values if self.vary else ()), *(self.sweep.values if self.sweep else ())]
-        for place, key in enumerate(keys):
-            if twin := next((other for other in keys[:place] if target(other) == target(key)), None):
-                raise InputError(f"{twin} and {key} set the same thing in [vary] and [sweep]; choose one")
-        _ = self.states
-        return self
+
+    @property
+    def points(self) -> range:
+        """Those of its sweep. Without one, it has a single point."""
+        return range(self.sweep.size if self.sweep else 1)
+
+    def runs_at(self, scenario: str, point: int) -> int:
+        """How many runs a scenario has at a point."""
+        if "runs" not in self.model_fields_set:
+            return self._default_counts[point]
+        return self.runs[scenario] if isinstance(self.runs, dict) else self.runs
 
     @property
     def counts(self) -> Mapping[str, int]:
-        """The number of runs of each scenario, at each point of a sweep."""
-        if isinstance(self.runs, dict):
-            return {name: self.runs[name] for name in self.scenarios}
-        enough = self.runs if "runs" in self.model_fields_set else max(self.runs, self.excitation.sources)
-        return dict.fromkeys(self.scenarios, enough)
+        """The number of runs of each scenario at a point. Where swept records make that differ, it is the largest."""
+        if "runs" not in self.model_fields_set:
+            return dict.fromkeys(self.scenarios, max(self._default_counts))
+        return {scenario: self.runs_at(scenario, 0) for scenario in self.scenarios}
+
+    @cached_property
+    def _default_counts(self) -> list[int]:
+        """At each point, from its own excitation."""
+        if not (self.sweep and any(split_key(key)[0] == "excitation" for key in self.sweep.values)):
+            return [_default_runs(self.excitation)] * len(self.points)
+        from structsim.studies.variants import Variants  # it imports this module
+
+        variants = Variants(self)
+        counts = []
+        for point in self.points:
+            with within(f"sweep: {self.sweep.name_of(variants.choices(point, 'excitation'))}"):
+                counts.append(_default_runs(variants.part("excitation", point)))
+        return counts
+
+    @cached_property
+    def structure_files(self) -> dict[str, Path]:
+        """The files that the [structure] table and its swept values name, by their names there."""
+        swept = self.sweep.values if self.sweep else {}
+        tables = [self.structure, *(items for key, items in swept.items() if split_key(key)[0] == "structure")]
+        paths = {text: path_from(self._folder, Path(text)) for text in _texts(tables)}
+        return {text: path for text, path in paths.items() if text not in structures.KINDS and files_at(path) == [path]}
+
+    @property
+    def swept_files(self) -> list[Path]:
+        """The files that its swept values may name. They are read only when their points are."""
+        texts = _texts(self.sweep.values) if self.sweep else ()
+        return [file for text in texts for file in files_at(path_from(self._folder, Path(text)))]
 
     @cached_property
     def healthy(self) -> Structure:
@@ -120,7 +209,8 @@ class Study(Settings):
     @cached_property
     def states(self) -> Mapping[str, Structure]:
         """The structure in each scenario, without any variation. Of random damage, it shows one draw."""
-        healthy, states = self.healthy, {}
+        healthy = self.healthy
+        states = {}
         for name, damage in self.scenarios.items():
             with within(f"scenarios.{name}"):
                 states[name] = healthy.damaged(drawn(healthy, damage, 0)) if damage else healthy
@@ -138,6 +228,7 @@ class Study(Settings):
         healthy = self.healthy
         filled = self.model_copy(
             update={
+                "runs": self.runs if "runs" in self.model_fields_set else max(self._default_counts),
                 "structure": _described(self.structure) if isinstance(self.structure, dict) else {"name": healthy.name},
                 "excitation": self.excitation.resolved(healthy),
                 "sensors": self.sensors or healthy.sensors,

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
 from pathlib import PurePath
@@ -17,6 +17,7 @@ from structsim.settings import Settings
 from structsim.studies.keys import check_value, flattened
 
 Label = float | str
+_OWN = ("same_excitation",)
 
 
 def label(value: Any) -> Label:
@@ -25,7 +26,7 @@ def label(value: Any) -> Label:
         return float(value)
     if isinstance(value, Settings):
         value = value.given
-    plain = str(value) if isinstance(value, PurePath) else to_jsonable_python(_named(value), fallback=str)
+    plain = value.as_posix() if isinstance(value, PurePath) else to_jsonable_python(_named(value), fallback=str)
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
@@ -33,7 +34,9 @@ def _named(value: Any) -> Any:
     """A record or a structure stands as its name."""
     if isinstance(value, list | tuple):
         return list(map(_named, value))
-    return {k: _named(v) for k, v in value.items()} if isinstance(value, dict) else getattr(value, "name", value)
+    if isinstance(value, dict):
+        return {key: _named(item) for key, item in value.items()}
+    return getattr(value, "name", value)
 
 
 def places(lists: Mapping[str, Sequence[Any]], point: int) -> dict[str, int]:
@@ -45,11 +48,14 @@ def places(lists: Mapping[str, Sequence[Any]], point: int) -> dict[str, int]:
 
 
 class SweepTable(Settings):
+    """Every key but `same_excitation` takes a list of values."""
+
     same_excitation: bool = False  # run k of every point and scenario has the same load and the same draws
     values: dict[str, tuple[Any, ...]]
 
     def __init__(self, /, **table: Any) -> None:
-        own, values = {key: table.pop(key) for key in ["same_excitation"] if key in table}, {}
+        own = {key: table.pop(key) for key in _OWN if key in table}
+        values = {}
         for key, items in flattened(table, lambda value: not isinstance(value, dict)):
             if not isinstance(items, list | tuple | range | np.ndarray) or not len(items):
                 raise InputError(f"{key}: should be a list of values")
@@ -63,7 +69,7 @@ class SweepTable(Settings):
                 if key == "member_stiffness":
                     raise InputError("it is drawn for each member, so it belongs in [vary]; sweep stiffness instead")
                 for item in items:
-                    check_value(key, item, own=["same_excitation"])
+                    check_value(key, item, own=_OWN)
                 if len(set(self.labels[key])) < len(items):
                     raise InputError("a value is listed twice")
         return self
@@ -71,6 +77,10 @@ class SweepTable(Settings):
     @cached_property
     def labels(self) -> dict[str, list[Label]]:
         return {key: list(map(label, items)) for key, items in self.values.items()}
+
+    def name_of(self, choices: Iterable[tuple[str, int]]) -> str:
+        """For keys with the places of their values, in whatever order."""
+        return ", ".join(f"{key} = {self.labels[key][place]}" for key, place in sorted(choices))
 
     @property
     def size(self) -> int:

@@ -1,8 +1,9 @@
 """Repeat some of a dataset's runs in OpenSees, and store how far the two solvers differ."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from itertools import chain, zip_longest
+from collections.abc import Mapping
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,10 @@ from structsim.solvers.opensees.solver import opensees_version
 from structsim.solvers.simulation import Response, Simulation, run_together
 from structsim.studies.cases import Run
 from structsim.studies.plan import Plan
+from structsim.studies.workers import stoppable_threads
+
+_WAKE = 0.5  # s; on Windows, Ctrl-C does not end a wait
+_TINY = 1e-300  # stands for a drift of zero in a division
 
 
 def check(plan: Plan) -> None:
@@ -34,51 +39,67 @@ def check(plan: Plan) -> None:
 
 
 def verify(output: Path, plan: Plan, count: int, workers: int, *, progress: bool) -> None:
-    """Bring the number of verified runs up to `count`."""
+    """Bring the number of verified runs up to `count`. Each is stored as soon as it is done."""
     with Dataset(output) as data:
-        checks, rows = data.verification, _hardest_first(data)
-    done = [(check["scenario"], check["swept"], check["number"]) for check in checks]
-    runs = (plan.runs[row] for row in rows)
-    fresh = (run for run in runs if (run.scenario, plan.cases.swept(run.point), run.number) not in done)
-    chosen = [run for run, _ in zip(fresh, range(count - len(checks)), strict=False)]
+        checks = data.verification
+        candidates = [plan.runs[row] for row in _hardest_first(data)]
+    done = [{key: check[key] for key in ("scenario", "swept", "number")} for check in checks]
+    fresh = (run for run in candidates if _who(plan, run) not in done)
+    chosen = list(islice(fresh, max(count - len(checks), 0)))
     with (
         ThreadPoolExecutor(workers) as threads,
+        stoppable_threads(threads) as submit,
         terminal.progress("OpenSees", len(chosen), shown=progress and bool(chosen)) as advance,
     ):
-        for future in as_completed([threads.submit(_compare, plan, run) for run in chosen]):
-            checks.append(future.result())
-            checks.sort(key=lambda check: (list(plan.study.scenarios).index(check["scenario"]), check["number"]))
-            with Journaled(output) as disk, h5py.File(disk, "r+") as file:
-                file.attrs["verification"] = json.dumps(checks)
-            advance(1)
+        waiting = {submit(_compare, plan, run) for run in chosen}
+        while waiting:
+            finished, waiting = wait(waiting, _WAKE, FIRST_COMPLETED)
+            for future in finished:
+                checks.append(future.result())
+                _store(output, plan, checks)
+                advance(1)
+
+
+def _who(plan: Plan, run: Run) -> dict[str, Any]:
+    """A run in terms that stay true when its file is extended."""
+    return {"scenario": run.scenario, "swept": plan.cases.swept(run.point), "number": run.number}
+
+
+def _store(output: Path, plan: Plan, checks: list[dict[str, Any]]) -> None:
+    """In an order that does not depend on which ended first."""
+    scenarios = list(plan.study.scenarios)
+    ordered = sorted(
+        checks, key=lambda check: (scenarios.index(check["scenario"]), check["number"], str(check["swept"]))
+    )
+    with Journaled(output) as disk, h5py.File(disk, "r+") as file:
+        file.attrs["verification"] = json.dumps(ordered)
 
 
 def _hardest_first(data: Dataset) -> list[int]:
     """The scenarios take turns, each with its runs of largest drift first."""
     drift = np.nan_to_num(data["peak_drift"]).max(axis=1) if "peak_drift" in data else np.zeros(len(data))
     ranked = data.ok[np.argsort(-drift[data.ok], kind="stable")]
-    turns = zip_longest(*(ranked[data.scenario[ranked] == name] for name in dict.fromkeys(data.scenario[ranked])))
+    scenarios = data.scenario[ranked]
+    turns = zip_longest(*(ranked[scenarios == name] for name in dict.fromkeys(scenarios)))
     return [int(row) for row in chain.from_iterable(turns) if row is not None]
 
 
 def _compare(plan: Plan, run: Run) -> dict[str, Any]:
+    """One run in both solvers, without sensor noise or faults, and read at every floor where there are floors."""
     setup, state, draw = plan.cases.case(run, plan.cases.drawn(run))
     structure = state.structure
     storeyed = structure.assembly.has_storeys
     sensors = tuple(default_sensors(structure.assembly)) if storeyed else plan.study.sensors
-    store: Any = ("acceleration", "displacement", *["drift"] * storeyed)
+    store: Any = ("acceleration", "displacement", "drift") if storeyed else ("acceleration", "displacement")
     clean = Recording(rate=setup.recording.rate, duration=setup.recording.duration, store=store)
     pair = [
         Simulation(structure, setup.excitation, sensors, clean, setup.step, name) for name in ("newmark", "opensees")
     ]
     ours, theirs = run_together([(simulation, draw) for simulation in pair])
-    who = {"scenario": run.scenario, "swept": plan.cases.swept(run.point), "number": run.number}
-    found = (
-        differences(ours, theirs, np.array(pair[0].channels.floors) if storeyed else None)
-        if theirs.status == OK
-        else {}
-    )
-    return who | {"status": theirs.status, "openseespy": opensees_version()} | found
+    found = _who(plan, run) | {"status": theirs.status, "openseespy": opensees_version()}
+    if theirs.status == OK:
+        found |= differences(ours, theirs, np.array(pair[0].channels.floors) if storeyed else None)
+    return found
 
 
 def differences(ours: Response, theirs: Response, floors: Array | None) -> dict[str, float]:
@@ -86,26 +107,25 @@ def differences(ours: Response, theirs: Response, floors: Array | None) -> dict[
     places = np.zeros(len(ours.channels)) if floors is None else floors
 
     def error(name: str, floor: int) -> float:
-        a, b = (getattr(run, name)[places == floor].astype(float) for run in (ours, theirs))
-        return float(np.linalg.norm(a - b) / (np.linalg.norm(b) or 1))
+        found, reference = (getattr(run, name)[places == floor].astype(float) for run in (ours, theirs))
+        return float(np.linalg.norm(found - reference) / (np.linalg.norm(reference) or 1))
 
     found = {
         "acceleration": max(error("acceleration", floor) for floor in np.unique(places)),
         "roof_displacement": error("displacement", places.max()),
     }
     if floors is not None:
-        # A linear run of ours knows its drift only as it is recorded.
-        linear = "residual_drift" not in ours.results
-        peaks = [np.abs(run.drift).max(axis=1) if linear else run.results["peak_drift"] for run in (ours, theirs)]  # type: ignore[arg-type]
-        a, b = (peak.reshape(len(np.unique(floors)), -1).max(axis=1) for peak in peaks)
-        found["peak_drift"] = float((np.abs(a - b) / np.maximum(b, 1e-300)).max())
-        if not linear:
-            found["residual_drift"] = float(
-                np.abs(ours.results["residual_drift"] - theirs.results["residual_drift"]).max()
-            )
+        found |= _drift_differences(ours.results, theirs.results, storeys=len(np.unique(floors)))
     if "yielded" in ours.results:
-        found |= {
-            "yielded": int(ours.results["yielded"].sum()),
-            "yielded_in_opensees": int(theirs.results["yielded"].sum()),
-        }
+        found["yielded"] = int(ours.results["yielded"].sum())
+        found["yielded_in_opensees"] = int(theirs.results["yielded"].sum())
+    return found
+
+
+def _drift_differences(ours: Mapping[str, Any], theirs: Mapping[str, Any], storeys: int) -> dict[str, float]:
+    """The peak's is relative, in the storey where it is largest. The residual drift's is absolute."""
+    peaks, reference = (results["peak_drift"].reshape(storeys, -1).max(axis=1) for results in (ours, theirs))
+    found = {"peak_drift": float((np.abs(peaks - reference) / np.maximum(reference, _TINY)).max())}
+    if "residual_drift" in ours:
+        found["residual_drift"] = float(np.abs(ours["residual_drift"] - theirs["residual_drift"]).max())
     return found

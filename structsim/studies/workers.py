@@ -3,22 +3,24 @@
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from structsim import __version__
-from structsim.dataset.reader import kind_of_old_message
-from structsim.dataset.status import Status
+from structsim.dataset.status import Status, StatusKind
 from structsim.dataset.writer import Layout, Row
 from structsim.errors import InputError
+from structsim.solvers.stopping import stoppable
 from structsim.studies.cases import Cases
 from structsim.studies.plan import Plan, Task
+from structsim.studies.study import Study
 from structsim.studies.variants import Variants
 
 _PATIENCE = 15  # s, for a scheduler to answer
@@ -26,7 +28,23 @@ _PATIENCE = 15  # s, for a scheduler to answer
 
 class Workers(NamedTuple):
     submit: Callable[[Task], Future[list[Row]]]
-    slots: Callable[[], int]  # how many tasks they can run at once; a cluster's may change
+    slots: Callable[[], int]  # how many tasks they take at once; a cluster's may change
+    local: bool = False  # whether they are threads, which share this machine's cores
+
+
+class _Parcel(NamedTuple):
+    """The study with all that it reads, since a worker need not see our files."""
+
+    study: Study
+    excitations: Mapping[Any, Any]  # as the client has read them
+    files: Mapping[str, bytes]  # of the structure, by their names in the study
+    layout: Layout
+
+
+class _Unpacked(NamedTuple):
+    cases: Cases
+    layout: Layout
+    folder: object  # holds the copies of the files for as long as it is kept
 
 
 def cores() -> int:
@@ -34,14 +52,25 @@ def cores() -> int:
 
 
 def compute(cases: Cases, layout: Layout, task: Task) -> list[Row]:
+    """A run that does not fit the file fails alone. The survey tries keys one by one, and not their combinations."""
     found = cases.compute([run for _, run in task])
     rows = []
     for (row, _), (status, values) in zip(task, found, strict=True):
-        given: Any = status
-        rows.append(
-            layout.row(row, Status(kind_of_old_message(given), given) if isinstance(given, str) else given, values)
-        )
+        try:
+            rows.append(layout.row(row, status, values))
+        except InputError as error:
+            rows.append(Row(row, Status(StatusKind.REFUSED, str(error)), {}))
     return rows
+
+
+@contextmanager
+def stoppable_threads(threads: ThreadPoolExecutor) -> Iterator[Callable[..., Future[Any]]]:
+    """Yields a `submit`. When the block ends, by Ctrl-C for one, queued work is dropped and running work is stopped."""
+    stop = Event()
+    try:
+        yield lambda work, *arguments: threads.submit(stoppable, stop, work, *arguments)
+    finally:
+        stop.set()
 
 
 @contextmanager
@@ -49,19 +78,32 @@ def working(plan: Plan, count: int | None, client: Any) -> Iterator[Workers]:
     """`client` is None for threads, or an Executor, a Dask client or a Dask scheduler's address."""
     with ExitStack() as stack:
         if client is None:
-            threads = stack.enter_context(ThreadPoolExecutor(count or cores()))
-            yield Workers(lambda task: threads.submit(compute, plan.cases, plan.layout, task), lambda: count or cores())
-            return
-        if isinstance(client, Executor):
-            executor, slots = client, cores
+            client = stack.enter_context(ThreadPoolExecutor(count or cores()))
+        elif isinstance(client, str):
+            client = stack.enter_context(_connected(client))
+        if isinstance(client, ThreadPoolExecutor):
+            submit = stack.enter_context(stoppable_threads(client))
+            yield Workers(
+                lambda task: submit(compute, plan.cases, plan.layout, task), lambda: count or cores(), local=True
+            )
         else:
-            dask = stack.enter_context(_connected(client)) if isinstance(client, str) else client
-            if not hasattr(dask, "get_executor"):
-                raise InputError("client should be a Dask client, a scheduler's address, or an Executor")
-            executor, slots = dask.get_executor(pure=False, retries=1), lambda: max(sum(dask.nthreads().values()), 1)
-        # Every task carries the study. If it were stored on a worker, Dask would send all tasks to that one.
-        parcel = _packed(plan)
-        yield Workers(lambda task: executor.submit(_compute_afar, __version__, parcel, task), lambda: count or slots())
+            yield _workers_afar(plan, count, client)
+
+
+def _workers_afar(plan: Plan, count: int | None, client: Any) -> Workers:
+    is_executor = isinstance(client, Executor)
+    if not (is_executor or hasattr(client, "get_executor")):
+        raise InputError("client should be a Dask client, a scheduler's address, or an Executor")
+    executor = client if is_executor else client.get_executor(pure=False, retries=1)
+
+    def slots() -> int:
+        if count:
+            return count
+        return cores() if is_executor else max(sum(client.nthreads().values()), 1)
+
+    # Every task carries the study. If it were stored on a worker, Dask would send all tasks to that one.
+    parcel = _packed(plan)
+    return Workers(lambda task: executor.submit(_compute_afar, __version__, parcel, task), slots)
 
 
 def _connected(address: str) -> Any:
@@ -76,36 +118,25 @@ def _connected(address: str) -> Any:
 
 
 def _packed(plan: Plan) -> bytes:
-    """The study with all that it reads, since a worker need not see our files."""
-    study, variants = plan.study, plan.cases.variants
-    tables = [study.structure, *(items for key, items in variants.lists.items() if key.startswith("structure"))]
-    paths = {text: study.folder / Path(text).expanduser() for text in _texts(tables)}
-    files = {text: path.read_bytes() for text, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
-    return pickle.dumps((study, variants.excitations, files, plan.layout.for_rows()))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif isinstance(value, str | Path):
-        yield str(value)
+    files = {text: path.read_bytes() for text, path in plan.study.structure_files.items()}
+    return pickle.dumps(_Parcel(plan.study, plan.cases.variants.excitations, files, plan.layout.for_rows()))
 
 
 def _compute_afar(version: str, parcel: bytes, task: Task) -> list[Row]:
     if version != __version__:
         raise InputError(f"a worker has structsim {__version__}, and this machine has {version}; install the same")
-    cases, layout, _ = _unpacked(parcel)
-    return compute(cases, layout, task)
+    unpacked = _unpacked(parcel)
+    return compute(unpacked.cases, unpacked.layout, task)
 
 
 @lru_cache(maxsize=1)
-def _unpacked(parcel: bytes) -> tuple[Cases, Layout, object]:
+def _unpacked(packed: bytes) -> _Unpacked:
     """The parcel comes from the user's own client, which can already run any code here."""
     threadpool_limits(1)
-    study, excitations, files, layout = pickle.loads(parcel)
-    folder, copies = tempfile.TemporaryDirectory(prefix="structsim-"), {}
-    for number, (text, content) in enumerate(files.items()):
+    parcel: _Parcel = pickle.loads(packed)
+    folder = tempfile.TemporaryDirectory(prefix="structsim-")
+    copies = {}
+    for number, (text, content) in enumerate(parcel.files.items()):
         copies[text] = Path(folder.name, f"{number}{''.join(Path(text).suffixes)}")
         copies[text].write_bytes(content)
-    return Cases(Variants(study, excitations, copies)), layout, folder
+    return _Unpacked(Cases(Variants(parcel.study, parcel.excitations, copies)), parcel.layout, folder)
