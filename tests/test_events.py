@@ -223,6 +223,12 @@ def test_verticals_never_shake_a_building_sideways(tmp_path, caplog):
         acting([east, up])
 
 
+def test_a_studys_dt_does_not_overrule_times_without_a_unit(tmp_path):
+    (tmp_path / "a.csv").write_text("time,a (gal)\n" + "\n".join(f"{20 * k},{a}" for k, a in enumerate(motion(1))))
+    with pytest.raises(ss.InputError, match="state no unit"):
+        ss.Recorded(records=tmp_path, dt=0.005)
+
+
 def test_the_default_trace_is_horizontal(tmp_path):
     traces = [obspy.Trace(motion(k), {"delta": 0.01, "channel": name}) for k, name in enumerate(["BHZ", "BHN"])]
     obspy.Stream(traces).write(str(tmp_path / "a.mseed"), "MSEED")

@@ -29,7 +29,7 @@ from structsim.readers.measured.events import UNREAD, LeftOut
 from structsim.readers.measured.folders import RunPaths, find_runs, printable
 from structsim.readers.measured.mapping import MissingChannelError
 from structsim.readers.measured.options import Rate
-from structsim.readers.measured.reading import Measurement, Options, is_event, is_measured
+from structsim.readers.measured.reading import Measurement, Options, input_files, is_event
 from structsim.readers.measured.sampling import at_lower_rate, lowered_length, same_rate
 from structsim.readers.records.channel import NotAccelerationError
 from structsim.settings import checked
@@ -104,12 +104,13 @@ def import_measured(
     """
     settings = Options(**options)
     found = find_runs(folder)
-    check_output(output, force=force, inputs=_inputs(found, output, settings))
+    recordings = [path for paths in found.scenarios.values() for path in paths]
+    check_output(output, force=force, inputs=input_files(recordings, settings))
     output.parent.mkdir(parents=True, exist_ok=True)
     account = _Account(left_out=list(found.left_out))
     with tempfile.TemporaryFile(dir=output.parent) as file:
         spool = _Spool(file, settings, account, resampled=resample is not None)
-        with terminal.progress("files", sum(map(len, found.scenarios.values())), shown=progress) as advance:
+        with terminal.progress("files", len(recordings), shown=progress) as advance:
             for scenario, paths in found.scenarios.items():
                 spool.add_scenario(scenario, {_source(path, folder): path for path in paths}, advance)
         runs = _in_order_of_time(spool.runs)
@@ -125,17 +126,6 @@ def import_measured(
     if unread and not progress:
         _log.warning("%s: left out (%s): %s", folder, UNREAD, ", ".join(unread))
     return output
-
-
-def _inputs(found: RunPaths, output: Path, options: Options) -> tuple[Path, ...]:
-    """The files that the output may not replace: the recordings, a channel map, and any inventory."""
-    inputs = list(options.files)
-    if output.exists():
-        runs = [path for paths in found.scenarios.values() for path in paths]
-        within_events = [file for path in runs if path.is_dir() for file in path.rglob("*")]
-        inventories = [file for parent in {path.parent for path in runs} for file in parent.glob("*.xml")]
-        inputs += [*runs, *inventories, *filter(is_measured, within_events)]
-    return tuple(inputs)
 
 
 class _Spool:

@@ -34,9 +34,9 @@ class RecordFile(Settings):
                 check_step(made.dt, self.dt)
             return made
         with within(self.path):
-            return self.record_of(self.stored_channel(dt=dt), units=units, dt=dt)
+            return self.record_of(self.stored_channel(), units=units, dt=dt)
 
-    def stored_channel(self, *, dt: float | None = None) -> RecordChannel:
+    def stored_channel(self) -> RecordChannel:
         """The chosen channel, as the file holds it."""
         if self.path.is_dir():
             raise InputError("it is a folder; name a file")
@@ -48,7 +48,7 @@ class RecordFile(Settings):
             column=self.column,
             inventory=self.inventory,
             has_units=bool(self.units),
-            dt=self.dt or dt,
+            dt=self.dt,
         )
 
     def record_of(self, channel: RecordChannel, *, units: str | None = None, dt: float | None = None) -> Record:

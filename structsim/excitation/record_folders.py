@@ -34,7 +34,7 @@ def records_in(folder: RecordFile, *, vertical: bool, units: str | None, dt: flo
             file = folder.model_copy(update={"path": path})
             with within(path):
                 try:
-                    records[path.name] = file.record_of(file.stored_channel(dt=dt), units=units, dt=dt)
+                    records[path.name] = file.record_of(file.stored_channel(), units=units, dt=dt)
                 except NotAccelerationError as error:
                     reasons[path.name] = error.quantity
     upright = {name for name, record in records.items() if record.direction == VERTICAL}

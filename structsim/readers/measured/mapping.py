@@ -82,7 +82,8 @@ def wiring(
         with within(f"column {columns[place].heading or columns[place].number or columns[place].name}"):
             unit = _unit(columns[place], tie, given)
             to_si = 1.0 if unit == UNKNOWN else units.acceleration_scale(unit)
-        wires.append(Wire(place, tie.channel, unit, tie.sign * (tie.scale or 1) * to_si))
+        calibration = tie.scale or 1.0
+        wires.append(Wire(place, tie.channel, unit, tie.sign * calibration * to_si))
     if len({wire.unit == UNKNOWN for wire in wires}) > 1:
         raise InputError(
             "the units of some columns are known, and of others not; state them all with --map, or choose --channels"

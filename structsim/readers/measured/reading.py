@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -24,7 +24,7 @@ from structsim.readers.measured.options import Options
 from structsim.readers.measured.sampling import RATE_TOLERANCE, SampleStream, at_lower_rate, between, same_rate
 from structsim.units import ACCELERATION, TIME
 
-__all__ = ["RATE_TOLERANCE", "READERS", "Measurement", "Options", "is_event", "is_measured"]
+__all__ = ["RATE_TOLERANCE", "READERS", "Measurement", "Options", "input_files", "is_event", "is_measured"]
 
 _CHANNEL_LIMIT = 4096
 _HDF5_SUFFIXES = ".h5", ".hdf5", ".nc"
@@ -45,6 +45,17 @@ def is_measured(path: Path) -> bool:
 def is_event(path: Path) -> bool:
     """Whether a recording stands alone, as an earthquake's does, and is no slice of a longer one."""
     return path.is_dir() or events.is_zip(path) or is_record(path)
+
+
+def input_files(paths: Iterable[Path], options: Options) -> tuple[Path, ...]:
+    """Every file that reading some recordings may open, and that no output may therefore replace."""
+    files = list(options.files)
+    folders = set()
+    for path in paths:
+        files += filter(is_measured, path.rglob("*")) if path.is_dir() else [path]
+        folders.add(path.parent)
+    inventories = [file for folder in folders for file in folder.glob("*.xml")]
+    return (*files, *inventories)
 
 
 class _Offer(NamedTuple):
@@ -157,7 +168,7 @@ class Measurement:
         return None
 
     def _sample_at(self, seconds: float | None) -> int:
-        return round((seconds or 0.0) * self.rate)
+        return round(seconds * self.rate) if seconds else 0
 
     def blocks(self) -> Iterator[Array]:
         """(channel, time), in `units`."""
