@@ -117,6 +117,8 @@ FORMS = {
     "an unknown unit": (text("t,a,b,c\ns,g,g,ml", SECONDS, A, B, C), IN_G, BOTH),
     "L, V and T": (text("L,V,T", A, B, C), IN_G | {"rate": 50}, {"L": G * A, "V": G * B, "T": G * C}),
     "suffixes of direction": (text("t,p_N,p_V", SECONDS, A, B), IN_G, {"p_N": G * A, "p_V": G * B}),
+    "directions in brackets": (text("t,p (N),p (E)", SECONDS, A, B), IN_G, {"p (N)": G * A, "p (E)": G * B}),
+    "a unit in a sentence": (text("# Pier 4: all values are in g\nt,a,b", SECONDS, A, B), {}, BOTH),
     "numbered sensors": (text("7,12", A, B), IN_G | {"rate": 50}, {"7": G * A, "12": G * B}),
     "one numbered sensor": (text("304", A), IN_G | {"rate": 50}, {"304": G * A}),
     "numbers with units": (text("7,12\ng,g", A, B), {"rate": 50}, {"7": G * A, "12": G * B}),

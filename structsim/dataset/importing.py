@@ -26,7 +26,7 @@ from structsim.readers.clocks import seconds_since_1970
 from structsim.readers.columns import Column
 from structsim.readers.directions import VERTICAL
 from structsim.readers.measured.events import UNREAD, LeftOut
-from structsim.readers.measured.folders import RunPaths, find_runs, printable
+from structsim.readers.measured.folders import find_runs, printable
 from structsim.readers.measured.mapping import MissingChannelError
 from structsim.readers.measured.options import Rate
 from structsim.readers.measured.reading import Measurement, Options, input_files, is_event

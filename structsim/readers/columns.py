@@ -47,7 +47,7 @@ _QUANTITY_WORDS = {
     }.items()
 }
 _BRACKETED = re.compile(r"[\s_/]*[(\[]([^)\]]*)[)\]]")
-_HORIZONTAL_SUFFIX = re.compile(r"[\s_,/]([LTNE]|H\d?|NS|EW)$")
+_HORIZONTAL_SUFFIX = re.compile(r"[\s_,/]([LTNE]|H\d?|NS|EW)$|[(\[][LTE][)\]]$")
 _COMPOUND_UNIT = re.compile(r"[^\W\d]+/[^\W\d]+\^?\d?")  # such as "W/m2" or "mV/g"
 _NO_UNIT = re.compile(r"[-?]*|none|n/?a|units?:?|unknown|eu|a\.?u\.?", re.IGNORECASE)  # as a cell in a row of units
 
@@ -168,9 +168,12 @@ def _time_unit_in(name: str) -> str | None:
     return next((word for word in _words(name).split() if units.kind(word) == TIME), None)
 
 
-def _from_label(number: int, label: Label, expected: Sequence[str]) -> Column:
+def _from_label(number: int, label: Label, expected: str, *, among_directions: bool) -> Column:
     """What a column's label alone says of it."""
-    name, unit = split_heading(label.heading, expected)
+    name, unit = split_heading(label.heading, [expected, "voltage"])
+    if among_directions and unit in ("N", "V") and units.kind(unit) != expected and not named_quantity(name):
+        name = label.heading.strip()
+        unit = None
     stated = label.unit.strip("()[] ")
     if not _NO_UNIT.fullmatch(stated):
         if unit and units.kind(stated) and units.spelled(unit) != units.spelled(stated):
@@ -232,10 +235,11 @@ def describe(
     expected: the quantity that the caller looks for.
     has_clock: whether the file has clock times too, so that no unnamed column need be the time.
     """
-    # "AI0_V" is in volts, unless it stands beside "AI0_L" or "AI0_T".
-    has_directions = any(_HORIZONTAL_SUFFIX.search(label.heading) for label in labels.values())
-    quantities = [expected] if has_directions else [expected, "voltage"]
-    columns = [_from_label(place + 1, label, quantities) for place, label in labels.items()]
+    # "AI0_V" is in volts and "Roof (N)" in newtons, unless they stand beside "AI0_L" or "Roof (E)".
+    among_directions = any(_HORIZONTAL_SUFFIX.search(label.heading) for label in labels.values())
+    columns = [
+        _from_label(place + 1, label, expected, among_directions=among_directions) for place, label in labels.items()
+    ]
     columns = [_checked_time(one, leading(one.index)) if one.quantity == TIME else one for one in columns]
 
     times = [column for column in columns if column.quantity == TIME]

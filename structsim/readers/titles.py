@@ -11,7 +11,8 @@ _UNIT_OF_SAMPLES = re.compile(
     rf"(?:^\W*(?:data|amplitude|value|y|output|physical)?[\s_]*units?|\bin units of)[\s:=(\[]+({_UNIT})", re.IGNORECASE
 )
 _ACCELERATION_IN = re.compile(
-    rf"\bacc\w*(?: (?:data|values?|time|series|history|records?|is|are|given))*(?:\s+in\s+|\s*[:=(\[]\s*)({_UNIT})",
+    r"(?:\bacc\w*(?: (?:data|values?|time|series|history|records?))*\s*[:=(\[]\s*"
+    rf"|\b(?:acc\w*|data|values?|amplitudes?)\b.{{0,60}}?\bin\s+(?!units?\b))({_UNIT})",
     re.IGNORECASE,
 )
 _ABOUT_SOMETHING_ELSE = re.compile(r"peak|\bmax|\bpg[avd]\b|\brms\b|range|sensitivity|trigger|thresh", re.IGNORECASE)
@@ -47,7 +48,7 @@ def stated_unit(title: str) -> str | None:
 def _unit_in(line: str) -> str | None:
     for match in _ACCELERATION_IN.finditer(line):
         unit = match[1].rstrip(".")
-        if units.kind(unit) == units.ACCELERATION and not _ABOUT_SOMETHING_ELSE.search(line[: match.start()]):
+        if units.kind(unit) == units.ACCELERATION and not _ABOUT_SOMETHING_ELSE.search(line[: match.start(1)]):
             return unit
     phrase = units.stated_in(line)
     before_phrase = line.lower().partition("unit")[0]

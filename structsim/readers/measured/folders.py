@@ -35,14 +35,15 @@ def find_runs(top: Path) -> RunPaths:
     left_out: list[LeftOut] = []
     inside = _recordings_in(top, top, left_out)
     folders = [path for path in inside if path.is_dir()]
-    if all(map(_is_event, folders)):
+    events = [folder for folder in folders if _is_event(folder)]
+    if events == folders:
         scenarios = {own_name: inside}
     elif len(folders) < len(inside):
         loose = next(path for path in inside if not path.is_dir())
         raise InputError(f"{loose} belongs to no scenario; move it into a subfolder, or out of {top}")
     else:
         scenarios = {
-            printable(folder.name): [folder] if _is_event(folder) else _recordings_in(folder, top, left_out)
+            printable(folder.name): [folder] if folder in events else _recordings_in(folder, top, left_out)
             for folder in folders
         }
     for name, paths in scenarios.items():

@@ -15,7 +15,8 @@ from structsim.readers.records import files as records
 from structsim.readers.records.channel import RecordChannel
 
 TEXT_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".asc"
-# By suffix. A record in an agency's format is told from its content, whatever its suffix.
+_RECORD_SUFFIXES = ".txt", ".dat", ".asc"  # that agencies use too
+# By suffix. A record in an agency's format is told from its content.
 READERS: dict[str, Callable[[Path, Options], list[Contents]]] = {
     **dict.fromkeys(TEXT_SUFFIXES, text.read_delimited),
     ".lvm": labview.read_lvm,
@@ -30,7 +31,7 @@ READERS: dict[str, Callable[[Path, Options], list[Contents]]] = {
 def is_record(path: Path) -> bool:
     """Whether a file is in an agency's format."""
     suffix = path.suffix.lower()
-    return (suffix in TEXT_SUFFIXES or suffix not in READERS) and records.is_agency_record(path)
+    return (suffix in _RECORD_SUFFIXES or suffix not in READERS) and records.is_agency_record(path)
 
 
 def is_known_format(path: Path) -> bool:
