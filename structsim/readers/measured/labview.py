@@ -45,6 +45,8 @@ def read_lvm(path: Path, options: Options) -> list[Contents]:
 
 
 class _LvmFile:
+    """A file whose first segment shows what its columns are."""
+
     def __init__(self, path: Path, separator: str) -> None:
         self._path = path
         self._separator = separator
@@ -57,20 +59,24 @@ class _LvmFile:
         dimensions = set(self._header.get("X_Dimension", [])[1:]) - {"", "Time"}
         if dimensions:
             raise InputError(f"its rows run along {dimensions.pop()}, not along time")
+        self._columns = describe(self._labels(), self._leading, has_clock=True)
+        self._clock = time_column(self._columns, self._leading)
+        self._signals = [column for column in self._columns if column.is_signal]
+        self._place = self._signals[0].index  # of the channel whose header gives the segments' times
 
     def contents(self) -> Contents:
+        rate = None if self._clock else self._stated_rate()
+        return Contents(self._columns, self._blocks, self._clock, rate, self._start(self._header))
+
+    def _labels(self) -> dict[int, Label]:
+        """Of the columns that hold numbers, by their places."""
         labels = {}
         for place, heading in enumerate(self._header[_TIMES]):
             if heading == _TIMES and self._has_times:
                 labels[place] = Label(heading, "s")
             elif heading and not heading.startswith((_TIMES, "Comment")) and self._is_filled(place):
                 labels[place] = Label(heading, self._field(self._header, "Y_Unit_Label", place))
-        columns = describe(labels, self._leading, has_clock=True)
-        self._clock = time_column(columns, self._leading)
-        signals = [column for column in columns if column.is_signal]
-        self._place = signals[0].index  # of the channel whose header gives the segments' times
-        rate = None if self._clock else self._stated_rate(signals)
-        return Contents(columns, self._blocks, self._clock, rate, self._start(self._header))
+        return labels
 
     def _stretches(self) -> Iterator[_RowsUnder]:
         """The file's rows of samples, broken at every header and at the end of every chunk."""
@@ -123,8 +129,8 @@ class _LvmFile:
         except InputError:
             return np.zeros(0)
 
-    def _stated_rate(self, signals: list[Column]) -> float | None:
-        steps = {self._field(self._header, "Delta_X", column.index) for column in signals} - {""}
+    def _stated_rate(self) -> float | None:
+        steps = {self._field(self._header, "Delta_X", column.index) for column in self._signals} - {""}
         if len(steps) > 1:
             raise InputError(f"its channels have different time steps ({', '.join(sorted(steps))} s); save them apart")
         return _rate_of_step(steps.pop().replace(",", ".")) if steps else None
