@@ -36,7 +36,11 @@ from structsim.settings import NonNegative, Number, OneOrMore, Positive, Whole, 
 Vector = tuple[Number, Number, Number]
 Inertia = tuple[NonNegative, NonNegative, NonNegative]
 _NONE = (0.0, 0.0, 0.0)
-_OUT_OF_PLANE = {None: [], "xz": [1, 3, 5], "yz": [0, 4, 5], "xy": [2, 3, 4]}
+_SAME_POINT = 1e-9  # m
+_SAME_HEIGHT = 1e-6  # m
+_PARALLEL = 1e-9  # the rounding of a direction's sine or cosine
+_VERTICAL = 1e-3  # the slope up to which a member counts as a column
+_OUT_OF_PLANE = {None: [], "xz": [1, 3, 5], "yz": [0, 4, 5], "xy": [2, 3, 4]}  # the components held
 
 
 class Builder:
@@ -128,7 +132,7 @@ class Builder:
     def diaphragm(self, name: NodeName, nodes: OneOrMore[NodeName], *, also: Sequence[str] = ()) -> str:
         """Make nodes rigid in their horizontal plane. They follow a new node of this name, at the mean of `nodes`."""
         points = np.array([self._coordinates[self._node(node)] for node in dict.fromkeys(nodes)])
-        if np.ptp(points[:, 2]) > 1e-6:
+        if np.ptp(points[:, 2]) > _SAME_HEIGHT:
             raise InputError("the nodes of a rigid floor must stand at one height")
         self.node(name, *points.mean(axis=0))
         self.support(name, ("z", "rx", "ry"))
@@ -150,8 +154,9 @@ class Builder:
         with within(f"damper {name!r}"):
             if name in self._dampers:
                 raise InputError("it is defined twice")
-            first, second = self._node(start), self._node(end)
-            if math.dist(self._coordinates[first], self._coordinates[second]) < 1e-9:
+            first = self._node(start)
+            second = self._node(end)
+            if math.dist(self._coordinates[first], self._coordinates[second]) < _SAME_POINT:
                 raise InputError("it has zero length, and so no direction")
         self._dampers[name] = Damper(name, first, second, coefficient, exponent, stiffness)
 
@@ -275,28 +280,37 @@ class Builder:
         with within(f"member {name!r}"):
             if name in self._members:
                 raise InputError("it is defined twice")
-            first, second = self._node(start), self._node(end)
+            first = self._node(start)
+            second = self._node(end)
             x, y, z = (b - a for a, b in zip(self._coordinates[first], self._coordinates[second], strict=True))
             length = math.hypot(x, y, z)
-            if length < 1e-9:
+            if length < _SAME_POINT:
                 raise InputError(f"it has zero length: nodes {start!r} and {end!r} stand at the same point")
-            if self._plane and abs({"xz": y, "yz": x, "xy": z}[self._plane]) > 1e-9 * length:
+            if self._plane and abs({"xz": y, "yz": x, "xy": z}[self._plane]) > _PARALLEL * length:
                 raise InputError(f"it leaves the {self._plane} plane")
-            if web is None and self._plane:
-                web = {"xz": (-z, 0.0, x), "yz": (0.0, -z, y), "xy": (-y, x, 0.0)}[self._plane]
-            elif web is None:
-                web = (1.0, 0.0, 0.0) if math.hypot(x, y) < 1e-3 * length else (0.0, 0.0, 1.0)
-            elif abs(x * web[0] + y * web[1] + z * web[2]) >= (1 - 1e-9) * length * math.hypot(*web):
+            if web is None:
+                web = self._default_web(x, y, z)
+            elif abs(x * web[0] + y * web[1] + z * web[2]) >= (1 - _PARALLEL) * length * math.hypot(*web):
                 raise InputError(f"web {web} lies along the member; give a direction across it")
-        self._members[name] = usable(
-            Member(name, first, second, section, material or self._material, truss, web, release, self._check_units)
+        member = Member(
+            name, first, second, section, material or self._material, truss, web, release, self._check_units
         )
+        self._members[name] = usable(member)
+
+    def _default_web(self, x: float, y: float, z: float) -> Vector:
+        """For a member that runs along this vector."""
+        if self._plane:
+            return {"xz": (-z, 0.0, x), "yz": (0.0, -z, y), "xy": (-y, x, 0.0)}[self._plane]
+        vertical = math.hypot(x, y) < _VERTICAL * math.hypot(x, y, z)
+        return (1.0, 0.0, 0.0) if vertical else (0.0, 0.0, 1.0)
 
     def _with_body(self, floor: Floor) -> Floor:
+        """The floor, with the rigid body that holds all its nodes, if one does."""
         bodies = (body for body in self._rigid if {body.leader, *body.followers}.issuperset(floor.nodes))
         return floor._replace(rigid=next(bodies, None))
 
     def _check_rigid_bodies(self, fixed: np.ndarray) -> None:
+        """A node may follow only one leader, and no support may hold it in a component that follows."""
         names = list(self._nodes)
         taken = {body.leader for body in self._rigid}
         for body in self._rigid:

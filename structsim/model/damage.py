@@ -40,16 +40,18 @@ class Damage(Settings):
             raise InputError("dampers take only a loss")
         if isinstance(self.loss, Distribution) and not all(0 <= value <= 1 for value in self.loss.bulk):
             raise SettingError("should be drawn between 0 and 1", "loss")
-        if isinstance(self.pick, Distribution) and not all(v >= 0 and v == int(v) for v in self.pick.choice or [-1]):
+        if isinstance(self.pick, Distribution) and not _draws_counts(self.pick):
             raise SettingError("takes a number, or a choice of whole numbers such as { choice = [1, 2] }", "pick")
         return self
 
     @property
     def random(self) -> bool:
+        """Whether each run draws its own."""
         return self.pick is not None or isinstance(self.loss, Distribution)
 
     @property
     def lost(self) -> float:
+        """The loss of damage that is not random, which is 0 for a swap or a release."""
         assert not isinstance(self.loss, Distribution)
         return self.loss or 0.0
 
@@ -57,14 +59,20 @@ class Damage(Settings):
         """One run's damages, each to one of these members or dampers."""
         chosen = names.select(self.members or self.dampers or ())
         if self.pick is not None:
-            if (most := max(self.pick.bulk) if isinstance(self.pick, Distribution) else self.pick) > len(chosen):
+            most = max(self.pick.bulk) if isinstance(self.pick, Distribution) else self.pick
+            if most > len(chosen):
                 raise InputError(f"pick asks for {most:g} of only {len(chosen)}")
-            chosen = np.sort(rng.permutation(chosen)[: int(value_of(self.pick, rng))])
-        key, losses = "members" if self.members else "dampers", [value_of(self.loss, rng) for _ in chosen]
-        return [
-            self.model_copy(update={key: (names.members[k],), "pick": None, "loss": loss and min(max(loss, 0.0), 1.0)})
-            for k, loss in zip(chosen, losses, strict=True)
-        ]
+            shuffled = rng.permutation(chosen)
+            count = int(value_of(self.pick, rng))
+            chosen = np.sort(shuffled[:count])
+        key = "members" if self.members else "dampers"
+        damages = []
+        for number in chosen:
+            loss = value_of(self.loss, rng)
+            if loss is not None:
+                loss = min(max(loss, 0.0), 1.0)  # the tails of a distribution may pass either end
+            damages.append(self.model_copy(update={key: (names.members[number],), "pick": None, "loss": loss}))
+        return damages
 
     def altered(self, member: Member) -> Member:
         """The member after a swap or a release."""
@@ -76,6 +84,11 @@ class Damage(Settings):
         return usable(member._replace(section=self.section or member.section, release=release))
 
 
+def _draws_counts(distribution: Distribution) -> bool:
+    choices = distribution.choice
+    return choices is not None and all(value >= 0 and value == int(value) for value in choices)
+
+
 DamageOrPattern = PlainOr[str, Damage]
 
 
@@ -83,7 +96,10 @@ def spelled_out(items: Iterable[str | Damage], patterns: Mapping[str, tuple[Dama
     """The damages, with each pattern's name replaced by its own."""
     spelled: list[Damage] = []
     for item in items:
-        if isinstance(item, str) and item not in patterns:
+        if isinstance(item, Damage):
+            spelled.append(item)
+        elif item in patterns:
+            spelled += patterns[item]
+        else:
             raise unknown("damage pattern", item, patterns)
-        spelled += patterns[item] if isinstance(item, str) else [item]
     return tuple(spelled)

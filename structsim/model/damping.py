@@ -24,8 +24,11 @@ class Rayleigh(Settings):
 
     def coefficients(self, first: float, second: float) -> tuple[float, float]:
         """a and b, for two frequencies in Hz."""
-        low, high = 2 * np.pi * first, 2 * np.pi * second
-        return 2 * self.ratio * low * high / (low + high), 2 * self.ratio / (low + high)
+        omega_1 = 2 * np.pi * first
+        omega_2 = 2 * np.pi * second
+        a = 2 * self.ratio * omega_1 * omega_2 / (omega_1 + omega_2)
+        b = 2 * self.ratio / (omega_1 + omega_2)
+        return a, b
 
 
 Damping = PlainOr[Ratio, Rayleigh]

@@ -40,6 +40,8 @@ FIXED_ENDS = Release()
 
 
 class Member(NamedTuple):
+    """A beam-column or a truss, between two nodes that are given by their numbers."""
+
     name: str
     start: int
     end: int
@@ -53,11 +55,13 @@ class Member(NamedTuple):
 
 def usable(member: Member) -> Member:
     """The member, if its section tells enough for what it is."""
-    if not member.truss and not (member.section.properties.strong or member.section.properties.weak):
+    if member.truss:
+        return member
+    if not (member.section.properties.strong or member.section.properties.weak):
         raise InputError(
             f"member {member.name!r}: a beam's section needs strong and weak, or a shape; or make it a truss"
         )
-    if not member.truss and member.material.yield_stress and member.section.area:
+    if member.material.yield_stress and member.section.area:
         raise InputError(f"member {member.name!r}: a beam that yields needs a section with a shape, such as box or h")
     return member
 
@@ -74,6 +78,8 @@ class Damper(NamedTuple):
 
 
 class PointMass(NamedTuple):
+    """A rigid mass that moves with a node."""
+
     node: int
     mass: float  # kg
     inertia: tuple[float, float, float]  # kg m2, about its own centre
@@ -97,6 +103,8 @@ class Floor(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
+    """Nodes, and all that joins, holds or loads them."""
+
     nodes: tuple[str, ...]
     coordinates: Array  # (node, 3), m; z is up
     fixed: Array  # (node, 6), bool
@@ -111,9 +119,14 @@ class Frame:
 def rigid_outlines(frame: Frame) -> Array:
     """(edge, 2) nodes: a ring around each rigid body, for drawing."""
     edges: list[tuple[int, int]] = []
-    for body in (body for body in frame.rigid if not body.in_plane):
+    for body in frame.rigid:
+        if body.in_plane:
+            continue
         offsets = frame.coordinates[list(body.followers), :2] - frame.coordinates[body.leader, :2]
-        _, order = np.unique(np.arctan2(*offsets.T).round(6), return_index=True)
-        ring = [body.followers[k] for k in order] + [body.leader] * (len(order) < 3)
+        bearings = np.arctan2(*offsets.T).round(6)  # rounded, so that nodes above each other count once
+        _, order = np.unique(bearings, return_index=True)
+        ring = [body.followers[k] for k in order]
+        if len(ring) < 3:
+            ring.append(body.leader)
         edges += zip(ring, ring[1:] + ring[:1], strict=True)
     return np.array(edges, int).reshape(-1, 2)

@@ -23,7 +23,10 @@ class Names:
                 self.groups.setdefault("/".join(parts[:end]), []).append(number)
         for name, content in groups.items():
             with within(f"group {name!r}"):
-                self.groups[name] = self.select([*content, *([name] if name in self.groups else [])]).tolist()
+                included = list(content)
+                if name in self.groups:  # a path that is also given as a group keeps its own members
+                    included.append(name)
+                self.groups[name] = self.select(included).tolist()
         if shared := self.groups.keys() & self._numbers.keys():
             raise InputError(f"{min(shared)!r} names both a member and a group; rename one")
 

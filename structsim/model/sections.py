@@ -28,6 +28,8 @@ STEEL = Material()
 
 
 class Properties(NamedTuple):
+    """What a member's stiffness and mass take from its section."""
+
     area: float  # m2
     strong: float  # m4; bending in the plane of the web, or of the depth
     weak: float  # m4
@@ -56,12 +58,18 @@ class Section(Settings):
         shape = self.one_of("box", "h", "rectangle", "pipe", "round", "area")
         if shape != "area" and (self.strong or self.weak or self.torsion):
             raise InputError(f"strong, weak and torsion go with area; {shape} computes its own")
-        walls = self.box or self.pipe
-        if (walls and 2 * walls[-1] > min(walls[:-1])) or (
-            self.h and (2 * self.h[3] > self.h[0] or self.h[2] > self.h[1])
-        ):
-            raise InputError(f"the walls of {shape} = {getattr(self, str(shape))} do not fit inside it")
+        if not self._walls_fit():
+            raise InputError(f"the walls of {shape} = {self.dimensions} do not fit inside it")
         return self
+
+    def _walls_fit(self) -> bool:
+        if self.h:
+            depth, width, web, flange = self.h
+            return 2 * flange <= depth and web <= width
+        if self.box or self.pipe:
+            *outside, wall = self.dimensions
+            return 2 * wall <= min(outside)
+        return True
 
     @property
     def dimensions(self) -> tuple[float, ...]:
@@ -75,7 +83,7 @@ class Section(Settings):
         if self.box:
             return _box(self.box[0], self.box[-2], self.box[-1])
         if self.h:
-            return _h(*self.h)
+            return _h_shape(*self.h)
         if self.rectangle:
             return _rectangle(*self.rectangle)
         if self.pipe:
@@ -87,14 +95,15 @@ class Section(Settings):
 
 def _rectangle(depth: float, width: float) -> Properties:
     short, long = sorted((depth, width))
-    # Saint-Venant's series, whose terms fall as 1 / n^5.
+    # Saint-Venant's series, whose terms fall as 1 / n^5, so that twenty give seven digits.
     series = sum(math.tanh(n * math.pi * long / (2 * short)) / n**5 for n in range(1, 40, 2))
     torsion = long * short**3 / 3 * (1 - 192 * short / (math.pi**5 * long) * series)
     return Properties(depth * width, width * depth**3 / 12, depth * width**3 / 12, torsion)
 
 
 def _box(depth: float, width: float, wall: float) -> Properties:
-    inner_depth, inner_width = depth - 2 * wall, width - 2 * wall
+    inner_depth = depth - 2 * wall
+    inner_width = width - 2 * wall
     return Properties(
         depth * width - inner_depth * inner_width,
         (width * depth**3 - inner_width * inner_depth**3) / 12,
@@ -103,7 +112,7 @@ def _box(depth: float, width: float, wall: float) -> Properties:
     )
 
 
-def _h(depth: float, width: float, web: float, flange: float) -> Properties:
+def _h_shape(depth: float, width: float, web: float, flange: float) -> Properties:
     clear = depth - 2 * flange
     return Properties(
         2 * width * flange + clear * web,

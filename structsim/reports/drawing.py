@@ -10,40 +10,63 @@ from matplotlib.lines import Line2D
 
 from structsim.arrays import Array
 
-_TURN, _TILT = np.radians(32), np.radians(16)
+_TURN = np.radians(32)  # not 45, at which a square grid's columns would hide each other
+_TILT = np.radians(16)
 _VIEW = np.array(
     [[np.cos(_TURN), np.sin(_TURN), 0], [-np.sin(_TURN) * np.sin(_TILT), np.cos(_TURN) * np.sin(_TILT), np.cos(_TILT)]]
 )
-GREY, _SENSOR, _ALTERED = "#9aa3ad", "#1f77b4", "#7b3294"
+GREY = "#9aa3ad"
+BLUE = "#1f77b4"
+_DARK_GREY = "#555555"
+_PURPLE = "#7b3294"
+_FLAT = 1e-9  # a thickness, over the structure's size, that is only rounding
+_MOST_VECTOR_LINES = 2000  # more are drawn as an image, to keep a page small
+_MOST_LOSS_ENTRIES = 5  # in a legend
 
 
 class Sketch(NamedTuple):
+    """The lines of a structure's picture."""
+
     nodes: Array  # (node, 3)
     members: Array  # (member, 2) node numbers
     edges: Array  # (edge, 2), of rigid bodies
 
 
-class Canvas:
-    def __init__(self, ax: Axes, nodes: Array) -> None:
-        self.ax, self.size = ax, float(np.ptp(nodes, axis=0).max()) or 1.0
-        flat = np.ptp(nodes, axis=0) < 1e-9 * self.size
-        planar = [0, 2] if flat[1] else [1, 2] if flat[0] else [0, 1] if flat[2] else None
-        self._view = np.eye(3) if ax.name == "3d" else _VIEW if planar is None else np.eye(3)[planar]
-        self.weight = float(np.clip(12 / np.sqrt(len(nodes)), 0.25, 1.2))
-        if ax.name != "3d":
-            ax.set_aspect("equal", "datalim")
-            ax.set_axis_off()
-            self._compass(nodes, "xyz" if planar is None else "".join("xyz"[axis] for axis in planar))
+def _plane_of(nodes: Array, size: float) -> list[int] | None:
+    """The two axes of a 2D structure."""
+    flat = np.ptp(nodes, axis=0) < _FLAT * size
+    for normal in (1, 0, 2):
+        if flat[normal]:
+            return [axis for axis in range(3) if axis != normal]
+    return None
 
-    def _compass(self, nodes: Array, names: str) -> None:
+
+class Canvas:
+    """Axes, 2D or 3D, on which points in space are drawn."""
+
+    def __init__(self, ax: Axes, nodes: Array) -> None:
+        self.ax = ax
+        self.size = float(np.ptp(nodes, axis=0).max()) or 1.0  # m
+        self.weight = float(np.clip(12 / np.sqrt(len(nodes)), 0.25, 1.2))  # of lines: thinner where there are many
+        self._view = np.eye(3)
+        if ax.name == "3d":
+            return
+        plane = _plane_of(nodes, self.size)
+        self._view = _VIEW if plane is None else np.eye(3)[plane]
+        ax.set_aspect("equal", "datalim")
+        ax.set_axis_off()
+        self._compass(nodes, plane or [0, 1, 2])
+
+    def _compass(self, nodes: Array, axes: list[int]) -> None:
+        """Short lines along the axes, at the lower left."""
         seen = nodes @ self._view.T
         slender = np.ptp(seen[:, 1]) > 2 * np.ptp(seen[:, 0])  # then there is no room beside it
         origin = seen.min(axis=0) - self.size * np.array([0.0, 0.17] if slender else [0.22, 0.04])
-        for name in names:
-            tip = origin + 0.1 * self.size * self._view[:, "xyz".index(name)]
+        for axis in axes:
+            tip = origin + 0.1 * self.size * self._view[:, axis]
             self.ax.plot(*np.transpose([origin, tip]), color="black", linewidth=0.6)
             self.ax.annotate(
-                name,
+                "xyz"[axis],
                 tuple(tip + 0.35 * (tip - origin)),
                 annotation_clip=False,
                 fontsize="small",
@@ -60,7 +83,9 @@ class Canvas:
 
             self.ax.add_collection3d(Line3DCollection(paths, **style))  # type: ignore[attr-defined]
         else:
-            self.ax.add_collection(LineCollection(list(paths @ self._view.T), rasterized=len(paths) > 2000, **style))
+            self.ax.add_collection(
+                LineCollection(list(paths @ self._view.T), rasterized=len(paths) > _MOST_VECTOR_LINES, **style)
+            )
             self.ax.autoscale_view()
 
     def points(self, points: Array, **style: Any) -> None:
@@ -69,22 +94,28 @@ class Canvas:
 
 def draw(ax: Axes, sketch: Sketch, losses: Array, sensors: Array) -> list[Line2D]:
     """Draw members by their loss, and sensors at (sensor, 3). Returns legend entries for what is marked."""
-    canvas, paths = Canvas(ax, sketch.nodes), sketch.nodes[sketch.members]
-    lost, altered = losses > 0, np.isnan(losses)
+    canvas = Canvas(ax, sketch.nodes)
+    paths = sketch.nodes[sketch.members]
+    lost = losses > 0
+    altered = np.isnan(losses)
     canvas.lines(paths[~lost & ~altered], colors=GREY, linewidths=canvas.weight)
-    canvas.lines(sketch.nodes[sketch.edges], colors="#555555", linewidths=2 * canvas.weight)
-    shades = colormaps["YlOrRd"]
-    canvas.lines(paths[lost], colors=shades(0.35 + 0.6 * losses[lost]), linewidths=2.4 * canvas.weight)
-    canvas.lines(paths[altered], colors=_ALTERED, linewidths=2.4 * canvas.weight)
+    canvas.lines(sketch.nodes[sketch.edges], colors=_DARK_GREY, linewidths=2 * canvas.weight)
+    canvas.lines(paths[lost], colors=_loss_colour(losses[lost]), linewidths=2.4 * canvas.weight)
+    canvas.lines(paths[altered], colors=_PURPLE, linewidths=2.4 * canvas.weight)
     if not len(sketch.members):
         canvas.points(sketch.nodes, marker=".", color=GREY)
-    canvas.points(sensors, marker="o", markersize=4, color=_SENSOR)
+    canvas.points(sensors, marker="o", markersize=4, color=BLUE)
+
     levels = np.unique(losses[lost].round(2))
-    entries = [
-        Line2D([], [], color=shades(0.35 + 0.6 * loss), lw=3, label=f"{loss:.0%} loss")
-        for loss in levels[:: len(levels) // 5 + 1]
-    ]
-    entries += [Line2D([], [], color=_ALTERED, lw=3, label="swapped or released")] * bool(altered.any())
-    return entries + [Line2D([], [], color=_SENSOR, marker="o", markersize=4, lw=0, label="sensor")] * bool(
-        len(sensors)
-    )
+    step = len(levels) // _MOST_LOSS_ENTRIES + 1
+    entries = [Line2D([], [], color=_loss_colour(loss), lw=3, label=f"{loss:.0%} loss") for loss in levels[::step]]
+    if altered.any():
+        entries.append(Line2D([], [], color=_PURPLE, lw=3, label="swapped or released"))
+    if len(sensors):
+        entries.append(Line2D([], [], color=BLUE, marker="o", markersize=4, lw=0, label="sensor"))
+    return entries
+
+
+def _loss_colour(loss: Array | float) -> Any:
+    """From orange to dark red. The scale's pale end is left out, so that a small loss still shows."""
+    return colormaps["YlOrRd"](0.35 + 0.6 * loss)

@@ -14,46 +14,68 @@ from structsim.excitation.motions.hilbert import hilbert_spectrum, intrinsic_mod
 from structsim.output.charts import subplot_grid
 from structsim.output.page import Page
 
-_PERIODS = np.geomspace(0.05, 10, 160)
-_DECOMPOSED = 8  # motions in the ensemble's Hilbert spectrum
+_PERIODS = np.geomspace(0.05, 10, 160)  # s
+_JUDGED = (_PERIODS >= 0.2) & (_PERIODS <= 6)  # the periods of buildings
+_DECOMPOSED = 8  # motions in the ensemble's Hilbert spectrum; decomposing is the slow part of the page
+_TRACES = 3  # motions drawn below the parent
+_CURVE_POINTS = 600  # about one for each pixel of a panel
+_IMAGE_COLUMNS = 400
+_FAINTEST = 1e-3  # of the strongest power in a Hilbert spectrum
 _PARENT: dict[str, Any] = {"color": "black", "label": "parent"}
 _ENSEMBLE = "#1f77b4"
+_MEASURES = {
+    "pga": "peak acceleration, m/s²",
+    "pgv": "peak velocity, m/s",
+    "pgd": "peak displacement, m",
+    "arias_intensity": "Arias intensity, m/s",
+    "significant_duration": "significant duration, s",
+}
 
 
 class MotionsReport(Page):
+    """A page with a part for each set of motions that is added."""
+
     def __init__(self) -> None:
         super().__init__("Artificial ground motions")
 
     def add(self, motions: Motions) -> None:
-        parent = motions.parent
-        self.heading(parent.name)
-        spectra, target = response_spectrum(motions.acceleration, motions.dt, _PERIODS), parent.spectrum(_PERIODS)
-        ratio = (np.median(spectra, axis=0) / target)[(_PERIODS >= 0.2) & (_PERIODS <= 6)]
+        """Compare some motions with their parent."""
+        self.heading(motions.parent.name)
+        spectra = response_spectrum(motions.acceleration, motions.dt, _PERIODS)
+        target = motions.parent.spectrum(_PERIODS)
+        ratio = (np.median(spectra, axis=0) / target)[_JUDGED]
         self.text(
             f"Over these {len(motions)} motions, the median 5% spectrum from 0.2 to 6 s is "
             f"{ratio.min():.2f} to {ratio.max():.2f} times the parent's."
         )
-        own, others = parent.summary(), [motions[k].summary() for k in range(len(motions))]
-        measures = {"pga": "peak acceleration, m/s²", "pgv": "peak velocity, m/s", "pgd": "peak displacement, m"}
-        measures |= {"arias_intensity": "Arias intensity, m/s", "significant_duration": "significant duration, s"}
-        rows = (
-            (label, *(f"{value:.3g}" for value in (own[key], *np.percentile([o[key] for o in others], [50, 5, 95]))))
-            for key, label in measures.items()
-        )
-        self.table(rows, ("", "parent", "median", "5th percentile", "95th percentile"))
+        self.table(_measures(motions), ("", "parent", "median", "5th percentile", "95th percentile"))
         self.figure(_traces(motions), "The parent and the first motions, integrated as they are.")
         self.figure(
             _hilbert(motions), f"Hilbert spectra, of the parent and as the mean of up to {_DECOMPOSED} motions' own."
         )
-        figure, (left, right) = subplot_grid(2, 2, height=3.2)
-        _spread(left, _PERIODS, target, spectra)
-        left.set(xscale="log", yscale="log", xlabel="period, s", ylabel="5% pseudo-acceleration, m/s²")
-        shown = slice(None, None, len(motions.time) // 600 + 1)
-        arias = np.array([motions[k].arias_history[shown].copy() for k in range(len(motions))])
-        _spread(right, motions.time[shown], parent.arias_history[shown], arias)
-        right.set(xlabel="time, s", ylabel="Arias intensity, m/s")
-        right.legend(frameon=False, loc="lower right")
-        self.figure(figure, "Response spectra, and the build-up of energy.")
+        self.figure(_spectra_and_energy(motions, target, spectra), "Response spectra, and the build-up of energy.")
+
+
+def _measures(motions: Motions) -> list[list[str]]:
+    parent = motions.parent.summary()
+    summaries = [motions[k].summary() for k in range(len(motions))]
+    rows = []
+    for key, label in _MEASURES.items():
+        percentiles = np.percentile([summary[key] for summary in summaries], [50, 5, 95])
+        rows.append([label, *(f"{value:.3g}" for value in (parent[key], *percentiles))])
+    return rows
+
+
+def _spectra_and_energy(motions: Motions, target: Array, spectra: Array) -> Figure:
+    figure, (left, right) = subplot_grid(2, 2, height=3.2)
+    _spread(left, _PERIODS, target, spectra)
+    left.set(xscale="log", yscale="log", xlabel="period, s", ylabel="5% pseudo-acceleration, m/s²")
+    shown = slice(None, None, len(motions.time) // _CURVE_POINTS + 1)
+    arias = np.array([motions[k].arias_history[shown].copy() for k in range(len(motions))])
+    _spread(right, motions.time[shown], motions.parent.arias_history[shown], arias)
+    right.set(xlabel="time, s", ylabel="Arias intensity, m/s")
+    right.legend(frameon=False, loc="lower right")
+    return figure
 
 
 def _spread(ax: Axes, x: Array, parent: Array, ensemble: Array) -> None:
@@ -65,7 +87,7 @@ def _spread(ax: Axes, x: Array, parent: Array, ensemble: Array) -> None:
 
 
 def _traces(motions: Motions) -> Figure:
-    rows = [motions.parent.acceleration, *motions.acceleration[:3]]
+    rows = [motions.parent.acceleration, *motions.acceleration[:_TRACES]]
     figure, axes = subplot_grid(3 * len(rows), 3, height=1.2, sharex=True, sharey="col")
     for number, signal in enumerate(rows):
         axes[3 * number].set_ylabel(f"motion {number - 1}" if number else "parent")
@@ -80,8 +102,8 @@ def _traces(motions: Motions) -> Figure:
 
 
 def _hilbert(motions: Motions) -> Figure:
-    bands = np.geomspace(min(0.05, 0.05 / motions.dt), min(25, 0.4 / motions.dt), 36)
-    shown = slice(None, None, len(motions.time) // 400 + 1)
+    bands = np.geomspace(min(0.05, 0.05 / motions.dt), min(25, 0.4 / motions.dt), 36)  # Hz
+    shown = slice(None, None, len(motions.time) // _IMAGE_COLUMNS + 1)
 
     def spectrum(signal: Array) -> Array:
         return hilbert_spectrum(intrinsic_modes(signal), motions.dt, bands)[:, shown].copy()
@@ -91,7 +113,7 @@ def _hilbert(motions: Motions) -> Figure:
         np.mean([spectrum(m) for m in motions.acceleration[:_DECOMPOSED]], 0),
     )
     figure, axes = subplot_grid(2, 2, height=2.8, sharey=True)
-    faintest = powers[0].max() * 1e-3
+    faintest = powers[0].max() * _FAINTEST
     scale = LogNorm(faintest, powers[0].max())
     for ax, power, title in zip(axes, powers, ("parent", "ensemble"), strict=True):
         image = ax.pcolormesh(

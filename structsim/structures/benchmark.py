@@ -1,7 +1,7 @@
 """The IASC-ASCE benchmark frame, phase I (Johnson, Lam, Katafygiotis and Beck, 2004)."""
 
 from itertools import product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from structsim.model.builder import Builder
 from structsim.model.damage import Damage
@@ -12,20 +12,29 @@ from structsim.model.sections import Material, Section
 from structsim.model.structure import Structure
 from structsim.settings import Word, checked
 
-_BAY, _STOREY = 1.25, 0.9  # m
+_BAY = 1.25  # m
+_STOREY = 0.9  # m
 _STEEL = Material(modulus=2.0e11, poisson=0.3, density=7800)
 _COLUMN = Section(area=1.133e-3, strong=1.97e-6, weak=0.664e-6, torsion=8.01e-9)
 _BEAM = Section(area=1.430e-3, strong=1.22e-6, weak=0.249e-6, torsion=3.82e-8)
 _BRACE = Section(area=0.141e-3)
 _SLABS = {1: 800.0, 2: 600.0, 3: 600.0, 4: 400.0}  # kg; four on each floor
+_HEAVY_SLAB = 550.0  # kg; the roof's south-west one, where the mass is asymmetric
 _GRID = [(i, j) for j in range(3) for i in range(3)]
 
-# Each face: its two corners, its middle, and the direction along it. North is +y, and east is +x.
+
+class _Face(NamedTuple):
+    corners: tuple[tuple[int, int], tuple[int, int]]  # on the grid
+    middle: tuple[int, int]
+    direction: str  # along the face
+
+
+# North is +y, and east is +x.
 _FACES = {
-    "south": ((0, 0), (2, 0), (1, 0), "x"),
-    "east": ((2, 0), (2, 2), (2, 1), "y"),
-    "north": ((0, 2), (2, 2), (1, 2), "x"),
-    "west": ((0, 0), (0, 2), (0, 1), "y"),
+    "south": _Face(((0, 0), (2, 0)), (1, 0), "x"),
+    "east": _Face(((2, 0), (2, 2)), (2, 1), "y"),
+    "north": _Face(((0, 2), (2, 2)), (1, 2), "x"),
+    "west": _Face(((0, 0), (0, 2)), (0, 1), "y"),
 }
 
 # The benchmark draws forces of standard deviation 150 / sqrt(dt) N: 150^2 N2/Hz on each side of the spectrum.
@@ -51,19 +60,26 @@ def asce(
     builder.support([_node(i, j, 0) for i, j in _GRID])
 
     for level, slab in _SLABS.items():
-        _storey(builder, level)
+        _add_members(builder, level)
         nodes = [_node(i, j, level) for i, j in _GRID]
         centre = builder.floor(level, nodes, rigid=True)
         if dofs == 12:
             builder.support(nodes, ("z", "rx", "ry"))
         for x, y in product((-_BAY / 2, _BAY / 2), repeat=2):
-            weight = 550.0 if mass == "asymmetric" and level == 4 and x < 0 and y < 0 else slab
-            builder.mass(centre, weight, inertia=(0, 0, weight * _BAY**2 / 6), offset=(x, y, 0))
-        for face, (*_, (i, j), direction) in _FACES.items():
-            builder.sensors(Places(floors=level, directions=direction, point=(_BAY * i, _BAY * j), tag=face))
+            heavy = mass == "asymmetric" and level == 4 and x < 0 and y < 0
+            slab_mass = _HEAVY_SLAB if heavy else slab
+            builder.mass(centre, slab_mass, inertia=(0, 0, slab_mass * _BAY**2 / 6), offset=(x, y, 0))
+        for name, face in _FACES.items():
+            i, j = face.middle
+            builder.sensors(Places(floors=level, directions=face.direction, point=(_BAY * i, _BAY * j), tag=name))
 
     builder.shaker("roof", Shaker(at=Places(floors=4, directions=[(-1, 1)]), **_NOISE))
     builder.shaker("floors", Shaker(at=Places(floors=list(_SLABS), directions="y"), **_NOISE))
+    _add_patterns(builder)
+    return builder.build(damping)
+
+
+def _add_patterns(builder: Builder) -> None:
     builder.pattern("dp0")
     builder.pattern("dp1", Damage(members="storey-1/braces", loss=1))
     builder.pattern("dp2", "dp1", Damage(members="storey-3/braces", loss=1))
@@ -73,19 +89,23 @@ def asce(
         "dp5", "dp4", Damage(members="storey-1/beams/11-14", release=Release(start=("torsion", "strong", "weak")))
     )
     builder.pattern("dp6", Damage(members="storey-1/braces/east/1", loss=1 / 3))
-    return builder.build(damping)
 
 
-def _storey(builder: Builder, level: int) -> None:
+def _add_members(builder: Builder, level: int) -> None:
+    """A storey's columns, the beams on top of them, and two braces that meet at the middle of each face."""
     storey = f"storey-{level}"
     for i, j in _GRID:
-        below, node = _node(i, j, level - 1), _node(i, j, level)
+        below = _node(i, j, level - 1)
+        node = _node(i, j, level)
         builder.beam(f"{storey}/columns/{below}-{node}", below, node, _COLUMN)
-        for neighbour in (_node(*spot, level) for spot in ((i + 1, j), (i, j + 1)) if spot in _GRID):
-            builder.beam(f"{storey}/beams/{node}-{neighbour}", node, neighbour, _BEAM)
-    for face, (first, second, middle, _) in _FACES.items():
-        for number, corner in enumerate((first, second), start=1):
-            builder.truss(f"{storey}/braces/{face}/{number}", _node(*corner, level - 1), _node(*middle, level), _BRACE)
-        builder.location(f"{storey}/{face}", f"{storey}/braces/{face}")
+        for spot in ((i + 1, j), (i, j + 1)):
+            if spot in _GRID:
+                neighbour = _node(*spot, level)
+                builder.beam(f"{storey}/beams/{node}-{neighbour}", node, neighbour, _BEAM)
+    for name, face in _FACES.items():
+        top = _node(*face.middle, level)
+        for number, corner in enumerate(face.corners, start=1):
+            builder.truss(f"{storey}/braces/{name}/{number}", _node(*corner, level - 1), top, _BRACE)
+        builder.location(f"{storey}/{name}", f"{storey}/braces/{name}")
     for kind in ("columns", "beams", "braces"):
         builder.group(kind, f"{storey}/{kind}")

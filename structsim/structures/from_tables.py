@@ -1,6 +1,7 @@
 """Any frame or truss, from a table of nodes and a table of members."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
@@ -15,14 +16,20 @@ from structsim.model.structure import Structure
 from structsim.readers.table_rows import rows_of
 from structsim.settings import NonNegative, Number, Positive, Settings, Whole, Word, checked, lowered
 
+Plane = Literal["xz", "yz", "xy"]
 _SUPPORTS = {"fixed": COMPONENTS, "pinned": ("x", "y", "z"), "free": ()}
 
 
 def _support(value: Any) -> Any:
-    return _SUPPORTS.get(value.lower(), re.findall(r"\w+", value.lower())) if isinstance(value, str) else value
+    """The components that a word such as "pinned", or a list such as "x z", holds."""
+    if not isinstance(value, str):
+        return value
+    return _SUPPORTS.get(value.lower(), re.findall(r"\w+", value.lower()))
 
 
-class _Node(Settings):
+class _NodeRow(Settings):
+    """A row of the table of nodes."""
+
     name: NodeName
     x: Number
     y: Number | None = None
@@ -32,7 +39,9 @@ class _Node(Settings):
     floor: Whole | None = None
 
 
-class _Member(Settings):
+class _MemberRow(Settings):
+    """A row of the table of members."""
+
     name: NodeName | None = None
     start: NodeName
     end: NodeName
@@ -67,7 +76,7 @@ def tables(
     *,
     sections: dict[NodeName, Section] | None = None,
     material: Material = STEEL,
-    plane: Word[Literal["xz", "yz", "xy"]] | None = None,
+    plane: Word[Plane] | None = None,
     rigid_floors: bool = False,
     gravity: bool = False,
     damping: Damping = 0.02,
@@ -81,13 +90,9 @@ def tables(
     Without a y or a z column, the structure is 2D.
     check_units: false accepts values that look like a slip of unit.
     """
-    node_rows = rows_of("nodes", nodes, _Node, _NODE_ALIASES)
-    for axis in "yz":
-        lacking = [place for place, node in node_rows if getattr(node, axis) is None]
-        if 0 < len(lacking) < len(node_rows):
-            raise InputError(f"{lacking[0]}: {axis} has no value")
-        plane = plane or ({"y": "xz", "z": "xy"}[axis] if lacking else None)  # type: ignore[assignment]
-    builder = Builder("tables", material=material, plane=plane, check_units=check_units)
+    node_rows = rows_of("nodes", nodes, _NodeRow, _NODE_ALIASES)
+    implied_plane = _plane_of(node_rows)
+    builder = Builder("tables", material=material, plane=plane or implied_plane, check_units=check_units)
     floors: dict[int, list[str]] = {}
     for place, node in node_rows:
         with within(place):
@@ -98,22 +103,36 @@ def tables(
                 builder.mass(node.name, node.mass)
             if node.floor is not None:
                 floors.setdefault(node.floor, []).append(node.name)
-    for place, member in rows_of("members", members, _Member, _MEMBER_ALIASES):
+    for place, member in rows_of("members", members, _MemberRow, _MEMBER_ALIASES):
         with within(place):
-            _add(builder, member, sections or {}, material)
+            _add_member(builder, member, sections or {}, material)
     for number, names in floors.items():
         builder.floor(number, names, rigid=rigid_floors and number > 0)
     return builder.build(damping, gravity=gravity)
 
 
-def _add(builder: Builder, member: _Member, sections: dict[str, Section], material: Material) -> None:
+def _plane_of(node_rows: Sequence[tuple[str, _NodeRow]]) -> Plane | None:
+    """The plane of a table that has no y or no z. A column that only some rows fill is an error."""
+    planes: dict[str, Plane] = {"y": "xz", "z": "xy"}
+    plane = None
+    for axis, without_it in planes.items():
+        lacking = [place for place, node in node_rows if getattr(node, axis) is None]
+        if 0 < len(lacking) < len(node_rows):
+            raise InputError(f"{lacking[0]}: {axis} has no value")
+        if lacking and plane is None:
+            plane = without_it
+    return plane
+
+
+def _add_member(builder: Builder, member: _MemberRow, sections: dict[str, Section], material: Material) -> None:
     if member.section is not None and member.section not in sections:
         raise unknown("section", member.section, sections)
     properties = member.model_dump(include={"area", "strong", "weak", "torsion"})
     section = Section(**properties) if member.section is None else sections[member.section]
     own = material.model_copy(update=member.model_dump(include={"modulus", "density"}, exclude_none=True))
     name = member.name or f"{member.start}-{member.end}"
-    if member.type == "truss" or not (member.type or section.properties.strong or section.properties.weak):
+    bends = section.properties.strong or section.properties.weak
+    if member.type == "truss" or (member.type is None and not bends):
         builder.truss(name, member.start, member.end, section, material=own)
     else:
         web = None if member.web is None else tuple(unit_vector(member.web)[:3])

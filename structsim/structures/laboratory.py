@@ -8,8 +8,14 @@ from structsim.model.sections import STEEL, Section
 from structsim.model.structure import Structure
 from structsim.settings import checked
 
-_LENGTH, _WIDTH, _THICKNESS, _CLEAR = 0.320, 0.260, 0.016, 0.152  # m
-_INSET = 0.020  # of the columns from the plate's edges
+_LENGTH = 0.320  # m; of a plate, along x
+_WIDTH = 0.260  # m
+_THICKNESS = 0.016  # m
+_CLEAR = 0.152  # m; the height of a column between two plates
+_INSET = 0.020  # m; of the columns from the plate's edges
+_COLUMN = Section(round=0.016)
+
+# Places by their sign toward the east and toward the north. An edge's sensor reads along it.
 _CORNERS = {"south-west": (-1, -1), "south-east": (1, -1), "north-east": (1, 1), "north-west": (-1, 1)}
 _EDGES = {"south": (0, -1, "x"), "east": (1, 0, "y"), "north": (0, 1, "x"), "west": (-1, 0, "y")}
 
@@ -19,15 +25,17 @@ def lab(damping: Damping = 0.01) -> Structure:
     """Four rigid steel plates on round columns, with patterns dp0 to dp5, 16 sensors, and a shaker on floor 1."""
     builder = Builder("lab")
     mass = STEEL.density * _LENGTH * _WIDTH * _THICKNESS
-    x2, y2, z2 = (mass * side**2 / 12 for side in (_LENGTH, _WIDTH, _THICKNESS))
+    along_x, along_y, along_z = (mass * side**2 / 12 for side in (_LENGTH, _WIDTH, _THICKNESS))
+    inertia = (along_y + along_z, along_x + along_z, along_x + along_y)
 
     for level in range(1, 5):
         base = (level - 1) * (_CLEAR + _THICKNESS)
         for corner, (east, north) in _CORNERS.items():
-            x, y = east * (_LENGTH / 2 - _INSET), north * (_WIDTH / 2 - _INSET)
+            x = east * (_LENGTH / 2 - _INSET)
+            y = north * (_WIDTH / 2 - _INSET)
             foot = builder.node(f"storey-{level}/{corner}/foot", x, y, base)
             head = builder.node(f"storey-{level}/{corner}/head", x, y, base + _CLEAR)
-            builder.beam(f"storey-{level}/{corner}", foot, head, Section(round=0.016))
+            builder.beam(f"storey-{level}/{corner}", foot, head, _COLUMN)
             builder.location(f"storey-{level}/{corner}", f"storey-{level}/{corner}")
     builder.support([f"storey-1/{corner}/foot" for corner in _CORNERS])
 
@@ -36,7 +44,7 @@ def lab(damping: Damping = 0.01) -> Structure:
         heads = [f"storey-{level}/{corner}/head" for corner in _CORNERS]
         feet = [f"storey-{level + 1}/{corner}/foot" for corner in _CORNERS] if level < 4 else []
         builder.rigid(plate, heads + feet)
-        builder.mass(plate, mass, inertia=(y2 + z2, x2 + z2, x2 + y2))
+        builder.mass(plate, mass, inertia=inertia)
         builder.floor(level, plate)
         for edge, (east, north, direction) in _EDGES.items():
             point = east * _LENGTH / 2, north * _WIDTH / 2

@@ -8,7 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_UNIAXIAL, _SOLID, _SECTIONS, _ELEMENTS = "uniaxialMaterials", "ndMaterials", "sections", "elements"
+# The lists in OpenSees's print of a model. Each has its own tags.
+_UNIAXIAL = "uniaxialMaterials"
+_SOLID = "ndMaterials"
+_SECTIONS = "sections"
+_ELEMENTS = "elements"
+
 _LIST_START = re.compile(rf'"({_UNIAXIAL}|{_SOLID}|{_SECTIONS}|crdTransformations|nodes|{_ELEMENTS})": \[\n')
 _JSON_ITEM = re.compile(r'\{"name": ')
 _TEXT_ITEM = re.compile(r"^\s*([A-Za-z]\w*)[^\n\"]*?\btag: *(\d+)(.*?)(?=^,$|\Z)", re.MULTILINE | re.DOTALL)

@@ -96,7 +96,7 @@ def frame(
     columns = by_storey("columns", columns, len(storeys))
     beams = by_storey("beams", beams, len(storeys))
     floor_mass = by_storey("floor_mass", floor_mass, len(storeys))
-    designs = [_Storey(*design) for design in zip(storeys, columns, beams, floor_mass, strict=True)]
+    designs = [_StoreyDesign(*design) for design in zip(storeys, columns, beams, floor_mass, strict=True)]
     for level, design in enumerate(designs, start=1):
         _add_storey(builder, grid, level, design, braces, rigid=rigid_floors)
     structure = builder.build(damping, gravity=gravity)
@@ -108,7 +108,7 @@ def frame(
     return structure
 
 
-class _Storey(NamedTuple):
+class _StoreyDesign(NamedTuple):
     height: float
     column: Section
     beam: Section
@@ -187,7 +187,7 @@ def _add_dampers(builder: Builder, grid: _Grid, dampers: DamperLayout) -> None:
 
 
 def _add_storey(
-    builder: Builder, grid: _Grid, level: int, design: _Storey, braces: Braces | None, *, rigid: bool
+    builder: Builder, grid: _Grid, level: int, design: _StoreyDesign, braces: Braces | None, *, rigid: bool
 ) -> None:
     """A storey's columns and braces, and the beams and the floor on top of them."""
     storey = f"storey-{level}"
