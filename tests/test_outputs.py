@@ -174,6 +174,11 @@ def test_a_disk_without_locks_still_takes_one_command_at_a_time(monkeypatch):
     assert listing() == ["a.h5"]
 
 
+def test_a_file_that_is_already_open_without_a_lock_opens_again():
+    with h5py.File(ss.generate(study(), "a.h5").path, locking=False), ss.open_dataset("a.h5") as data:
+        assert len(data.ok) == 2
+
+
 def stop_in_a_commit(path):
     """Leave a journal that gives the file a new attribute, and is not yet replayed."""
     with pytest.MonkeyPatch.context() as patch, journal.Journaled(path) as disk, h5py.File(disk, "r+") as file:

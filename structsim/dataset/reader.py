@@ -18,7 +18,6 @@ from structsim.dataset.journal import is_mid_commit, journal_of
 from structsim.dataset.status import StatusKind
 from structsim.errors import InputError, unknown
 from structsim.output.files import PathLike
-from structsim.output.locks import NO_LOCKS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -302,12 +301,15 @@ class Dataset:
 
 
 def open_hdf5(path: Path) -> h5py.File:
-    """For reading. HDF5's lock comes first, since one process cannot have a file open both with and without it."""
+    """For reading, also on a disk without locks.
+
+    HDF5's lock is tried first, since one process cannot have a file open both with and without it.
+    """
     try:
         return h5py.File(path, "r", rdcc_nbytes=0)
-    except OSError as error:
-        if error.errno not in NO_LOCKS:
-            raise
+    except BlockingIOError:  # the lock works, and a writer holds it
+        raise
+    except OSError:
         return h5py.File(path, "r", rdcc_nbytes=0, locking=False)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event, Thread
 
 _LUSTRE_ENOTSUPP = 524  # a code from inside Linux, which some cluster file systems pass on
-NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, _LUSTRE_ENOTSUPP)  # what such a disk answers
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, _LUSTRE_ENOTSUPP)  # what such a disk answers
 
 _BEAT = 0.25  # s between two signs of life
 _SILENCE = 5.0  # s without one, after which a holder is dead. Longer spares a stalled holder, and delays every resume
@@ -31,7 +31,7 @@ def holding(path: Path, *, patience: float) -> Iterator[None]:
         except filelock.Timeout:
             raise Busy from None
         except (OSError, NotImplementedError) as error:
-            if isinstance(error, OSError) and error.errno not in NO_LOCKS:
+            if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
                 raise
             stack.enter_context(_heartbeat(path.with_suffix(".alive")))
         # It goes while it is still held, so that nobody takes a lock file that is about to vanish.
