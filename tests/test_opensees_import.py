@@ -224,3 +224,19 @@ def test_supports_at_two_heights_leave_the_ground_to_the_user(ops):
     add_link(ops, 1)
     assert ss.structures.from_opensees(ops).assembly.ground_level is None
     assert ss.structures.from_opensees(ops, floors={1: 2}, ground_level=0).assembly.has_storeys
+
+
+@pytest.mark.parametrize("steps", [0, 5])
+def test_loads_and_motion_are_not_taken_for_modal_damping_and_are_left_alone(ops, steps):
+    ops.rayleigh(0.3, 0.0, 0.001, 0.0)
+    ops.timeSeries("Constant", 1)
+    ops.pattern("Plain", 1, 1)
+    ops.load(2, 500.0, -1e4, 0.0)
+    ops.integrator("Newmark", 0.5, 0.25)
+    ops.analysis("Transient")
+    ops.analyze(steps, 0.01)
+    state = ops.getTime(), ops.nodeDisp(2), ops.nodeVel(2), ops.nodeAccel(2)
+    omega = np.sqrt(TIP_STIFFNESS / 1000)
+    found = first_ratio(ss.structures.from_opensees(ops, damping=0.01))
+    assert found == pytest.approx(0.01 + 0.15 / omega + 0.0005 * omega)
+    assert (ops.getTime(), ops.nodeDisp(2), ops.nodeVel(2), ops.nodeAccel(2)) == state

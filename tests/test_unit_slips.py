@@ -71,8 +71,9 @@ def test_tables_name_the_member_and_have_a_way_out():
     assert ss.structures.tables(nodes, members, check_units=False).size == 3
 
 
-def test_a_swapped_section_in_mm():
-    damage = ss.Damage(members="storey-1/columns", section={"box": (250, 10)})
+@pytest.mark.parametrize("section", [{"box": (250, 10)}, {"area": 96, "strong": 9e-5}, {"area": 9e-3, "strong": 9232}])
+def test_a_swapped_section_in_mm_or_cm(section):
+    damage = ss.Damage(members="storey-1/columns", section=section)
     with pytest.raises(ss.InputError, match=r"storey-1/columns/x1-y1.*in mm"):
         ss.structures.frame(**DESIGN).damaged(damage)
     assert ss.structures.frame(**DESIGN, check_units=False).damaged(damage).altered.sum() == 6

@@ -43,7 +43,7 @@ _HUGE_AREA = 200.0
 _HUGE_TRUSS_AREA = 5.0
 _STUBBY = 2.0  # a section's depth over the length of its member, or over the size of the whole structure
 _LEAST_SHAPE_FACTOR = 0.01  # inertia / area^2: 1/12 for a square, and more for hollow shapes
-_MOST_GROWTH = 1e4  # of the area, when a section is swapped; mm for m gives 1e6
+_MOST_GROWTH = {"area": 1e3, "strong": 1e6}  # when a section is swapped; cm for m gives 1e4 and 1e8
 
 # The deflection under the structure's own weight, turned in any direction, over the structure's size. A building on
 # isolators or a suspension bridge stays under about 1.
@@ -145,12 +145,16 @@ def _area_is_too_large(section: Section, material: Material, length: float, *, t
 
 def check_swap(old: Section, new: Section, material: Material) -> None:
     """Judge the section that damage gives a member against the one that it had."""
-    growth = new.properties.area / old.properties.area
-    if growth > _MOST_GROWTH and not is_spring(old, material):
-        raise InputError(
-            f"its new section has {growth:,.0f} times the area of the old one. Is it in mm? Give it in metres. "
-            "If it is meant, build the structure with check_units set to false"
-        )
+    if is_spring(old, material):
+        return
+    for name, limit in _MOST_GROWTH.items():
+        before = getattr(old.properties, name)
+        growth = getattr(new.properties, name) / before if before else 1.0
+        if growth > limit:
+            raise InputError(
+                f"its new section's {name} is {growth:.2g} times the old one's. Is it in mm or cm? Give it in metres. "
+                "If it is meant, build the structure with check_units set to false"
+            )
 
 
 def check_sag(mass: Sparse, stiffness: Cholesky, components: Array, extent: float) -> None:

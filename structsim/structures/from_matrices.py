@@ -27,6 +27,7 @@ _PRINTED = 1e-5  # the relative error that a matrix printed to a few digits may 
 _MEMBERS_EXCESS = 1e-6  # by how much rounding may lift the members' sum above K's diagonal
 _CANCELLED = 1e-12  # what is left, relative to K's diagonal, of an entry that the members fill
 _SAME_FORCE = 1e-3  # relative; it allows for a C that was printed to a few digits
+_JUDGED_MODES = 5  # Rayleigh damping has one ratio at only two frequencies, of which each may be repeated
 _UNDAMPED = 1e-4  # a damping ratio that is only rounding
 
 
@@ -66,35 +67,43 @@ def matrices(
     for name in ("M", "K"):
         if name not in found:
             raise InputError(f"{file} holds no {name}" if file else f"give {name}, or a file that holds it")
+    return from_variables(file.name if file else "matrices", with_files_read(found), floors, damping)
 
-    assembly = _assembly(with_files_read(found), floors or {})
+
+def from_variables(name: str, variables: dict[str, Any], floors: Floors | None, damping: Damping | None) -> Structure:
+    """The structure of some arrays, which are named as in a file."""
+    assembly = _assembly(variables, floors or {})
     if damping is None:
         damping = _DEFAULT_DAMPING if assembly.damping is None else 0.0
-    structure = Structure.healthy(file.name if file else "matrices", assembly, None, damping)
-    if adds_damping(damping) and (found.get(HAS_MODAL_DAMPING) or _has_modal_damping(structure)):
-        raise doubled_damping()
+    structure = Structure.healthy(name, assembly, None, damping)
+    added_ratio = damping.ratio if isinstance(damping, Rayleigh) else damping
+    if not added_ratio:
+        return structure
+    stated = variables.get(HAS_MODAL_DAMPING)
+    is_modal = _has_modal_damping(structure) if stated is None else stated
+    if is_modal:
+        raise SettingError("C already holds modal damping, which would count twice; leave this key out", "damping")
     return structure
 
 
-def adds_damping(damping: Damping | None) -> bool:
-    return bool(damping.ratio if isinstance(damping, Rayleigh) else damping)
-
-
-def doubled_damping() -> SettingError:
-    return SettingError("C already holds modal damping, which would count twice; leave this key out", "damping")
-
-
 def _has_modal_damping(structure: Structure) -> bool:
-    """Whether the structure's own C gives its first two modes one ratio, couples neither, and is not Rayleigh's."""
+    """Whether the structure's own C is not Rayleigh's, and gives its lowest modes one ratio without coupling them.
+
+    Modal damping may stop after two of them. One alone could as well be a dashpot's.
+    """
     damping = structure.assembly.damping
     if damping is None or structure.proportional is not None:
         return False
-    modes = structure.modes(2)
+    modes = structure.modes(_JUDGED_MODES)
+    omega = 2 * np.pi * modes.frequencies
     forces = damping @ modes.shapes
-    ratio = modes.shapes[:, 0] @ forces[:, 0] / (4 * np.pi * modes.frequencies[0])
-    modal_forces = (structure.assembly.mass @ modes.shapes) * (4 * np.pi * ratio * modes.frequencies)
-    matches = np.linalg.norm(forces - modal_forces) < _SAME_FORCE * np.linalg.norm(forces)
-    return bool(len(modes.frequencies) == 2 and ratio > _UNDAMPED and matches)
+    ratios = (modes.shapes * forces).sum(axis=0) / (2 * omega)
+    damped = ratios > _UNDAMPED
+    if damped.sum() < 2 or not damped[0]:
+        return False
+    modal_forces = (structure.assembly.mass @ modes.shapes) * (2 * ratios[0] * omega)
+    misfits = np.linalg.norm(forces - modal_forces, axis=0)
+    return bool((misfits < _SAME_FORCE * np.linalg.norm(modal_forces, axis=0))[damped].all())
 
 
 def _assembly(found: dict[str, Any], floors: Floors) -> Assembly:
@@ -120,7 +129,7 @@ def _assembly(found: dict[str, Any], floors: Floors) -> Assembly:
         damping=damping if damping.count_nonzero() else None,
         oriented="directions" in found,
         partial=True,
-        ground_level=_ground_level(found["ground_level"]) if "ground_level" in found else None,
+        ground_level=_ground_level(found.get("ground_level")),
     )
 
 
@@ -184,7 +193,9 @@ def _coordinates(values: Any, dofs: Array) -> Array:
     return points[first_rows]
 
 
-def _ground_level(value: Any) -> float:
+def _ground_level(value: Any) -> float | None:
+    if value is None:
+        return None
     level = finite_array("ground_level", value)
     if level.size != 1:
         raise InputError(f"ground_level has {level.size} values; it is one height, in metres")

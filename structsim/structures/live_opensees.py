@@ -14,7 +14,7 @@ from structsim.model.frame import COMPONENTS
 from structsim.model.structure import Structure
 from structsim.settings import Number, checked
 from structsim.structures.constraints import AllowedMotion, allowed_motion
-from structsim.structures.from_matrices import Floors, adds_damping, doubled_damping, matrices
+from structsim.structures.from_matrices import Floors, from_variables
 from structsim.structures.matrix_files import HAS_MODAL_DAMPING, check_matrix_output, matrix_arrays, write_arrays
 from structsim.structures.opensees_laws import nonlinearity
 
@@ -71,24 +71,22 @@ def from_opensees(
         has_modal_damping = _holds_modal_damping(ops, dofs, live.damping)
     finally:
         ops.wipeAnalysis()
-    if has_modal_damping and adds_damping(damping):
-        raise doubled_damping()
     if not len(motion.independent):
         raise InputError("the structure cannot move: supports hold every node")
     _check_masses_feel_the_ground(dofs, motion, live.mass)
     mass, own_damping, stiffness = (motion.basis.T @ matrix @ motion.basis for matrix in live)
     rows = [dofs[row] for row in motion.independent]
-    structure = matrices(
-        mass,
-        own_damping,
-        stiffness,
-        nodes=[row.node for row in rows],
-        directions=[row.direction for row in rows],
-        coordinates=[row.point for row in rows],
-        floors=floors,
-        ground_level=_support_level(dofs, motion) if ground_level is None else ground_level,
-        damping=damping,
-    )
+    variables = {
+        "M": mass,
+        "C": own_damping,
+        "K": stiffness,
+        "nodes": [row.node for row in rows],
+        "directions": [row.direction for row in rows],
+        "coordinates": [row.point for row in rows],
+        "ground_level": _support_level(dofs, motion) if ground_level is None else ground_level,
+        HAS_MODAL_DAMPING: has_modal_damping,
+    }
+    structure = from_variables("matrices", variables, floors, damping)
     if output:
         write_arrays(output, matrix_arrays(structure) | {HAS_MODAL_DAMPING: has_modal_damping})
     return structure
@@ -216,8 +214,8 @@ def _set_velocities(ops: Any, dofs: list[_Dof], velocities: Array) -> None:
 def _resisting_forces(ops: Any, dofs: list[_Dof]) -> Array:
     """(2, dof): as the equations have them, and as the elements and nodes report them."""
     _start_analysis(ops)
+    ops.reactions("-dynamic")  # first, since it also applies the loads
     in_equations = -np.ravel(ops.printB("-ret"))
-    ops.reactions("-dynamic")
     return np.array([in_equations, [ops.nodeReaction(dof.node, dof.number) for dof in dofs]])
 
 
