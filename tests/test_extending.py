@@ -120,6 +120,17 @@ def test_an_interrupted_replacement_keeps_the_old_file_and_carries_on():
     np.testing.assert_equal(arrays("a.h5"), arrays(ss.generate(study(seed=1), "b.h5").path))
 
 
+def test_an_extension_that_was_begun_by_mistake_can_be_taken_back():
+    with h5py.File(ss.generate(study(), "a.h5").path, "r+") as file:
+        file["mine"] = np.arange(8).reshape(4, 2)
+    before = arrays("a.h5")
+    interrupted(study(runs=500, scenarios={"a": [], "c": [], "b": []}), "a.h5")
+    assert ss.generate(study(runs={"a": 3, "b": 2}), "a.h5").computed == 0
+    after = arrays("a.h5")
+    for name in ("mine", "acceleration"):
+        np.testing.assert_equal(after[name][[0, 1, 3, 4]], before[name])
+
+
 @pytest.mark.parametrize("runs", [3, 4])
 def test_a_file_of_an_earlier_release_is_computed_again(capsys, runs):
     shutil.copyfile(FIXTURES / "dataset-v1.h5", "a.h5")

@@ -15,6 +15,7 @@ from structsim.dataset.reader import Dataset, axes_of, open_hdf5
 from structsim.dataset.writer import put_rows
 from structsim.errors import InputError
 
+DROPPED = -1  # the place of a row that the new file does not have
 _BLOCK_BYTES = 1 << 24  # copied at a time
 # What makes an array a dimension scale, or ties it to one. These are made anew, since they point into their own file.
 _SCALE_ATTRIBUTES = "CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_Netcdf4Dimid", "_Netcdf4Coordinates"
@@ -122,7 +123,7 @@ class _Copier:
                 places = self._rows
             else:
                 place_of = {label: place for place, label in enumerate(labels)}
-                places = np.array([place_of[label] for label in self._source[axis][:].tolist()])
+                places = np.array([place_of.get(label, DROPPED) for label in self._source[axis][:].tolist()])
             if not np.array_equal(places, np.arange(len(labels))):
                 changes[dimension] = places, len(labels)
         return changes
@@ -137,14 +138,16 @@ class _Copier:
         copy = self._target.create_dataset(path, shape, array.dtype, chunks=array.chunks, fillvalue=fill, **storage)
         if not array.size:
             return
+        kept = [place != DROPPED for place in places]
+        inner_places = [place[keep] for place, keep in zip(places[1:], kept[1:], strict=True)]
         step = max(_BLOCK_BYTES * len(copy) // copy.nbytes, 1)
         for first in range(0, len(array), step):
-            block = array[first : first + step]
-            if changes.keys() != {0}:
-                spread = np.full((len(block), *shape[1:]), blank, array.dtype)
-                spread[np.ix_(np.arange(len(block)), *places[1:])] = block
-                block = spread
-            put_rows(copy, places[0][first : first + step], block)
+            rows = slice(first, first + step)
+            block = array[rows][np.ix_(kept[0][rows], *kept[1:])]
+            spread = np.full((len(block), *shape[1:]), blank, array.dtype)
+            spread[np.ix_(np.arange(len(block)), *inner_places)] = block
+            if len(block):
+                put_rows(copy, places[0][rows][kept[0][rows]], spread)
 
 
 def _blank(array: h5py.Dataset) -> Any:

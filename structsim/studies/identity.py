@@ -106,12 +106,13 @@ def digests(variants: Variants) -> Digests:
     # A file may hold more than one setting takes from it, such as another column. So each combination counts.
     for name, point in _combinations(variants, "excitation"):
         found[name] = excitation_digest(variants.part("excitation", point))
-    if study.structure_files:
+    swept_files = bool(variants.choices(0, "structure") and study.structure_files)
+    if swept_files:
         for name, point in _combinations(variants, "structure"):
             found[name] = structure_digest(variants.part("structure", point))
     for name, key, place in _values_in_words(variants):
         part = split_key(key)[0]
-        if part == "structure" and not study.structure_files:
+        if part == "structure" and not swept_files:
             found[name] = structure_digest(variants.alone(part, key, place))
         elif part not in ("structure", "excitation", *CONDITIONS):
             found[name] = _Digester().digest(variants.lists[key][place])

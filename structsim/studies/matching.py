@@ -4,7 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from structsim.dataset.format import RESULTS_VERSION
+from structsim.dataset.additions import DROPPED
+from structsim.dataset.format import PENDING, RESULTS_VERSION
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError
 from structsim.studies.cases import Run
@@ -16,17 +17,21 @@ _SAME_PLACE = 1e-9  # m
 
 
 def rows_in_plan(old: Dataset, plan: Plan) -> list[int]:
-    """Each old row's place in the plan. A file of another study, or of a larger one, raises InputError."""
+    """Each old row's place in the plan. A file of another study, or of a larger one, raises InputError.
+
+    A pending run that the plan lacks is DROPPED, so that an extension which was begun by mistake can be taken back.
+    """
     _check_same_study(old, plan)
     runs = _runs_in_plan(old, plan)
     row_of = {run: row for row, run in enumerate(plan.runs)}
-    if extra := [run for run in runs if run not in row_of]:
+    ended = [run for run, status in zip(runs, old.status, strict=True) if status != PENDING]
+    if extra := [run for run in ended if run not in row_of]:
         message = f"{old.path} holds {len(extra)} runs that this study does not have"
         if "runs" not in plan.study.model_fields_set and all(run._replace(number=0) in row_of for run in extra):
             message += f"; runs = {max(run.number for run in extra) + 1} would keep them"
         raise InputError(message)
     _check_same_design(old, plan, runs)
-    return [row_of[run] for run in runs]
+    return [row_of.get(run, DROPPED) for run in runs]
 
 
 def _check_same_study(old: Dataset, plan: Plan) -> None:
@@ -34,7 +39,13 @@ def _check_same_study(old: Dataset, plan: Plan) -> None:
         raise InputError(f"{old.path} holds the results of a later release, so upgrade structsim to continue it")
     if not old.study:
         raise InputError(f"{old.path} holds measured runs, and no study")
-    earlier = Identity(old.study, old.digests, "openseespy" in old.versions)
+    begun = set(old.scenario[old.status != PENDING])
+    scenarios = {
+        name: damage
+        for name, damage in old.study.get("scenarios", {}).items()
+        if name in begun or name in plan.study.scenarios
+    }
+    earlier = Identity({**old.study, "scenarios": scenarios}, old.digests, "openseespy" in old.versions)
     if old.results_version > 1:
         if key := plan.identity.difference_from(earlier):
             raise InputError(f"{old.path} holds another study: {key} differs")
@@ -77,8 +88,8 @@ def _check_same_design(old: Dataset, plan: Plan, runs: list[Run]) -> None:
     sizes: dict[str, int] = {}
     for run in runs:
         sizes[run.scenario] = max(sizes.get(run.scenario, 0), run.number + 1)
-    grown = not sizes.items() <= study.counts.items()
+    grown = any(study.counts.get(scenario, size) != size for scenario, size in sizes.items())
     if study.sweep and study.sweep.same_excitation:  # one design serves all scenarios
         grown |= max(sizes.values()) != max(study.counts.values())
     if grown:
-        raise InputError(f'{old.path} holds a Latin hypercube, which cannot grow; sampling = "sobol" can')
+        raise InputError(f'{old.path} holds a Latin hypercube, which cannot grow or shrink; sampling = "sobol" can')

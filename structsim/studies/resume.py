@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from structsim.dataset.additions import copy_additions, own_arrays
+from structsim.dataset.additions import DROPPED, copy_additions, own_arrays
 from structsim.dataset.format import RESULTS_VERSION
 from structsim.dataset.journal import journal_of, recover
 from structsim.dataset.reader import BeingWritten, Dataset
@@ -45,6 +45,7 @@ def destination(output: Path, plan: Plan, *, force: bool) -> "Destination":
 
 
 def _continuation(path: Path, plan: Plan) -> "Destination":
+    """The cheapest way from a file to the plan's. A file of another study raises InputError."""
     layout = plan.layout
     with Dataset(path) as old:
         rows = rows_in_plan(old, plan)
@@ -88,6 +89,7 @@ class Destination:
         yield self._begin()
 
     def _begin(self) -> list[int]:
+        """Make the file ready, and return the rows that it lacks."""
         raise NotImplementedError
 
 
@@ -189,7 +191,7 @@ class Replacement(Destination):
         move_over(self.path, self._output)
 
     def _finish_draft(self) -> None:
-        pass
+        """The last step before the draft takes the output's place."""
 
 
 class Recomputation(Replacement):
@@ -198,10 +200,8 @@ class Recomputation(Replacement):
     def __init__(self, output: Path, plan: Plan, rows: list[int], reason: str) -> None:
         super().__init__(output, plan)
         self._rows = rows
-        self.recomputed = len(rows)
-        self.notice = (
-            f"{output} {reason}, so its {len(rows)} runs are computed again. It stays as it is until all are done."
-        )
+        self.recomputed = len(rows) - rows.count(DROPPED)
+        self.notice = f"{output} {reason}, so its runs are computed again. It stays as it is until all are done."
 
     def _finish_draft(self) -> None:
         with Dataset(self._output) as old:
