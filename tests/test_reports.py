@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from markupsafe import escape
 
 import structsim as ss
-from structsim.dataset.reader import Dataset
 from structsim.output.page import Page
 from structsim.reports.collapses import quantiles
+from tests.support import BURST
 
 INTENSITIES = [1.0, 7.0, 14.0, 60.0]
 
@@ -22,10 +23,8 @@ def test_a_collapse_counts_as_larger_than_any_run(stood, collapses):
     np.testing.assert_allclose(found, np.where(expected > 1e9, np.inf, expected), atol=1e-2)
 
 
-@pytest.fixture(scope="module")
-def shaken(tmp_path_factory):
-    """A weak portal under five records that differ only in length, from elastic to collapse."""
-    folder = tmp_path_factory.mktemp("shaken")
+def shake(path, intensities):
+    """A weak portal under five records that differ only in length."""
     records = []
     for length in (30, 150, 60, 250, 100):
         time = 0.02 * np.arange(length)
@@ -36,9 +35,14 @@ def shaken(tmp_path_factory):
         excitation=ss.Recorded(records=records),
         recording={"rate": 50},
         runs=5,
-        sweep={"same_excitation": True, "excitation.pga": INTENSITIES},
+        sweep={"same_excitation": True, "excitation.pga": intensities},
     )
-    return ss.generate(study, folder / "shaken.h5", workers=1).path
+    return ss.generate(study, path, workers=1).path
+
+
+@pytest.fixture(scope="module")
+def shaken(tmp_path_factory):
+    return shake(tmp_path_factory.mktemp("shaken") / "shaken.h5", INTENSITIES)
 
 
 @pytest.fixture
@@ -77,14 +81,15 @@ def test_stress_maps_span_the_earthquakes_and_name_them(shaken, figures):
     assert f"{falls.sum()} of the 20 runs collapsed" in page
 
 
-def test_a_study_in_which_every_run_collapses_has_a_report(shaken, figures, monkeypatch):
-    monkeypatch.setattr(Dataset, "status_kind", np.full(20, "collapsed", object))
-    monkeypatch.setattr(Dataset, "ok", np.zeros(0, int))
-    assert "20 of the 20 runs collapsed" in ss.dataset_report(shaken).html()
+def test_a_study_in_which_every_run_collapses_has_a_report(tmp_path, figures):
+    assert "10 of the 10 runs collapsed" in ss.dataset_report(shake(tmp_path / "a.h5", [60.0, 80.0])).html()
     ((figure, _),) = figures
     np.testing.assert_allclose(figure.axes[-1].lines[0].get_ydata(), 100)
 
 
-def test_warnings_are_on_the_page(shaken, figures, monkeypatch):
-    monkeypatch.setattr(Dataset, "warnings", {"a member passed its Euler load": 3})
-    assert "<td>a member passed its Euler load</td><td>3</td>" in ss.dataset_report(shaken).html()
+def test_warnings_are_on_the_page(tmp_path, figures):
+    soft = ss.structures.shear(masses=1e5, stiffnesses=[1e6, 1e6])
+    study = ss.Study(structure=soft, excitation=ss.Recorded(records=BURST, pga=80.0), runs=1)
+    with ss.open_dataset(ss.generate(study, tmp_path / "a.h5", workers=1).path) as data:
+        (phrase,) = data.warnings
+        assert f"<td>{escape(phrase)}</td><td>1</td>" in ss.dataset_report(data).html()

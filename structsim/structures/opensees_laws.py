@@ -16,6 +16,7 @@ _ELEMENTS = "elements"
 
 _LIST_START = re.compile(rf'"({_UNIAXIAL}|{_SOLID}|{_SECTIONS}|crdTransformations|nodes|{_ELEMENTS})": \[\n')
 _JSON_ITEM = re.compile(r'\{"name": ')
+_NOT_FINITE = re.compile(r"-?\b(nan|inf)\b")  # not JSON; some sections print fibres that they have not filled in
 _TEXT_ITEM = re.compile(r"^\s*([A-Za-z]\w*)[^\n\"]*?\btag: *(\d+)(.*?)(?=^,$|\Z)", re.MULTILINE | re.DOTALL)
 
 # By the names of OpenSees's classes. A container is as linear as the materials and sections that it names.
@@ -107,6 +108,7 @@ def _items(text: str) -> dict[str, Description]:
         items[tag] = {"type": kind}
         if exponent := re.search(r"Alpha: (\S+)", body):
             items[tag]["Alpha"] = float(exponent[1])
+    text = _NOT_FINITE.sub("0", text)
     decoder = json.JSONDecoder()
     for start in _JSON_ITEM.finditer(text):
         with contextlib.suppress(ValueError):  # an item that cannot be read is not known to be linear
