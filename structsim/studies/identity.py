@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator, Mapping
 from enum import Enum
 from functools import cached_property
-from numbers import Real
 from pathlib import PurePath
 from typing import Any
 
@@ -24,6 +23,7 @@ from structsim.studies.variants import Variants
 _GIVEN_BITS = 40  # of what the user gave: twelve digits
 _ASSEMBLED_BITS = 24  # of a frame's matrices, which have many more entries that could round the other way
 _DIGITS = 16  # hexadecimal, in a digest
+_NUMBERS = float, int, np.floating, np.integer, np.bool_
 
 Digests = dict[str, str]
 
@@ -44,16 +44,27 @@ class _Digester:
 
     def __init__(self, sparse_bits: int = _GIVEN_BITS) -> None:
         self._sparse_bits = sparse_bits
+        # Thousands of members share a few sections. Each is kept here with its result, so that no id is used twice.
+        self._walked: dict[int, tuple[Any, Any]] = {}
 
     def digest(self, value: Any) -> str:
         return hashlib.sha256(repr(self._plain(value)).encode()).hexdigest()[:_DIGITS]
 
     def _plain(self, value: Any) -> Any:
         """The value as nested lists of text."""
-        if value is None or isinstance(value, str | bytes):
-            return value if value is None else str(value)
-        if isinstance(value, float | int | Real | np.bool_):
+        if value is None:
+            return None
+        if isinstance(value, str):
+            return str(value)
+        if isinstance(value, _NUMBERS):
             return format(float(value) + 0.0, ".12g")  # adding zero turns -0.0 into 0.0
+        if id(value) not in self._walked:
+            self._walked[id(value)] = value, self._compound(value)
+        return self._walked[id(value)][1]
+
+    def _compound(self, value: Any) -> Any:
+        if isinstance(value, bytes):
+            return value.hex()
         if isinstance(value, np.ndarray):
             return self._array(value, _GIVEN_BITS)
         if isinstance(value, list | tuple | range) and not hasattr(value, "_fields"):
@@ -86,14 +97,14 @@ class _Digester:
 
 def _fields(value: Any) -> Mapping[str, Any]:
     """An object's data, without what it has worked out and cached."""
-    kind = type(value)
     if isinstance(value, BaseModel):
         return {name: getattr(value, name) for name in type(value).model_fields}
     if isinstance(value, tuple):
         return value._asdict()  # type: ignore[attr-defined]
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return {name: item for name, item in vars(value).items() if not isinstance(getattr(kind, name, 0), cached_property)}
+    cached = {name for name in vars(value) if isinstance(getattr(type(value), name, None), cached_property)}
+    return {name: item for name, item in vars(value).items() if name not in cached}
 
 
 def digests(variants: Variants) -> Digests:
