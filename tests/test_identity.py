@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import structsim as ss
 from structsim.studies.identity import structure_digest
@@ -27,7 +25,7 @@ STUDIES = [
         "structure": {"kind": "shear", "masses": [900.0, 800.0], "stiffnesses": [4e5, 3e5], "heights": [3.0, 4.0]},
         "excitation": {"kind": "white-noise", "psd": 1e-3, "low_pass": 8.0, "stationary": False},
         "vary": {"temperature": {"uniform": [0.0, 30.0]}, "modulus_per_degree": -1e-3},
-        "sweep": {"structure.damping": [0.03]},
+        "sweep": {"load": [1.5]},
     },
     {
         "structure": {
@@ -54,7 +52,12 @@ STUDIES = [
         },
         "excitation": {"kind": "record", "records": [BURST], "pga": 2.0},
         "scenarios": {"hurt": [{"members": "all", "loss": 0.2}]},
-        "recording": {"rate": 20.0, "duration": 1.0, "faults": [{"gain": 0.1, "probability": 0.5}]},
+        "recording": {
+            "rate": 20.0,
+            "duration": 1.0,
+            "store": ["acceleration", "drift"],
+            "faults": [{"gain": 0.1, "probability": 0.5}],
+        },
     },
 ]
 
@@ -85,23 +88,24 @@ def changed(table, path, factor):
     return table
 
 
-CHANGES = [(table, path) for table in (COMMON | own for own in STUDIES) for path in leaves(table)]
-
-
-@settings(max_examples=100)
-@given(st.sampled_from(CHANGES), st.sampled_from([0.5, 1.001, 2.0]))
-def test_any_change_to_a_study_changes_its_identity_or_no_result(change, factor):
-    table, path = change
+@pytest.mark.parametrize("own", STUDIES, ids=lambda own: own["structure"]["kind"])
+def test_any_change_to_a_study_changes_its_identity_or_no_result(own):
+    """Every number, flag and record is changed in turn, by a factor drawn from 1.000001 to 2."""
+    table, rng = COMMON | own, np.random.default_rng(0)
     before = Plan(ss.Study(**table))
-    try:
-        after = Plan(ss.Study(**changed(table, path, factor)))
-    except ss.InputError:
-        return
-    if after.identity.difference_from(before.identity):
-        return
-    values = [after.cases.swept(point) for point in after.study.points]
-    kept = [run for run in before.runs if before.cases.swept(run.point) in values]  # the others make it refuse the file
-    np.testing.assert_equal(after.cases.compute(kept), before.cases.compute(kept))
+    assert all(status.ok for status, _ in before.cases.compute(before.runs))
+    paths, accepted = list(leaves(table)), 0
+    for path in paths:
+        try:
+            after = Plan(ss.Study(**changed(table, path, 1 + 10 ** rng.uniform(-6, 0))))
+        except ss.InputError:
+            continue
+        accepted += 1
+        if not after.identity.difference_from(before.identity):
+            values = [after.cases.swept(point) for point in after.study.points]
+            kept = [run for run in before.runs if before.cases.swept(run.point) in values]  # others refuse the file
+            np.testing.assert_equal(after.cases.compute(kept), before.cases.compute(kept), err_msg=str(path))
+    assert accepted > 0.8 * len(paths)
 
 
 def test_other_heights_are_another_study(tmp_path):

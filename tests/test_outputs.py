@@ -1,5 +1,6 @@
 """Outputs never take the place of inputs, and survive odd disks, consoles and killed commands."""
 
+import dataclasses
 import errno
 import io
 import os
@@ -75,6 +76,13 @@ def test_nor_one_that_python_read_before_the_study_was_made():
     shake = ss.Recorded(records=ss.read_record("a.txt", dt=0.02, units="m/s2"))
     with pytest.raises(ss.InputError, match="also an input"):
         ss.generate(study(excitation=shake), "a.txt", force=True)
+
+
+def test_nor_an_inventory_that_a_record_found_for_itself():
+    Path("station.xml").write_text("<FDSNStationXML/>")
+    record = dataclasses.replace(BURST, files=(Path("station.xml").absolute(),))
+    with pytest.raises(ss.InputError, match="also an input"):
+        ss.generate(study(excitation=ss.Recorded(records=record)), "station.xml", force=True)
 
 
 @pytest.mark.parametrize("command", ["table", "report"])

@@ -83,10 +83,11 @@ def export(
     force: Force = False,
 ) -> None:
     """Write a study's structure as a stand-alone OpenSeesPy script."""
-    from structsim.settings import noted_inputs
+    from structsim.studies.inputs import input_files
+    from structsim.studies.variants import Variants
 
     loaded = ss.load_study(study, overrides or ())
-    check_output(output, force=force, inputs=(*noted_inputs(), *loaded.swept_files))
+    check_output(output, force=force, inputs=input_files(Variants(loaded)))
     with within(study):
         if scenario and scenario not in loaded.states:
             raise unknown("scenario", scenario, loaded.states)

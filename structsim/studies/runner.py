@@ -16,8 +16,9 @@ from structsim.dataset.writer import COMMIT_EVERY, Row, Writer
 from structsim.errors import InputError, within
 from structsim.output import terminal
 from structsim.output.files import check_output, claimed
-from structsim.settings import Count, Whole, checked, noted_inputs
+from structsim.settings import Count, Whole, checked
 from structsim.studies.forecast import forecast
+from structsim.studies.inputs import input_files
 from structsim.studies.loading import load_study
 from structsim.studies.plan import Plan
 from structsim.studies.resume import Destination, destination
@@ -67,7 +68,7 @@ def generate(
     # BLAS's own threads would compete with the workers, and their number would change the last digits.
     with threadpool_limits(1):
         plan = _plan(study)
-        check_output(output, force=True, inputs=noted_inputs())  # only now has every file been read
+        check_output(output, force=True, inputs=input_files(plan.cases.variants))
         if verify:
             from structsim.studies import verification
 

@@ -181,12 +181,6 @@ class Study(Settings):
         paths = {text: path_from(self._folder, Path(text)) for text in _texts(tables)}
         return {text: path for text, path in paths.items() if text not in structures.KINDS and files_at(path) == [path]}
 
-    @property
-    def swept_files(self) -> list[Path]:
-        """The files that its swept values may name. They are read only when their points are."""
-        texts = _texts(self.sweep.values) if self.sweep else ()
-        return [file for text in texts for file in files_at(path_from(self._folder, Path(text)))]
-
     @cached_property
     def healthy(self) -> Structure:
         """The structure before any scenario's damage."""
