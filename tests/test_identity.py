@@ -47,6 +47,7 @@ STUDIES = [
             "M": np.array([[2.0, 0.0], [0.0, 1.0]]),
             "K": np.array([[900.0, -300.0], [-300.0, 400.0]]),
             "directions": "x",
+            "ground_level": -1.0,
             "coordinates": np.array([[0.0, 0.0, 3.0], [0.0, 0.0, 6.0]]),
             "floors": {1: "1", 2: "2"},
         },
