@@ -1,0 +1,77 @@
+"""Bilinear plasticity with kinematic hardening: an elastic spring beside one that slips."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import model_validator
+
+from structsim.errors import InputError
+from structsim.kernels import kernel
+from structsim.laws.base import FORCE, STIFFNESS, Dimension, Hardening, Law, Twin, twin_numbers
+from structsim.laws.slips import check_yield_deformation
+from structsim.settings import Positive
+
+_ROUNDING = 1 + 1e-12  # a step of no length from a yielded state gets the elastic tangent, whatever its last digit
+
+
+class BilinearConstants(NamedTuple):
+    stiffness: float
+    hardening_stiffness: float
+    yield_strain: float
+
+
+class BilinearState(NamedTuple):
+    slip: float  # the strain at the middle of the elastic range
+
+
+@kernel
+def trial(law: BilinearConstants, state: BilinearState, strain: float, dt: float) -> tuple[float, float, BilinearState]:
+    stretch = strain - state.slip
+    held = min(max(stretch, -law.yield_strain), law.yield_strain)
+    stress = law.hardening_stiffness * strain + (law.stiffness - law.hardening_stiffness) * held
+    tangent = law.hardening_stiffness if abs(stretch) > law.yield_strain * _ROUNDING else law.stiffness
+    return stress, tangent, BilinearState(state.slip + (stretch - held))
+
+
+@kernel
+def unloading_stiffness(law: BilinearConstants, state: BilinearState) -> float:
+    return law.stiffness
+
+
+class Bilinear(Law):
+    """Elastic up to its strength, and then at a lower slope. It keeps its stiffness whatever it has been through."""
+
+    kind: Literal["bilinear"] = "bilinear"
+    stiffness: Positive  # Pa, N/m or N m/rad
+    strength: Positive  # at yield: Pa, N or N m
+    hardening: Hardening = 0.01
+
+    trial = staticmethod(trial)
+    unloading_stiffness = staticmethod(unloading_stiffness)
+    twin_name = "Steel01"
+    dimensions: ClassVar[dict[str, Dimension]] = {"stiffness": STIFFNESS, "strength": FORCE}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_yield_deformation(self)
+        return self
+
+    @property
+    def yield_strain(self) -> float:
+        return self.strength / self.stiffness
+
+    def constants(self) -> BilinearConstants:
+        return BilinearConstants(self.stiffness, self.hardening * self.stiffness, self.yield_strain)
+
+    def at_rest(self) -> BilinearState:
+        return BilinearState(0.0)
+
+    def twin(self) -> Twin:
+        return Twin("Steel01", (self.strength, self.stiffness, self.hardening))
+
+    @classmethod
+    def read_twin(cls, arguments: Sequence[Any]) -> Self:
+        strength, stiffness, hardening, *isotropic = twin_numbers(arguments, 3, 7)
+        if any(isotropic[::2]):
+            raise InputError("the bilinear law has no isotropic hardening; set a1 and a3 to 0, or use Steel02")
+        return cls(stiffness=stiffness, strength=strength, hardening=hardening, check_units=False)

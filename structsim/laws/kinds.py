@@ -1,0 +1,49 @@
+"""The laws that a study file can name. No other module lists them."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from structsim.errors import InputError, unknown
+from structsim.laws.base import Law
+from structsim.laws.bilinear import Bilinear
+from structsim.laws.breathing_crack import BreathingCrack
+from structsim.laws.concrete import Concrete
+from structsim.laws.concrete_no_tension import ConcreteNoTension
+from structsim.laws.elastic import Elastic
+from structsim.laws.hysteretic import Hysteretic
+from structsim.laws.smooth_steel import SmoothSteel
+
+_LAWS: tuple[type[Law], ...] = (
+    Elastic,
+    Bilinear,
+    SmoothSteel,
+    Concrete,
+    ConcreteNoTension,
+    Hysteretic,
+    BreathingCrack,
+)
+KINDS: dict[str, type[Law]] = {law.model_fields["kind"].default: law for law in _LAWS}
+
+
+def read_law(value: Any) -> Law:
+    """The law that a table describes. A law passes through as it is."""
+    if isinstance(value, Law):
+        return value
+    if not isinstance(value, dict) or "kind" not in value:
+        raise InputError(f"should be a table with a kind: {', '.join(KINDS)}")
+    kind = str(value["kind"]).lower()
+    if kind not in KINDS:
+        raise unknown("kind", value["kind"], KINDS)
+    return KINDS[kind](**value | {"kind": kind})
+
+
+def law_for_twin(name: str) -> type[Law]:
+    """The class that reads an OpenSees material."""
+    readers = {law.twin_name: law for law in _LAWS if law.twin_name}
+    if name not in readers:
+        raise InputError(f"no law equals the OpenSees material {name}; there are laws for {', '.join(readers)}")
+    return readers[name]
+
+
+AnyLaw = Annotated[SerializeAsAny[Law], BeforeValidator(read_law)]
