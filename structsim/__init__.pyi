@@ -1,3 +1,4 @@
+from . import laws as laws
 from . import structures as structures
 from .dataset.importing import import_measured as import_measured
 from .dataset.reader import Dataset as Dataset
