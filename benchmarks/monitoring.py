@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 import damageml
 import structsim as ss
 from benchmarks.timing import BIN, best, command
-from damageml.formatting import headlines
 
 
 def one_brace(loss: float, pick: int = 1) -> str:
@@ -27,16 +26,16 @@ def main() -> None:
         def simulated(study: str, seed: int, *settings: str) -> Path:
             return ss.generate(ss.load_study(study, [f"seed={seed}", *settings]), folder / f"{seed}.h5").path
 
-        def show(title: str, metrics: dict) -> None:
+        def show(title: str, metrics: dict, kind: str = "locator") -> None:
             print(
                 title,
-                *headlines(metrics),
+                *damageml.detector(kind).task.headlines(metrics),
                 f"training: {metrics['seconds']['training']:.1f} s" if "seconds" in metrics else "",
                 sep="\n  ",
             )
 
         field = damageml.train(simulated("asce-field", 21), folder / "field", test=0.3)
-        show("asce-field, 70 training runs of each scenario", field.metrics)
+        show("asce-field, 70 training runs of each scenario", field.metrics, "default")
         fresh = damageml.evaluate(field.detector, simulated("asce-field", 22))
         print(f"  700 fresh runs: {fresh['accuracy']:.1%}; unknown: {np.mean(list(fresh['unknown'].values())):.1%}")
         new = simulated("asce-field", 23, "scenarios={new={members='storey-2/braces', loss=0.3}}")

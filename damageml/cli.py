@@ -1,23 +1,27 @@
 """The damageml command. Each subcommand imports what it needs, so that --help is instant."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import damageml
 from damageml.detectors.registry import NAMES
-from damageml.formatting import between, changes, clock, detail_table, headlines, percent
+from damageml.formatting import between, clock, is_judged, percent, stretches, verdict_cell
 from structsim.errors import InputError, unknown
 from structsim.output import terminal
 from structsim.output.terminal import AsJson, Force, application, note, print_json, print_table, run, toml_value
+
+if TYPE_CHECKING:
+    from damageml.detectors.base import Detector
 
 app = application("Train, test and use damage detectors.")
 
 Data = Annotated[Path, typer.Argument(metavar="DATASET", help="An HDF5 dataset.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that train wrote.")]
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="HDF5 datasets, or measured files.")]
-Kind = Annotated[str, typer.Option(metavar="NAME", help=f"One of: {', '.join(n for n in NAMES if n != 'network')}.")]
+_CHOICES = ", ".join(name for name in NAMES if name != "network")  # which needs a module, and so Python
+Kind = Annotated[str, typer.Option(metavar="NAME", help=f"One of: {_CHOICES}.")]
 Parameters = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A parameter of the detector, such as preset=paper."),
@@ -39,21 +43,44 @@ Seed = Annotated[int, typer.Option(help="Seeds the split and the added noise.")]
 
 
 def _names(items: list[str] | None) -> list[str] | None:
+    """The values of an option that may be repeated, and may hold several with commas."""
     return [name.strip() for item in items for name in item.split(",")] if items else None
 
 
-def _detectors(names: list[str], parameters: list[str] | None) -> list[Any]:
+def _detectors(names: list[str], settings: list[str] | None) -> list["Detector"]:
     """Each takes those of the parameters that it has, and one of them must have each."""
-    pairs = [item.partition("=") for item in parameters or ()]
-    if bad := next((key for key, equals, _ in pairs if not equals), None):
-        raise InputError(f"--set {bad}: write a parameter as key=value, such as epochs=5")
+    parameters = dict(map(_parameter, settings or ()))
     made = list(map(damageml.detector, names))
-    for key, value in ((key.strip().replace("-", "_"), toml_value(text)) for key, _, text in pairs):
-        if not (takers := [one for one in made if key in one.get_params(deep=False)]):
-            raise unknown("parameter", key, {name: None for one in made for name in one.get_params(deep=False)})
-        for one in takers:
-            one.set_params(**{key: value})
+    known = dict.fromkeys(name for one in made for name in one.get_params(deep=False))
+    for key, value in parameters.items():
+        if key not in known:
+            raise unknown("parameter", key, known)
+        for one in made:
+            if key in one.get_params(deep=False):
+                one.set_params(**{key: value})
     return made
+
+
+def _parameter(setting: str) -> tuple[str, Any]:
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise InputError(f"--set {key}: write a parameter as key=value, such as epochs=5")
+    return key.strip().replace("-", "_"), toml_value(text)
+
+
+def _window_options(
+    channels: list[str] | None, fuse: bool, window: int | None, noise: float, snr: float | None, seed: int
+) -> dict[str, Any]:
+    """What every command that trains passes on."""
+    return {
+        "channels": _names(channels),
+        "fuse": fuse,
+        "window": window,
+        "noise": noise,
+        "snr": snr,
+        "seed": seed,
+        "progress": True,
+    }
 
 
 @app.command()
@@ -76,17 +103,14 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Fit a detector on most of a dataset's runs, and score it on the rest."""
-    options: dict[str, Any] = {"channels": _names(channels), "fuse": fuse, "window": window, "noise": noise, "snr": snr}
-    options |= {"test": test, "hold_out": hold_out, "healthy": healthy, "seed": seed, "force": force, "progress": True}
-    options["detector"] = _detectors([detector], parameters)[0]
+    (model,) = _detectors([detector], parameters)
+    options = _window_options(channels, fuse, window, noise, snr, seed)
+    options |= {"detector": model, "test": test, "hold_out": hold_out, "healthy": healthy, "force": force}
     if each:
-        every = {name: done.metrics for name, done in damageml.train_each(dataset, output, **options).items()}
-        rows = ((name, percent(metrics["accuracy"])) for name, metrics in every.items())
-        print_json(every) if as_json else print_table([("channel", "accuracy"), *rows])
-        if not as_json:
-            _print_caveats(*every.values())
+        trainings = damageml.train_each(dataset, output, **options)
+        _print_each(model, {name: done.metrics for name, done in trainings.items()}, as_json=as_json)
         return
-    _print_scores(damageml.train(dataset, output, **options).metrics, as_json=as_json)
+    _print_scores(model, damageml.train(dataset, output, **options).metrics, as_json=as_json)
     if not as_json:
         print(f"\nReport: {output / 'report.html'}")
 
@@ -102,14 +126,17 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a detector on a dataset. Runs that it was trained on are left out."""
-    metrics = damageml.evaluate(damageml.load(folder), dataset, noise=noise, snr=snr, healthy=healthy, seed=seed)
-    if seen := metrics["left_out"]["seen_in_training"]:
+    model = damageml.load(folder)
+    metrics = damageml.evaluate(model, dataset, noise=noise, snr=snr, healthy=healthy, seed=seed)
+    seen = metrics["left_out"]["seen_in_training"]
+    if seen:
         note(f"{seen} runs are left out: they, or their excitation or earthquake, were used in training.")
-    if unusable := metrics["left_out"]["unusable"]:
+    unusable = metrics["left_out"]["unusable"]
+    if unusable:
         note(f"{unusable} runs are left out: they failed, have no target, or are shorter than a window.")
-    if unknown := metrics["unknown_scenarios"]:
-        note(f"The detector does not know {', '.join(unknown)}, so those windows count as wrong.")
-    _print_scores(metrics, as_json=as_json)
+    if metrics["unknown_scenarios"]:
+        note(f"The detector does not know {', '.join(metrics['unknown_scenarios'])}, so those windows count as wrong.")
+    _print_scores(model, metrics, as_json=as_json)
 
 
 @app.command()
@@ -127,41 +154,16 @@ def predict(
 ) -> None:
     """Give a verdict on each run or file, and a timeline for a long one."""
     options = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
-    results = damageml.predict(damageml.load(folder), files, every=every, report=report, force=force, **options)
-    if not any("agreement" in result for result in results):
+    model = damageml.load(folder)
+    results = damageml.predict(model, files, every=every, report=report, force=force, **options)
+    if not any(map(is_judged, results)):
         raise InputError(f"{results[0]['file']} cannot be judged: {results[0]['status']}")
     if report:
         note(f"Report: {report}")
     if as_json:
         print_json(results)
-        return
-    rows: list[tuple[object, ...]] = [("file", "run", "prediction", "detail", "windows that agree")]
-    for r in results:
-        rows.append(
-            (
-                r["file"],
-                r["run"],
-                r["prediction"] if "agreement" in r else f"({r['status']})",
-                _detail(r),
-                percent(r.get("agreement")),
-            )
-        )
-        if len(stretches := changes(r.get("timeline", []))) > 1:
-            rows += [(f"  {clock(start)} to {clock(end)}", "", said, "", "") for start, end, said in stretches]
-    print_table(rows)
-
-
-def _detail(result: dict[str, Any]) -> str:
-    if "dead" in result:
-        return f"{', '.join(result['dead'])} never changes"
-    if result.get("strangeness", 0) > 1:
-        return f"nearest is {result['nearest']}" if "nearest" in result else "unlike every simulated run"
-    if "probability" in result:
-        return f"probability {percent(result['probability'])}"
-    if result.get("alarm") and "loss" in result:
-        worst = max(result["loss"].values(), key=lambda own: own["loss"])
-        return f"loss {percent(worst['loss'])} ({between(worst['interval'])})"
-    return f"{result['score']:.2f} times the alarm level" if "score" in result else ""
+    else:
+        _print_verdicts(model, results)
 
 
 @app.command()
@@ -198,33 +200,25 @@ def compare(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Train several detectors on one split, and tabulate their accuracy and times."""
-    options = {
-        "channels": _names(channels),
-        "fuse": fuse,
-        "noise": noise,
-        "snr": snr,
-        "test": test,
-        "hold_out": hold_out,
-    }
-    found = damageml.compare(
-        dataset, _detectors(_names(detectors) or [], parameters), window=window, seed=seed, progress=True, **options
-    )
-    rows = (
-        (
-            r["detector"],
-            percent(r["accuracy"]),
-            between(r["interval"]),
-            f"{r['training_seconds']:.2f}",
-            f"{1e3 * r['seconds_a_window']:.3f}",
-        )
-        for r in found
-    )
-    print_json(found) if as_json else print_table(
-        [("detector", "accuracy", "95% interval", "training, s", "prediction, ms a window"), *rows]
-    )
-    if not as_json:
-        _print_caveats(*found)
+    """Train several detectors on one split, and tabulate their scores and times."""
+    models = _detectors(_names(detectors) or [], parameters)
+    options = _window_options(channels, fuse, window, noise, snr, seed)
+    found = damageml.compare(dataset, models, test=test, hold_out=hold_out, **options)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        {
+            "detector": row["detector"],
+            "window": row["window"],
+            **model.task.summary(row),
+            "training, s": f"{row['training_seconds']:.2f}",
+            "prediction, ms a window": f"{1e3 * row['seconds_a_window']:.3f}",
+        }
+        for model, row in zip(models, found, strict=True)
+    ]
+    _print_cells(rows)
+    _print_caveats(*found)
 
 
 @app.command()
@@ -242,26 +236,21 @@ def sensors(
     as_json: AsJson = False,
 ) -> None:
     """Rank the channels, and show what the best few achieve."""
-    options: dict[str, Any] = {"channels": _names(channels), "fuse": fuse, "window": window, "noise": noise, "snr": snr}
-    found = damageml.rank_sensors(
-        dataset, detector=_detectors([detector], parameters)[0], most=most, seed=seed, progress=True, **options
-    )
+    (model,) = _detectors([detector], parameters)
+    options = _window_options(channels, fuse, window, noise, snr, seed)
+    found = damageml.rank_sensors(dataset, detector=model, most=most, **options)
     if as_json:
         print_json(found)
         return
-    print_table(
-        [("channel", "alone, in validation"), *((name, percent(score)) for name, score in found["alone"].items())]
-    )
+    alone = [(name, percent(score)) for name, score in found["alone"].items()]
+    print_table([("channel", "alone, in validation"), *alone])
     print(f"\nOn the test runs, in windows of {found['window']} samples:")
-    rows = (
-        (
-            f"{len(r['channels'])}: " + (f"+ {r['channels'][-1]}" if len(r["channels"]) <= most else "all"),
-            percent(r["accuracy"]),
-            between(r["interval"]),
-        )
-        for r in found["best"]
-    )
-    print_table([("best channels", "accuracy", "95% interval"), *rows])
+    rows = [("best channels", "accuracy", "95% interval")]
+    for best in found["best"]:
+        count = len(best["channels"])
+        added = f"+ {best['channels'][-1]}" if count <= most else "all"
+        rows.append((f"{count}: {added}", percent(best["accuracy"]), between(best["interval"])))
+    print_table(rows)
     _print_caveats(found)
 
 
@@ -283,17 +272,49 @@ def reproduce(
     print_table(damageml.reproduce(table, output, **options))
 
 
+def _print_scores(model: "Detector", metrics: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        print_json(metrics)
+    else:
+        print(*model.task.headlines(metrics), *metrics["caveats"], "", sep="\n")
+        print_table(model.task.table(metrics))
+
+
+def _print_each(model: "Detector", by_channel: dict[str, dict[str, Any]], *, as_json: bool) -> None:
+    if as_json:
+        print_json(by_channel)
+    else:
+        _print_cells([{"channel": name, **model.task.summary(metrics)} for name, metrics in by_channel.items()])
+        _print_caveats(*by_channel.values())
+
+
+def _print_cells(rows: list[dict[str, Any]]) -> None:
+    """A table whose rows have their cells by heading."""
+    print_table([list(rows[0]), *(list(row.values()) for row in rows)])
+
+
 def _print_caveats(*scores: dict[str, Any]) -> None:
     for caveat in dict.fromkeys(caveat for score in scores for caveat in score["caveats"]):
         print(f"\n{caveat}.")
 
 
-def _print_scores(metrics: dict[str, Any], *, as_json: bool) -> None:
-    if as_json:
-        print_json(metrics)
-    else:
-        print(*headlines(metrics), "", sep="\n")
-        print_table(detail_table(metrics))
+def _print_verdicts(model: "Detector", results: list[dict[str, Any]]) -> None:
+    rows: list[tuple[object, ...]] = [("file", "run", "prediction", "detail", "windows that agree")]
+    for result in results:
+        agreement = percent(result.get("agreement"))
+        rows.append((result["file"], result["run"], verdict_cell(result), _detail(model, result), agreement))
+        joined = stretches(result.get("timeline", []))
+        if len(joined) > 1:
+            rows += [(f"  {clock(start)} to {clock(end)}", "", said, "", "") for start, end, said in joined]
+    print_table(rows)
+
+
+def _detail(model: "Detector", result: dict[str, Any]) -> str:
+    if not is_judged(result):
+        return ""
+    if "dead" in result:
+        return f"{', '.join(result['dead'])} never changes"
+    return model.task.detail(result)
 
 
 def main() -> None:

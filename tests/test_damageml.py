@@ -19,7 +19,8 @@ import damageml
 import structsim as ss
 from damageml.data.splits import SplitRule, split_rows
 from damageml.detectors.autoregression import Whitener, lag_products
-from damageml.tasks.scores import interval, scores
+from damageml.tasks.classes import class_scores
+from damageml.tasks.intervals import interval
 from tests.support import FIXTURES
 
 
@@ -57,7 +58,7 @@ def test_no_split_divides_a_group_or_starves_a_scenario(runs, share, seed):
 def test_scores_are_scikit_learns():
     rng = np.random.default_rng(0)
     truth, called = rng.integers(0, 3, (2, 200))
-    ours = scores("abc", truth, np.eye(3, dtype=int)[called], called, np.arange(200))
+    ours = class_scores("abc", truth, np.eye(3, dtype=int)[called], called, np.arange(200))
     table = [[own[key] for own in ours["classes"].values()] for key in ("precision", "recall", "f1", "support")]
     np.testing.assert_allclose(table, metrics.precision_recall_fscore_support(truth, called))
     assert ours["confusion"] == metrics.confusion_matrix(truth, called).tolist()

@@ -1,5 +1,6 @@
 """The papers' detectors: their equations, their training, their files, and their honesty."""
 
+import ast
 import dataclasses
 import json
 import subprocess
@@ -16,10 +17,12 @@ from sklearn.svm import SVR
 import damageml
 import structsim as ss
 from damageml.data.examples import examples_of
-from damageml.data.windows import folds
+from damageml.data.folds import folds
+from damageml.data.runs import runs_of
 from damageml.detectors.registry import NAMES
-from damageml.papers.networks import batches, training
+from damageml.papers.networks import batches
 from damageml.papers.networks.architectures import ARCHITECTURES, Shape
+from damageml.papers.networks.checkpoint import Checkpoint
 from damageml.papers.networks.conformer import RelativeAttention, sinusoids
 from damageml.papers.networks.detectors import dcps_loss
 from damageml.papers.stacking import learners
@@ -106,7 +109,7 @@ def test_a_training_is_seeded_and_resumes_to_the_same_weights(tmp_path, monkeypa
     state, whole, save, saved = (
         torch.get_rng_state(),
         quick("dcps", **settings).fit(X, y),
-        training._Checkpoint.save,
+        Checkpoint.save,
         [],
     )
     assert torch.equal(state, torch.get_rng_state())
@@ -117,7 +120,7 @@ def test_a_training_is_seeded_and_resumes_to_the_same_weights(tmp_path, monkeypa
         if len(saved) == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training._Checkpoint, "save", interrupted)
+    monkeypatch.setattr(Checkpoint, "save", interrupted)
     with pytest.raises(KeyboardInterrupt):
         quick("dcps", **settings).fit(X, y)
     np.testing.assert_array_equal(quick("dcps", **settings).fit(X, y).predict_proba(X), whole.predict_proba(X))
@@ -129,7 +132,7 @@ def test_data_past_the_buffer_comes_from_disk_in_mixed_batches(asce_file, monkey
     monkeypatch.setattr(batches, "BUFFER", 1 << 16)
     monkeypatch.setattr(batches, "_STRETCH", 1 << 10)
     with ss.open_dataset(asce_file) as data:
-        source = examples_of(data, 500, channels="floor-4/y").windows(data.ok, np.arange(80) // 20)
+        source = examples_of(runs_of(data), 500, channels="floor-4/y").windows(data.ok, np.arange(80) // 20)
         sizes, fetch = [], source.fetch
         watched = dataclasses.replace(source, fetch=lambda places: sizes.append(len(places)) or fetch(places))
         xs, ys = zip(*batches.Batches(watched, 32, augment=False).epoch(np.random.default_rng(0)), strict=True)
@@ -193,6 +196,27 @@ def test_stored_learners_predict_as_scikit_learns(classes):
         assert np.mean(learners.apply(kind, learners.fit(kind, X, y, 0), X).argmax(axis=1) == y) > 0.7
 
 
+def test_scikit_learn_still_has_the_private_attributes_that_are_read():
+    X, y = np.arange(60.0)[:, None], np.arange(60) // 30
+    boosting = HistGradientBoostingClassifier(max_iter=1).fit(X, y)
+    assert np.size(boosting._baseline_prediction) == 1
+    ((predictor,),) = boosting._predictors
+    assert {"feature_idx", "num_threshold", "left", "right", "is_leaf", "value"} <= set(predictor.nodes.dtype.names)
+    tree = RandomForestClassifier(1).fit(X, y).estimators_[0].tree_
+    assert {"feature", "threshold", "children_left", "children_right", "value"} <= set(dir(tree))
+
+
+def test_one_module_reads_scikit_learns_private_attributes():
+    private = {"_predictors", "_baseline_prediction", "_get_param_names", "tree_"}
+    readers = set()
+    for path in Path(damageml.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            is_private_import = isinstance(node, ast.ImportFrom) and "sklearn" in node.module and "._" in node.module
+            if is_private_import or getattr(node, "attr", None) in private:
+                readers.add(path.name)
+    assert readers == {"sklearn_internals.py"}
+
+
 def test_the_24_features_of_a_sine():
     (found,) = time_and_frequency(3 * np.sin(2 * np.pi * 0.1 * np.arange(1000) + 0.3)[None])
     assert len(found) == 24
@@ -215,9 +239,8 @@ def test_folds_keep_groups_whole_and_are_blocks_without_them():
 
 
 def test_compare_and_a_detector_for_each_channel(cli, asce_file):
-    found = json.loads(
-        cli("damageml", "compare", asce_file, "--detectors=default,likelihood", "--channels=floor-1/x", "--json").out
-    )
+    words = "--detectors=default,likelihood", "--channels=floor-1/x", "--window=128", "--json"
+    found = json.loads(cli("damageml", "compare", asce_file, *words).out)
     assert found[0]["accuracy"] == found[1]["accuracy"] > 0.98
     assert min(found[0]["training_seconds"], found[0]["seconds_a_window"]) > 0
     words = "--each", "--channels=floor-1/*", "--detector=cnn", "--set=epochs=1", "--window=256"

@@ -7,21 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from damageml import tasks
 from damageml.commands.outputs import check_outputs
-from damageml.data.runs import opened_runs
-from damageml.data.streams import recordings, spans
+from damageml.data.healthy import called_healthy, healthy_scenario
+from damageml.data.inputs import Inputs
+from damageml.data.runs import runs_of
+from damageml.data.sources import SignalSource, opened_source
+from damageml.data.streams import spans, streams_for
 from damageml.detectors.base import Detector
 from damageml.persistence.folder import DETECTOR_FILES
 from damageml.persistence.format import check_savable, loaded, save
 from structsim.arrays import Array
 from structsim.dataset.format import OK
-from structsim.dataset.reader import opened
+from structsim.dataset.reader import Dataset
 from structsim.errors import InputError
-from structsim.readers.measured.reading import READERS, Options
+from structsim.readers.measured.reading import Options
 from structsim.settings import OneOrMore, checked
 
-_MOST_VALUES = 1 << 25
+_MOST_VALUES = 1 << 25  # of healthy data that is read: 134 MB
+_READ_TOGETHER = 64  # windows
 
 
 @checked
@@ -39,38 +42,57 @@ def align(
     healthy: the healthy scenario's name, in the detector and in any dataset that has several.
     The options are those of `structsim.import_measured`.
     """
-    aligned, settings = copy.deepcopy(loaded(detector)), Options(**options)
+    aligned = copy.deepcopy(loaded(detector))
+    reading = Options(**options)
     if output:
         check_savable(aligned)
         outputs = [output / name for name in DETECTOR_FILES]
-        check_outputs(outputs, force=force, detector=aligned, sources=[*data, settings.map])
-    windows, size = [], 0
-    for found in (found for path in data for found in _healthy_windows(aligned, path, settings, healthy)):
-        windows.append((found - found.mean(axis=2, keepdims=True)).astype(np.float32))
-        if (size := size + found.size) > _MOST_VALUES:
-            break
-    if not windows:
-        raise InputError(f"no healthy recording is as long as a window of {aligned.inputs_.window} samples")
-    labels = getattr(aligned, "classes_", np.zeros(0)).tolist()
-    aligned.align(
-        np.concatenate(windows),
-        healthy or next((one for one in labels if str(one).lower() in tasks.HEALTHY), "healthy"),
-    )
-    aligned.inputs_ = aligned.inputs_.model_copy(update={"aligned_on": sum(map(len, windows))})
+        check_outputs(outputs, force=force, detector=aligned, sources=[*data, reading.map])
+    windows, groups = _healthy_data(aligned.inputs_, data, reading, healthy)
+    classes = np.asarray(getattr(aligned, "classes_", ())).tolist()
+    aligned.align(windows, healthy or called_healthy(classes) or "healthy")
+    aligned.note_alignment(len(windows), groups)
     if output:
         save(aligned, output, force=force)
     return aligned
 
 
-def _healthy_windows(detector: Detector, path: Path, options: Options, healthy: str | None) -> Iterator[Array]:
-    """The runs that are used count from now on as training runs."""
-    well, groups = np.ones(1, bool), np.zeros((1, 0), np.int64)
-    if path.suffix.lower() not in READERS:
-        with opened(path) as dataset, opened_runs(dataset) as pieces:
-            well = tasks.healthy_rows(dataset, healthy if healthy in dataset.scenario else None)
-            rows = pieces.stored_row
-            groups = [np.append(pieces.identities(rows == run), dataset.group[run]) for run in range(len(dataset))]  # type: ignore[assignment]
-    for recording in recordings(detector, path, options):
-        if well[recording.run] and recording.status == OK:
-            detector.groups_ = np.union1d(detector.groups_, groups[recording.run])
-            yield from spans(recording, detector.inputs_.window, 64)
+def _healthy_data(inputs: Inputs, paths: Any, reading: Options, healthy: str | None) -> tuple[Array, Array]:
+    """The first healthy windows, and the groups that they come from."""
+    windows = []
+    groups = np.zeros(0, np.int64)
+    values = 0
+    for path in paths:
+        with opened_source(path, reading) as source:
+            used_runs = []
+            for run, span in _healthy_spans(inputs, source, healthy):
+                used_runs.append(run)
+                windows.append((span - span.mean(axis=2, keepdims=True)).astype(np.float32))
+                values += span.size
+                if values > _MOST_VALUES:
+                    break
+            if source.dataset is not None:
+                groups = np.union1d(groups, _groups_of(source.dataset, np.array(used_runs, int)))
+        if values > _MOST_VALUES:
+            break
+    if not windows:
+        raise InputError(f"no healthy recording is as long as a window of {inputs.window} samples")
+    return np.concatenate(windows), groups
+
+
+def _healthy_spans(inputs: Inputs, source: SignalSource, healthy: str | None) -> Iterator[tuple[int, Array]]:
+    """A few windows at a time, each with their run. A measured file is healthy by the user's word."""
+    is_healthy = np.ones(1, bool)
+    if source.dataset is not None:
+        asked = healthy if healthy in source.dataset.scenario else None
+        is_healthy = source.dataset.scenario == healthy_scenario(source.dataset, asked)
+    for stream in streams_for(inputs, source):
+        if is_healthy[stream.run] and stream.status == OK:
+            for span in spans(stream, inputs.window, _READ_TOGETHER):
+                yield stream.run, span
+
+
+def _groups_of(dataset: Dataset, stored_rows: Array) -> Array:
+    """Every group by which an evaluation might meet these runs again."""
+    runs = runs_of(dataset)
+    return np.union1d(runs.identities(np.isin(runs.stored_row, stored_rows)), dataset.group[stored_rows])

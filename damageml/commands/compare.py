@@ -2,38 +2,34 @@
 
 from typing import Any
 
-from damageml.commands.train import train, unfitted
-from damageml.data.runs import opened_runs
-from damageml.detectors.classifier import Classifier
+from damageml.commands import steps
+from damageml.commands.train import train
+from damageml.tasks.base import Metrics
+from structsim.dataset.reader import opened
 from structsim.errors import InputError
 from structsim.settings import OneOrMore, checked
 
 
 @checked
-def compare(data: Any, detectors: OneOrMore[Any], *, window: int | None = None, **options: Any) -> list[dict[str, Any]]:
-    """Each classifier's accuracy and times, with the same runs on each side. The options are `train`'s."""
-    made, rows = [unfitted(detector) for detector in detectors], []
-    if other := next((detector for detector in made if not isinstance(detector, Classifier)), None):
-        raise InputError(f"{other.name} names no scenario, so it has no accuracy to compare")
-    with opened_runs(data) as dataset:
-        for detector in made:
-            metrics = train(dataset.dataset, detector=detector, window=window, **options).metrics
-            kept = {
-                key: metrics[key]
-                for key in (
-                    "detector",
-                    "accuracy",
-                    "interval",
-                    "balanced_accuracy",
-                    "run_accuracy",
-                    "window",
-                    "one_load",
-                    "caveats",
-                )
-            }
-            seconds = metrics["seconds"]
-            rows.append(
-                kept
-                | {"training_seconds": seconds["training"], "seconds_a_window": seconds["testing"] / metrics["windows"]}
+def compare(data: Any, detectors: OneOrMore[Any], **options: Any) -> list[Metrics]:
+    """The scores and times of detectors that have one task, with the same runs on each side.
+
+    The options are `train`'s. So each detector chooses its own window, unless one is given.
+    """
+    models = [steps.unfitted(detector) for detector in detectors]
+    first = models[0]
+    for other in models:
+        if other.task.name != first.task.name:
+            raise InputError(
+                f"{first.name} and {other.name} cannot be compared, since their tasks differ: {first.task.name} and "
+                f"{other.task.name}"
             )
+    rows = []
+    with opened(data) as dataset:
+        for model in models:
+            metrics = train(dataset, detector=model, **options).metrics
+            row = {key: metrics[key] for key in ("detector", "window", *model.task.summary_keys, "one_load", "caveats")}
+            row["training_seconds"] = metrics["seconds"]["training"]
+            row["seconds_a_window"] = metrics["seconds"]["testing"] / metrics["windows"]
+            rows.append(row)
     return rows

@@ -5,41 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from damageml import tasks
-from damageml.data.channels import Channels, choose
-from damageml.data.examples import Examples
-from damageml.data.runs import opened_runs
+from damageml.commands import steps
+from damageml.data.channels import choose
+from damageml.data.examples import Examples, check_accelerations
+from damageml.data.runs import Runs, opened_runs
 from damageml.detectors.base import Detector
 from damageml.persistence.format import loaded
+from damageml.tasks.base import Metrics
 from damageml.tasks.caveats import limits
-from structsim.dataset.reader import Dataset
+from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.readers.measured.reading import RATE_TOLERANCE
 from structsim.sensors.noise import SensorNoise
 from structsim.settings import Whole, checked
-
-
-def expected_channels(detector: Detector, present: Channels, units: str, source: object) -> Channels:
-    """The detector's channels, or an error that says how a source differs from what it expects."""
-    expected = detector.inputs_
-    if expected.units not in (None, units):
-        raise InputError(
-            f"{source} is in {units}{' units' * (units == 'unknown')}, and the detector expects {expected.units}"
-        )
-    if not expected.channels and len(present) != expected.width:
-        raise InputError(
-            f"{source} has {len(present)} channels, and the detector expects {expected.width} but was fitted "
-            "without their names; train it with damageml.train"
-        )
-    return expected.channels or present
-
-
-def examples_for(detector: Detector, data: Dataset, added: SensorNoise, seed: int) -> Examples:
-    expected = detector.inputs_
-    if expected.rate and not math.isclose(expected.rate, data.rate, rel_tol=RATE_TOLERANCE):
-        raise InputError(f"{data.path} is sampled at {data.rate:g} Hz, and the detector expects {expected.rate:g} Hz")
-    units = data.dataset.units("acceleration") if "acceleration" in data else expected.units or ""
-    return Examples(data, expected_channels(detector, choose(data), units, data.path), expected.window, added, seed)
 
 
 @checked
@@ -51,31 +29,54 @@ def evaluate(
     snr: float | None = None,
     healthy: str | None = None,
     seed: Whole = 0,
-) -> dict[str, Any]:
+) -> Metrics:
     """A detector's scores on a dataset. Runs that share an excitation with its training runs are left out.
 
     So are those of its training earthquakes, if it was trained with parents held out.
     """
     detector = loaded(detector)
-    with opened_runs(data, detector.inputs_.window) as dataset:
-        examples = examples_for(detector, dataset, SensorNoise(noise=noise, snr=snr), seed)
-        rows = tasks.labelled(detector, examples)
-        seen = dataset.is_among(detector.groups_)[rows]
-        if detector.inputs_.parents and "parent" in dataset:
-            seen |= np.isin(dataset["parent"][rows], detector.inputs_.parents)
-        if "parent_id" in dataset:  # a record may have been renamed
-            seen |= np.isin(dataset["parent_id"][rows], detector.inputs_.parent_ids)
-        if seen.all() and "source" in dataset:
-            raise InputError(f"{dataset.path}: all of it was used in training; import other recordings")
+    with opened_runs(data, detector.inputs_.window) as runs:
+        examples = _examples_for(detector, runs, SensorNoise(noise=noise, snr=snr), seed)
+        rows = detector.task.labelled(examples)
+        if detector.inputs_.locations not in ((), detector.task.locations(runs)):
+            raise InputError(f"{runs.path} has other locations than the detector")
+        seen = _seen_in_training(detector, runs)[rows]
         if seen.all():
-            raise InputError(
-                f"{dataset.path}: every run has the excitation or the earthquake of a training run; "
-                "generate the test set with another seed, or from other records"
-            )
-        known = set(map(str, getattr(detector, "classes_", dataset.scenario)))
+            raise _nothing_new(runs, rows)
         return {
-            **tasks.score(detector, examples, rows[~seen], healthy),
-            **limits(dataset, rows[~seen], after_split=False),
-            "left_out": {"seen_in_training": int(seen.sum()), "unusable": len(dataset) - len(rows)},
-            "unknown_scenarios": sorted(set(dataset.scenario[rows]) - known),
+            **steps.score(detector, examples, rows[~seen], healthy),
+            **limits(runs, rows[~seen], after_split=False),
+            "left_out": {"seen_in_training": int(seen.sum()), "unusable": len(runs) - len(rows)},
+            "unknown_scenarios": detector.task.unknown_scenarios(detector, runs.scenario[rows]),
         }
+
+
+def _examples_for(detector: Detector, runs: Runs, added: SensorNoise, seed: int) -> Examples:
+    """The runs as the detector expects them, or an error that says how they differ."""
+    expected = detector.inputs_
+    if expected.rate and not math.isclose(expected.rate, runs.rate, rel_tol=RATE_TOLERANCE):
+        raise InputError(f"{runs.path} is sampled at {runs.rate:g} Hz, and the detector expects {expected.rate:g} Hz")
+    check_accelerations(runs.dataset)
+    channels = expected.channels_in(runs.path, choose(runs.dataset), runs.dataset.units("acceleration"))
+    return Examples(runs, channels, expected.window, added, seed)
+
+
+def _seen_in_training(detector: Detector, runs: Runs) -> Array:
+    seen = runs.is_among(detector.groups_)
+    if detector.inputs_.parents and "parent" in runs:
+        seen |= np.isin(runs["parent"], detector.inputs_.parents)
+    if "parent_id" in runs:  # a record may have been renamed
+        seen |= np.isin(runs["parent_id"], detector.inputs_.parent_ids)
+    return seen
+
+
+def _nothing_new(runs: Runs, rows: Array) -> InputError:
+    if "source" in runs:
+        return InputError(f"{runs.path}: all of it was used in training; import other recordings")
+    if runs.share_one_load(rows):
+        fix = "with another load, or with another seed and noise of at least 1%"
+    else:
+        fix = "with another seed, or from other records or prescribed loads"
+    return InputError(
+        f"{runs.path}: every run has the excitation or the earthquake of a training run; generate the test set {fix}"
+    )

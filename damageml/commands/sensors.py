@@ -1,27 +1,31 @@
 """Which sensors matter most, and what the best few achieve."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from damageml import tasks
-from damageml.commands.train import sides_for, unfitted, with_window
-from damageml.data.examples import Window, examples_of
+from damageml.commands import steps
+from damageml.data.examples import Examples, Window
+from damageml.data.folds import folds
 from damageml.data.runs import opened_runs
-from damageml.data.splits import TEST_SHARE, HoldOut, Share
-from damageml.data.windows import Windows, folds
+from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule
 from damageml.detectors import registry
 from damageml.detectors.base import Detector
-from damageml.detectors.classifier import Classifier
-from damageml.detectors.locator import Locator
+from damageml.tasks.base import Merit
 from damageml.tasks.caveats import limits
+from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.output import terminal
 from structsim.settings import Count, Whole, checked
 
-_VALUES = 1 << 25  # of the training windows that the choice is made on
-_WINDOWS = 4000
+# The choice takes many fits, so it is made on a sample of the training windows that stays in memory.
+_SAMPLE_VALUES = 1 << 25
+_SAMPLE_WINDOWS = 4000
+_FOLDS = 4  # of which one validates
+
+ChannelTrial = Callable[[list[int]], Merit]
 
 
 @checked
@@ -42,61 +46,67 @@ def rank_sensors(
     "alone" has each channel's own validation score, best first. "best" has the test scores of the best 1 to `most`
     channels, and of all. The options are `windows`'.
     """
-    model = unfitted(detector)
-    if not isinstance(model, Classifier | Locator):
+    model = steps.unfitted(detector)
+    if not model.task.ranks_sensors:
         raise InputError("ranking needs a detector that learns from damage: a classifier, or the locator")
-    with opened_runs(data) as dataset:
-        examples = examples_of(
-            dataset, window or max(min(128, int(np.median(dataset.length))), 8), seed=seed, **options
-        )
-        sides, targets = sides_for(model, examples, test, hold_out, seed, None), tasks.targets(model, dataset)
-        examples = examples if window else with_window(unfitted(model), examples, sides.train)
-        training, names = examples.windows(sides.train, targets), list(examples.channels)
-        labels = dataset.scenario.astype(str)[training.runs]
-        rows = training.sample(labels, min(_VALUES // (training.width * training.length), _WINDOWS))
-        some = training[rows]
-        X, held = some.read(), folds(labels[rows], some.groups, 4) == 0
+    with opened_runs(data) as runs:
+        examples = steps.examples_to_split(runs, window, seed=seed, **options)
+        sides = model.task.split(examples, SplitRule(test, hold_out, seed), None)
+        examples = examples.with_window(window or model.choose_window(*steps.cutter(model, examples, sides.train)))
+        sides = Split(sides.train, steps.usable_test_rows(examples, sides.test))
+        names = list(examples.channels)
+        chosen, alone = _select(_trials(model, examples, sides.train), len(names), most, progress=progress)
+        subsets = [[names[channel] for channel in chosen[: count + 1]] for count in range(len(chosen))]
+        if len(chosen) < len(names):
+            subsets.append(names)
+        ranked = sorted(alone, key=alone.__getitem__, reverse=True)
+        return {
+            "window": examples.window,
+            "alone": {names[channel]: alone[channel].accuracy for channel in ranked},
+            "best": [_tested(model, examples.with_channels(subset), sides) for subset in subsets],
+            **limits(runs, sides.test, after_split=True),
+        }
 
-        def trial(channels: list[int]) -> tuple[float, float]:
-            own = replace(
-                some, fetch=lambda places: X[places[:, None], channels], places=np.arange(len(X)), width=len(channels)
-            )
-            return _merit(unfitted(model).fit_windows(own[~held]), own[held])
 
-        chosen, alone, most = list[int](), dict[int, tuple[float, float]](), min(most, len(names))
-        with terminal.progress("trials", sum(len(names) - k for k in range(most)), shown=progress) as advance:
-            while len(chosen) < most:
-                merits = {}
-                for channel in (channel for channel in range(len(names)) if channel not in chosen):
+def _trials(model: Detector, examples: Examples, train: Array) -> ChannelTrial:
+    """A function that validates the detector on some channels."""
+    training = examples.windows(train, model.task.targets(examples.runs))
+    scenarios = examples.runs.scenario.astype(str)[training.runs]
+    rows = training.sample(scenarios, min(_SAMPLE_VALUES // training.values_each, _SAMPLE_WINDOWS))
+    sample = training[rows]
+    X = sample.read()
+    is_held_out = folds(scenarios[rows], sample.groups, _FOLDS) == 0
+
+    def trial(channels: list[int]) -> Merit:
+        def fetch(places: Array) -> Array:
+            return X[places[:, None], channels]
+
+        windows = replace(sample, fetch=fetch, places=np.arange(len(X)), width=len(channels))
+        fitted = steps.unfitted(model).fit_windows(windows[~is_held_out])
+        return model.task.merit(fitted, windows[is_held_out])
+
+    return trial
+
+
+def _select(trial: ChannelTrial, channels: int, most: int, *, progress: bool) -> tuple[list[int], dict[int, Merit]]:
+    """Forward selection: the chosen channels in their order, and the merit of every channel alone."""
+    rounds = min(most, channels)
+    chosen: list[int] = []
+    alone: dict[int, Merit] = {}
+    with terminal.progress("trials", sum(channels - done for done in range(rounds)), shown=progress) as advance:
+        for _ in range(rounds):
+            merits = {}
+            for channel in range(channels):
+                if channel not in chosen:
                     merits[channel] = trial([*chosen, channel])
                     advance(1)
-                alone = alone or merits
-                chosen.append(max(merits, key=merits.__getitem__))
-        best = []
-        for subset in [
-            *(chosen[:count] for count in range(1, most + 1)),
-            *([range(len(names))] if most < len(names) else []),
-        ]:
-            own = replace(
-                examples, channels={names[k]: examples.channels[names[k]] for k in subset}, kept=type(examples.kept)()
-            )
-            fitted = unfitted(model).fit_windows(own.windows(sides.train, targets))
-            scores = tasks.score(fitted, own, np.intersect1d(sides.test, own.usable))
-            best.append(
-                {"channels": list(own.channels), "accuracy": scores["accuracy"], "interval": scores["interval"]}
-            )
-        caveats = limits(dataset, sides.test, after_split=True)
-    ranked = sorted(alone, key=alone.__getitem__, reverse=True)
-    return {"window": examples.window, "alone": {names[k]: alone[k][0] for k in ranked}, "best": best} | caveats
+            if not chosen:
+                alone = merits
+            chosen.append(max(merits, key=merits.__getitem__))
+    return chosen, alone
 
 
-def _merit(detector: Detector, windows: Windows) -> tuple[float, float]:
-    """Accuracy, and a finer measure that settles ties."""
-    X, y = windows.read(), windows.y
-    if isinstance(detector, Locator):
-        found, damaged = detector.predict(X), y.max(axis=1) > 0
-        return float((y[np.arange(len(y)), found.argmax(axis=1)] > 0)[damaged].mean()), -float(np.abs(found - y).mean())
-    assert isinstance(detector, Classifier)
-    scores, right = detector.scores(X), detector.classes_ == y[:, None]
-    margins = scores[right] - np.where(right, -np.inf, scores).max(axis=1)
-    return float((margins > 0).mean()), float(np.quantile(margins, 0.05))
+def _tested(model: Detector, examples: Examples, sides: Split) -> dict[str, Any]:
+    fitted = steps.unfitted(model).fit_windows(examples.windows(sides.train, model.task.targets(examples.runs)))
+    scores = steps.score(fitted, examples, sides.test)
+    return {"channels": list(examples.channels), "accuracy": scores["accuracy"], "interval": scores["interval"]}

@@ -3,66 +3,42 @@
 import json
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from damageml import tasks
+from damageml.commands import steps
 from damageml.commands.outputs import check_outputs
 from damageml.data.channels import choose
-from damageml.data.examples import Examples, Window, examples_of
+from damageml.data.examples import Examples, Window
+from damageml.data.inputs import Provenance
 from damageml.data.runs import opened_runs
-from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule, split_rows
+from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule
 from damageml.detectors import registry
-from damageml.detectors.base import WINDOW, Detector
-from damageml.detectors.locator import Locator
-from damageml.detectors.novelty import Novelty
+from damageml.detectors.base import Detector
 from damageml.persistence.folder import METRICS, REPORT, TRAINING_FILES, replace_files
 from damageml.persistence.format import check_savable, file_contents
+from damageml.tasks.base import Metrics
 from damageml.tasks.caveats import limits
-from structsim.errors import InputError
+from structsim.arrays import Array
+from structsim.dataset.reader import opened
 from structsim.settings import OneOrMore, Whole, checked
 
 CHECKPOINT = "checkpoint.safetensors"
-_SPECTRUM_RUNS, _SPECTRA = 16, 20
+_SPECTRUM_RUNS = 16  # of each scenario, which is enough for a smooth mean
+_SPECTRUM_SCENARIOS = 20  # as many as a figure has colours
+_FOLDER_NAME = 60  # characters of a channel's name
 
 
 @dataclass(frozen=True)
 class Training:
+    """What `train` returns."""
+
     detector: Detector  # fitted on the training runs alone
-    metrics: dict[str, Any]  # on the test runs
+    metrics: Metrics  # on the test runs
     split: Split
-
-
-def unfitted(detector: Any) -> Detector:
-    """From a name, or a copy of a Detector."""
-    return clone(detector) if isinstance(detector, Detector) else registry.detector(detector)  # type: ignore[no-any-return, unused-ignore]
-
-
-def sides_for(
-    detector: Detector, examples: Examples, test: float, hold_out: HoldOut, seed: int, healthy: str | None
-) -> Split:
-    data, rows = examples.data, tasks.labelled(detector, examples)
-    if isinstance(detector, Novelty):
-        well = tasks.healthy_rows(data, healthy)[rows]
-        train, held = split_rows(data, rows[well], SplitRule(test, hold_out, seed))
-        damaged = rows[~well & ~np.isin(data[hold_out][rows], data[hold_out][train])]
-        return Split(train, np.sort(np.concatenate([held, damaged])))
-    if not isinstance(detector, Locator) and (lost := set(data.scenario) - set(data.scenario[rows])):
-        raise InputError(f"{data.path}: scenario {min(lost)!r} has no finished run as long as a window")
-    return split_rows(data, rows, SplitRule(test, hold_out, seed))
-
-
-def with_window(detector: Detector, examples: Examples, rows: np.ndarray) -> Examples:
-    """The examples, in the window that the detector chooses from these runs."""
-    targets = tasks.targets(detector, examples.data)
-    longest = int(examples.data.length[rows].min())
-    return replace(
-        examples, window=detector.choose_window(lambda n: replace(examples, window=n).windows(rows, targets), longest)
-    )
 
 
 @checked
@@ -89,85 +65,32 @@ def train(
     healthy: the scenario that `novelty` learns, if that is not plain.
     With an output folder, write the detector, metrics.json and report.html there.
     """
-    fitted = unfitted(detector)
-    fitted.check_parameters()
+    model = steps.unfitted(detector)
     if output:
         _check_folder(output, detector, data, force=force)
-    with opened_runs(data) as dataset:
-        shortest = max(min(WINDOW, int(np.median(dataset.length))), 8)
-        examples = examples_of(
-            dataset, window or shortest, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed
-        )
-        sides = sides_for(fitted, examples, test, hold_out, seed, healthy)
-        own: dict[str, Any] = {"rate": dataset.rate, "progress": progress}
-        own |= {"checkpoint": output / CHECKPOINT} if output and not getattr(fitted, "checkpoint", None) else {}
-        fitted.set_params(**{key: value for key, value in own.items() if key in fitted.get_params(deep=False)})
+    rule = SplitRule(test, hold_out, seed)
+    with opened_runs(data) as runs:
+        examples = steps.examples_to_split(runs, window, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed)
+        sides = model.task.split(examples, rule, healthy)
+        _offer_parameters(model, runs.rate, output, progress=progress)
+        provenance = _provenance(model, examples, sides, hold_out, with_spectra=output is not None)
+
         began = time.perf_counter()
-        examples = examples if window else with_window(fitted, examples, sides.train)
-        sides = Split(sides.train, np.intersect1d(sides.test, examples.usable))
-        if not len(sides.test):
-            raise InputError(f"{dataset.path}: no test run is as long as the training runs; give a shorter window")
-        fitted.fit_windows(examples.windows(sides.train, tasks.targets(fitted, dataset)))
-        _describe(fitted, examples, sides, hold_out)
-        trained = time.perf_counter()
-        metrics = {
-            **tasks.score(fitted, examples, sides.test, healthy),
-            **limits(dataset, sides.test, after_split=True),
-            "detector": fitted.name,
-            "method": vars(fitted).get("method_", fitted).name,
-            "window": examples.window,
-            "seconds": {"training": trained - began, "testing": time.perf_counter() - trained},
-            "added_noise": examples.added.model_dump(),
-            "split": {
-                "hold_out": "time" if dataset.split_in_time else hold_out,
-                "seed": seed,
-                **{side: dict(Counter(dataset.scenario[rows])) for side, rows in sides._asdict().items()},
-                "test_runs": sides.test.tolist(),
-                "unusable": len(dataset) - len(tasks.labelled(fitted, examples)),
-            },
-        }
-        if output is not None:
-            from damageml.reports.training import training_report  # it loads matplotlib
+        cut, longest = steps.cutter(model, examples, sides.train)
+        if window:
+            model.fit_windows(cut(window), provenance)
+        else:
+            model.fit_runs(cut, longest, provenance)
+        seconds = time.perf_counter() - began
 
-            _keep_spectra(fitted, examples, sides)
-            page = training_report(fitted, metrics, examples, sides)
-            scores = json.dumps(metrics, indent=2, allow_nan=False) + "\n"
-            _check_folder(output, detector, data, force=force)
-            replace_files(output, file_contents(fitted) | {METRICS: scores.encode(), REPORT: page.encode()})
-    return Training(fitted, metrics, sides)
-
-
-def _check_folder(folder: Path, detector: Any, data: Any, *, force: bool) -> None:
-    given = detector if isinstance(detector, Detector) else registry.detector(detector)
-    check_savable(given)
-    check_outputs([folder / name for name in TRAINING_FILES], force=force, detector=given, sources=[data])
-
-
-def _describe(fitted: Detector, examples: Examples, sides: Split, hold_out: HoldOut) -> None:
-    """Tell the detector what the arrays did not."""
-    data = examples.data
-    ids = data["parent_id"][sides.train].tolist() if hold_out == "parent" and "parent_id" in data else []
-    named = {
-        "parent_ids": tuple(sorted(set(ids))),
-        "channels": examples.channels,
-        "units": data.dataset.units("acceleration"),
-        "parents": tuple(sorted(set(data["parent"][sides.train]))) if hold_out == "parent" else (),
-        "locations": tuple(data["location"]) if isinstance(fitted, Locator) else (),
-    }
-    fitted.inputs_ = fitted.inputs_.model_copy(update=named)
-    fitted.groups_ = data.identities(data.exposed(*sides))
-
-
-def _keep_spectra(fitted: Detector, examples: Examples, sides: Split) -> None:
-    from structsim.output.charts import mean_spectrum
-
-    data = examples.data
-    names, shortest = tuple(dict.fromkeys(data.scenario[sides.train]))[:_SPECTRA], int(data.length[sides.train].min())
-    runs = (sides.train[data.scenario[sides.train] == name][:_SPECTRUM_RUNS] for name in names)
-    fitted.spectra_ = np.array(
-        [mean_spectrum(map(examples.signal, rows), data.rate, shortest) for rows in runs], np.float32
-    )
-    fitted.inputs_ = fitted.inputs_.model_copy(update={"spectra": names})
+        examples = examples.with_window(model.inputs_.window)
+        sides = Split(sides.train, steps.usable_test_rows(examples, sides.test))
+        training = Training(model, _metrics(model, examples, sides, rule, healthy, seconds), sides)
+        if output:
+            contents = _folder_contents(training, examples)
+            _check_folder(output, detector, data, force=force)  # again, since a training can take hours
+            replace_files(output, contents)
+    return training
 
 
 @checked
@@ -176,15 +99,97 @@ def train_each(
 ) -> dict[str, Training]:
     """A detector for each floor and direction, on its fused channel, as in the Conformer paper. Each has a folder."""
     options.pop("fuse", None)
-    with opened_runs(data) as dataset:
+    with opened(data) as dataset:
         names = list(choose(dataset, channels, fuse=True))
-        folders = [
-            output / f"{k}-{''.join(c if c.isalnum() else '-' for c in name)[:60]}" if output else None
-            for k, name in enumerate(names, 1)
-        ]
-        for folder in filter(None, folders):
+        folders: dict[str, Path] = {}
+        if output:
+            folders = {name: output / _folder_name(number, name) for number, name in enumerate(names, 1)}
+        for folder in folders.values():
             _check_folder(folder, options.get("detector", registry.DEFAULT), data, force=options.get("force", False))
-        return {
-            name: train(dataset.dataset, folder, channels=name, **options)
-            for name, folder in zip(names, folders, strict=True)
-        }
+        return {name: train(dataset, folders.get(name), channels=name, **options) for name in names}
+
+
+def _folder_name(number: int, channel: str) -> str:
+    safe = "".join(character if character.isalnum() else "-" for character in channel)
+    return f"{number}-{safe[:_FOLDER_NAME]}"
+
+
+def _check_folder(folder: Path, detector: Any, data: Any, *, force: bool) -> None:
+    given = steps.given_detector(detector)
+    check_savable(given)
+    check_outputs([folder / name for name in TRAINING_FILES], force=force, detector=given, sources=[data])
+
+
+def _offer_parameters(model: Detector, rate: float, output: Path | None, *, progress: bool) -> None:
+    """Set those of the parameters `rate`, `progress` and `checkpoint` that the detector has."""
+    own = model.get_params(deep=False)
+    offered: dict[str, Any] = {"rate": rate, "progress": progress}
+    if output and not own.get("checkpoint"):
+        offered["checkpoint"] = output / CHECKPOINT
+    model.set_params(**{name: value for name, value in offered.items() if name in own})
+
+
+def _provenance(
+    model: Detector, examples: Examples, sides: Split, hold_out: HoldOut, *, with_spectra: bool
+) -> Provenance:
+    runs = examples.runs
+    facts: dict[str, Any] = {
+        "rate": runs.rate,
+        "channels": examples.channels,
+        "units": runs.dataset.units("acceleration"),
+        "locations": model.task.locations(runs),
+    }
+    if hold_out == "parent":
+        facts["parents"] = sorted(set(runs["parent"][sides.train]))
+        if "parent_id" in runs:
+            facts["parent_ids"] = sorted(set(runs["parent_id"][sides.train].tolist()))
+    spectra = None
+    if with_spectra:
+        facts["spectra"] = list(dict.fromkeys(runs.scenario[sides.train]))[:_SPECTRUM_SCENARIOS]
+        spectra = _mean_spectra(examples, sides.train, facts["spectra"])
+    return Provenance(facts, runs.identities(runs.exposed(sides.train, sides.test)), spectra)
+
+
+def _mean_spectra(examples: Examples, rows: Array, scenarios: list[str]) -> Array:
+    from structsim.output.charts import mean_spectrum  # it loads matplotlib
+
+    runs = examples.runs
+    shortest = int(runs.length[rows].min())
+    spectra = []
+    for name in scenarios:
+        own = rows[runs.scenario[rows] == name][:_SPECTRUM_RUNS]
+        spectra.append(mean_spectrum(map(examples.signal, own), runs.rate, shortest))
+    return np.array(spectra, np.float32)
+
+
+def _metrics(
+    model: Detector, examples: Examples, sides: Split, rule: SplitRule, healthy: str | None, training_seconds: float
+) -> Metrics:
+    runs = examples.runs
+    began = time.perf_counter()
+    scores = steps.score(model, examples, sides.test, healthy)
+    return {
+        **scores,
+        **limits(runs, sides.test, after_split=True),
+        "detector": model.name,
+        "method": model.method_name,
+        "window": examples.window,
+        "seconds": {"training": training_seconds, "testing": time.perf_counter() - began},
+        "added_noise": examples.added.model_dump(),
+        "split": {
+            "hold_out": "time" if runs.split_in_time else rule.hold_out,
+            "seed": rule.seed,
+            "train": dict(Counter(runs.scenario[sides.train])),
+            "test": dict(Counter(runs.scenario[sides.test])),
+            "test_runs": sides.test.tolist(),
+            "unusable": len(runs) - len(model.task.labelled(examples)),
+        },
+    }
+
+
+def _folder_contents(training: Training, examples: Examples) -> dict[str, bytes]:
+    from damageml.reports.training import training_report  # it loads matplotlib
+
+    scores = json.dumps(training.metrics, indent=2, allow_nan=False) + "\n"
+    page = training_report(training.detector, training.metrics, examples, training.split)
+    return file_contents(training.detector) | {METRICS: scores.encode(), REPORT: page.html().encode()}

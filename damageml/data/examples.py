@@ -1,18 +1,16 @@
 """A dataset's runs, cut into windows."""
 
+import copy
 from collections import OrderedDict
-from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
 
-from damageml.data.channels import Channels, choose, mix, mixing
-from damageml.data.runs import opened_runs
-from damageml.data.windows import Windows
-from damageml.detectors.base import WINDOW
+from damageml.data.channels import ChannelSensors, choose, fused, sensor_rows
+from damageml.data.runs import Runs, opened_runs
+from damageml.data.windows import SHORTEST, WINDOW, Windows, cut
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
@@ -20,102 +18,109 @@ from structsim.errors import InputError, within
 from structsim.sensors.noise import SensorNoise, add_noise
 from structsim.settings import Count, OneOrMore, Whole, checked
 
-Window = Annotated[Count, Field(ge=8)]
-_KEPT_BYTES = 1 << 26
+Window = Annotated[Count, Field(ge=SHORTEST)]
+_KEPT_BYTES = 1 << 26  # of the latest runs, so that a small dataset is read from disk only once
 
 
-@dataclass(frozen=True)
 class Examples:
     """Reads a run at a time, and keeps only the latest ones, so that a dataset of any size takes little memory."""
 
-    data: Dataset
-    channels: Channels
-    window: int
-    added: SensorNoise
-    seed: int
-    kept: OrderedDict[int, Array] = field(default_factory=OrderedDict)
+    def __init__(self, runs: Runs, channels: ChannelSensors, window: int, added: SensorNoise, seed: int) -> None:
+        self.runs = runs
+        self.channels = channels
+        self.window = window
+        self.added = added
+        self._seed = seed
+        with within(runs.path):
+            self._sensor_rows = sensor_rows(runs.channels, channels)
+        self.usable = _usable_rows(runs, window)  # they succeeded, and hold a whole window
+        self._kept: OrderedDict[int, Array] = OrderedDict()
 
-    def __post_init__(self) -> None:
-        _ = self._mixing, self.usable
+    def with_window(self, window: int) -> Self:
+        """The same signals, cut otherwise. The runs that are kept in memory serve both."""
+        other = copy.copy(self)
+        other.window = window
+        other.usable = _usable_rows(self.runs, window)
+        return other
 
-    @cached_property
-    def usable(self) -> Array:
-        """The rows of the runs that succeeded and hold a whole window."""
-        data = self.data
-        if "acceleration" not in data:
-            raise InputError(f"{data.path} stores no accelerations; add them to recording.store in its study")
-        if not len(data.ok):
-            raise InputError(f"{data.path} has no run that succeeded")
-        if (longest := data.length[data.ok].max()) < self.window:
-            raise InputError(f"{data.path}: a window of {self.window} samples is longer than any run ({longest})")
-        return data.ok[data.length[data.ok] >= self.window]
+    def with_channels(self, names: list[str]) -> "Examples":
+        channels = {name: self.channels[name] for name in names}
+        return Examples(self.runs, channels, self.window, self.added, self._seed)
 
-    @cached_property
-    def _mixing(self) -> list[list[int]]:
-        with within(self.data.path):
-            return mixing(self.data.channels, self.channels)
-
-    def chosen(self, runs: Any) -> Array:
+    def chosen(self, selection: Any) -> Array:
         """Rows, given by number or as a mask. By default, all that are usable."""
-        rows = self.usable if runs is None else np.atleast_1d(runs)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        rows = self.usable if selection is None else np.atleast_1d(selection)
+        if rows.dtype == bool:
+            rows = np.flatnonzero(rows)
         if rows.dtype.kind not in "iu" or rows.ndim > 1 or not len(rows):
             raise InputError("runs should be some row numbers, or a mask")
-        if len(unusable := np.setdiff1d(rows, self.usable)):
-            failed = 0 <= unusable[0] < len(self.data) and self.data.status[unusable[0]] != OK
-            raise InputError(f"run {unusable[0]} " + ("did not succeed" if failed else "is missing, or too short"))
+        unusable = np.setdiff1d(rows, self.usable)
+        if len(unusable):
+            row = unusable[0]
+            failed = 0 <= row < len(self.runs) and self.runs.status[row] != OK
+            raise InputError(f"run {row} did not succeed" if failed else f"run {row} is missing, or too short")
         return rows
 
-    def signal(self, run: int) -> Array:
+    def signal(self, row: int) -> Array:
         """A run's channels. Noise goes on the sensors before they are fused, and is the same at every reading."""
-        if run not in self.kept:
-            signal = np.ascontiguousarray(self.data.signal(run))
+        if row not in self._kept:
+            sensors = np.ascontiguousarray(self.runs.signal(row))
             if self.added.noise or self.added.snr is not None:
-                rng = np.random.Generator(np.random.SFC64([self.seed, int(self.data.group[run]), int(run)]))
-                add_noise(signal, rng, share=self.added.noise, snr=self.added.snr)
-            self.kept[run] = signal = mix(signal, self._mixing)
-            while len(self.kept) > max(_KEPT_BYTES // signal.nbytes, 1):
-                self.kept.popitem(last=False)
-        return self.kept[run]
-
-    def of_run(self, run: int) -> Array:
-        return cut(self.signal(run), self.window)
+                rng = np.random.Generator(np.random.SFC64([self._seed, int(self.runs.group[row]), int(row)]))
+                add_noise(sensors, rng, share=self.added.noise, snr=self.added.snr)
+            self._kept[row] = fused(sensors, self._sensor_rows)
+            room = max(_KEPT_BYTES // self._kept[row].nbytes, 1)
+            while len(self._kept) > room:
+                self._kept.popitem(last=False)
+        return self._kept[row]
 
     def index(self, rows: Array) -> tuple[Array, Array]:
         """Each window's run, and its number in that run."""
-        counts = self.data.length[rows] // self.window
-        return np.repeat(rows, counts), np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        counts = self.runs.length[rows] // self.window
+        firsts = np.cumsum(counts) - counts
+        return np.repeat(rows, counts), np.arange(counts.sum()) - np.repeat(firsts, counts)
 
-    def fetch(self, runs: Array, numbers: Array) -> Array:
-        X = np.empty((len(runs), len(self.channels), self.window), np.float32)
-        starts = np.flatnonzero(np.diff(runs, prepend=-1, append=-1))
-        for first, last in pairwise(starts):
-            X[first:last] = self.of_run(int(runs[first]))[numbers[first:last]]
+    def fetch(self, rows: Array, numbers: Array) -> Array:
+        """Windows by their `index`. Neighbours of one run share one reading of it."""
+        X = np.empty((len(rows), len(self.channels), self.window), np.float32)
+        boundaries = np.flatnonzero(np.diff(rows, prepend=-1, append=-1))
+        for first, last in pairwise(boundaries):
+            X[first:last] = cut(self.signal(int(rows[first])), self.window)[numbers[first:last]]
         return X
 
     def windows(self, rows: Array, targets: Array) -> Windows:
         """The windows of some runs. `targets` has a label or a loss for every row of the dataset."""
-        runs, numbers = self.index(rows)
+        run, number = self.index(rows)
         return Windows(
-            lambda places: self.fetch(runs[places], numbers[places]),
-            np.arange(len(runs)),
-            targets[runs],
-            self.data.group[runs],
-            runs,
-            len(self.channels),
-            self.window,
+            fetch=lambda places: self.fetch(run[places], number[places]),
+            places=np.arange(len(run)),
+            y=targets[run],
+            groups=self.runs.group[run],
+            runs=run,
+            width=len(self.channels),
+            length=self.window,
         )
 
 
-def cut(signal: Array, window: int) -> Array:
-    """(channel, time) as (example, channel, time), without its remainder."""
-    count = signal.shape[1] // window
-    return signal[:, : count * window].reshape(len(signal), count, window).transpose(1, 0, 2)
+def check_accelerations(dataset: Dataset) -> None:
+    if "acceleration" not in dataset:
+        raise InputError(f"{dataset.path} stores no accelerations; add them to recording.store in its study")
+
+
+def _usable_rows(runs: Runs, window: int) -> Array:
+    check_accelerations(runs.dataset)
+    succeeded = runs.ok
+    if not len(succeeded):
+        raise InputError(f"{runs.path} has no run that succeeded")
+    lengths = runs.length[succeeded]
+    if lengths.max() < window:
+        raise InputError(f"{runs.path}: a window of {window} samples is longer than any run ({lengths.max()})")
+    return succeeded[lengths >= window]
 
 
 @checked
 def examples_of(
-    data: Any,
+    data: Runs,
     window: Window,
     *,
     channels: OneOrMore[str] | None = None,
@@ -124,7 +129,7 @@ def examples_of(
     snr: float | None = None,
     seed: Whole = 0,
 ) -> Examples:
-    return Examples(data, choose(data, channels, fuse=fuse), window, SensorNoise(noise=noise, snr=snr), seed)
+    return Examples(data, choose(data.dataset, channels, fuse=fuse), window, SensorNoise(noise=noise, snr=snr), seed)
 
 
 def windows(data: Any, window: int = WINDOW, *, runs: Any = None, **options: Any) -> tuple[Array, Array, Array]:
@@ -136,7 +141,7 @@ def windows(data: Any, window: int = WINDOW, *, runs: Any = None, **options: Any
     noise, snr, seed: add sensor noise, as a share of the run's largest channel RMS or in dB.
     runs: the rows to use, by number or as a mask, such as one side of `damageml.split`.
     """
-    with opened_runs(data) as dataset:
-        examples = examples_of(dataset, window, **options)
-        found = examples.windows(examples.chosen(runs), dataset.scenario.astype(str))
+    with opened_runs(data) as every_run:
+        examples = examples_of(every_run, window, **options)
+        found = examples.windows(examples.chosen(runs), every_run.scenario.astype(str))
         return found.read(), found.y, np.asarray(found.groups)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from damageml.data.loads import PrescribedLoads, prescribed_loads
+from damageml.data.windows import SHORTEST
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset, opened
 
 _BLOCKS = 10  # groups in each measured scenario, so that a split can hold out any tenth
 _PIECES = 20  # that a measured scenario is cut into, if it has fewer files than _BLOCKS
-_SHORTEST_PIECE = 8  # samples, as the shortest window
 
 
 class Runs:
@@ -137,7 +137,7 @@ class MeasuredPieces(Runs):
 def _pieces(dataset: Dataset, files: Array) -> Array:
     """(piece, 3): the file, the first sample and the length of each piece of one scenario."""
     lengths = dataset.length[files]
-    size = int(lengths.max()) if len(files) >= _BLOCKS else max(int(lengths.sum()) // _PIECES, _SHORTEST_PIECE)
+    size = int(lengths.max()) if len(files) >= _BLOCKS else max(int(lengths.sum()) // _PIECES, SHORTEST)
     pieces = []
     for file, length in zip(files, lengths, strict=True):
         count = max(length // size, 1)

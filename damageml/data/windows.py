@@ -1,87 +1,125 @@
-"""Training windows that need not fit in memory, and the folds that validate on them."""
+"""Windows of signals, shaped (example, channel, time), that need not fit in memory."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from damageml.data.folds import blocks
 from structsim.arrays import Array
+from structsim.errors import InputError
 
-CHUNK = 1 << 18  # values handled at a time
-TRAINING_ONLY = -1  # in place of a fold
+WINDOW = 128  # samples, as in the Conformer paper
+SHORTEST = 8  # samples
+_CHUNK = 1 << 18  # values handled at a time: enough to hide Python's overhead, and few enough to stay in the cache
+_STAND_IN_GROUPS = 10  # blocks of each label, where the groups are not known
+_STAND_IN_RUN = 16  # neighbouring windows that are sampled together, where the runs are not known
+_LEAST_SAMPLE = 4  # windows of each label, so that each of four folds has one
 
 
 @dataclass(frozen=True, eq=False)
 class Windows:
+    """A selection of windows with their targets. Indexing selects further, and only `read` and `chunks` fetch."""
+
     fetch: Callable[[Array], Array]  # from rising places to (example, channel, time)
     places: Array
     y: Array
     groups: Array | None
     runs: Array | None  # the recording that each comes from, where that is known
-    width: int
-    length: int
+    width: int  # channels
+    length: int  # samples
+
+    @classmethod
+    def of_array(cls, X: Array, y: Array, groups: Array | None = None, runs: Array | None = None) -> Self:
+        count, width, length = X.shape
+        return cls(X.__getitem__, np.arange(count), y, groups, runs, width, length)
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        groups, runs = (None if values is None else values[rows] for values in (self.groups, self.runs))
+        groups = None if self.groups is None else self.groups[rows]
+        runs = None if self.runs is None else self.runs[rows]
         return replace(self, places=self.places[rows], y=self.y[rows], groups=groups, runs=runs)
+
+    @property
+    def values_each(self) -> int:
+        return self.width * self.length
 
     def channels(self, chosen: Sequence[int]) -> Self:
         return replace(self, fetch=lambda places: self.fetch(places)[:, chosen], width=len(chosen))
 
+    def evenly_spaced(self, most: int) -> Self:
+        return self[:: math.ceil(len(self) / most)]
+
     def read(self) -> Array:
+        """All of them at once."""
         return self.fetch(self.places)
 
     def chunks(self) -> Iterator[tuple[slice, Array]]:
-        step = max(CHUNK // (self.width * self.length), 1)
-        for rows in (slice(first, first + step) for first in range(0, len(self), step)):
+        """A few at a time, each with the rows that it holds."""
+        for rows in _chunk_rows(len(self), self.values_each):
             yield rows, self.fetch(self.places[rows])
 
     def units(self, labels: Array, *, finest: bool = False) -> Array:
         """A number for each group, or for each run if `finest`. Without them, blocks of neighbours stand in."""
         known = self.runs if finest and self.runs is not None else self.groups
-        return blocks(labels, 10) if known is None else np.unique(known, return_inverse=True)[1]
+        if known is None:
+            return blocks(labels, _STAND_IN_GROUPS)
+        return np.unique(known, return_inverse=True)[1]
 
     def sample(self, labels: Array, most: int) -> Array:
         """The rows of at most about `most` windows, in whole runs, with an even share for each label."""
         kinds, counts = np.unique(labels, return_counts=True)
-        share = max(most // max(len(kinds), 1), 4)
+        share = max(most // max(len(kinds), 1), _LEAST_SAMPLE)
         if (counts <= share).all():
             return np.arange(len(self))
-        runs = np.arange(len(self)) // 16 if self.runs is None else self.runs
+        runs = np.arange(len(self)) // _STAND_IN_RUN if self.runs is None else self.runs
         rank = np.random.default_rng(0).permutation(runs.max() + 1)[runs]
-        own = (np.flatnonzero(labels == label) for label in kinds)
-        return np.sort(np.concatenate([rows[np.argsort(rank[rows], kind="stable")[:share]] for rows in own]))
+        chosen = []
+        for label in kinds:
+            rows = np.flatnonzero(labels == label)
+            chosen.append(rows[np.argsort(rank[rows], kind="stable")[:share]])
+        return np.sort(np.concatenate(chosen))
 
 
-def blocks(labels: Array, count: int) -> Array:
-    """Each label's examples, cut into `count` contiguous blocks. Every block has its own number."""
-    numbers = np.empty(len(labels), int)
-    for place, label in enumerate(np.unique(labels)):
-        rows = np.flatnonzero(labels == label)
-        numbers[rows] = place * count + np.arange(len(rows)) * min(count, len(rows)) // len(rows)
-    return numbers
+def _chunk_rows(count: int, values_each: int) -> Iterator[slice]:
+    step = max(_CHUNK // values_each, 1)
+    return (slice(first, first + step) for first in range(0, count, step))
 
 
-def folds(labels: Array, groups: Array | None, count: int, seed: int = 0) -> Array:
-    """A fold for each example. No group is divided, but for a class that lies in one, and no fold takes a whole class.
+def cut(signal: Array, window: int) -> Array:
+    """(channel, time) as (example, channel, time), without its remainder."""
+    count = signal.shape[1] // window
+    return signal[:, : count * window].reshape(len(signal), count, window).transpose(1, 0, 2)
 
-    Without groups, the folds are contiguous blocks within each class.
-    """
-    contiguous = blocks(labels, count) % count
-    if groups is None:
-        numbers = contiguous
-    else:
-        _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-        order = np.lexsort((np.random.default_rng(seed).random(len(first)), labels[first]))
-        numbers = (np.argsort(order) % count)[group]
-    for rows in (labels == label for label in np.unique(labels)):
-        if len(np.unique(numbers[rows])) == 1:
-            numbers[rows] = contiguous[rows] if rows.sum() > 1 else TRAINING_ONLY
-    return numbers
+
+def shaped(X: ArrayLike) -> Array:
+    """A user's array as (example, channel, time). One of two axes has a single channel."""
+    try:
+        windows = np.asarray(X)
+    except ValueError:
+        raise InputError("X should be shaped (example, channel, time), but its rows differ in length") from None
+    if windows.ndim == 2:
+        windows = windows[:, None]
+    if windows.ndim != 3 or windows.dtype.kind not in "fiu" or not windows.size or windows.shape[2] < SHORTEST:
+        raise InputError(
+            f"X should be numbers shaped (example, channel, time), with at least {SHORTEST} samples in time; "
+            f"it is {windows.dtype}, {windows.shape}"
+        )
+    return windows
+
+
+def finite_chunks(windows: Array) -> Iterator[Array]:
+    """A few windows at a time, each checked for NaN and infinity."""
+    for rows in _chunk_rows(len(windows), windows[0].size):
+        finite = np.isfinite(windows[rows]).all(axis=(1, 2))
+        if not finite.all():
+            raise InputError(f"example {rows.start + finite.argmin()} holds NaN or infinity")
+        yield windows[rows]
 
 
 def standardised(windows: Array, dtype: type = np.float64) -> Array:

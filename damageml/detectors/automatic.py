@@ -1,24 +1,46 @@
 """The default detector: it chooses its method and its window by validation on whole groups."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from damageml.data.windows import Windows
-from damageml.detectors.base import LONGEST, WINDOW, Arrays, Cutter, one_thread
+from damageml.data.inputs import Provenance
+from damageml.data.windows import WINDOW, Windows
+from damageml.detectors.arrays import Arrays
+from damageml.detectors.base import LONGEST, Cutter
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.discriminant import Discriminant
-from damageml.detectors.features import Order
+from damageml.detectors.features import OrderParameter
 from damageml.detectors.likelihood import Likelihood
+from damageml.detectors.threads import one_thread
 from structsim.arrays import Array
 from structsim.errors import InputError
 
-_GOOD = 0.002  # an error that nothing more is tried for, and a gain that a longer window must bring
-_TRIAL_VALUES, _TRIAL_WINDOWS = 100_000_000, 20_000  # that decide the window and the method
-_LONG = 4 * WINDOW  # samples, from which a window's own autoregression is worth trying
-_FEWEST = 12  # windows of each class, for a longer window to be tried
+_SHORT_WINDOWS = (WINDOW, 8 * WINDOW)  # that are tried before the whole run
+_GOOD_ERROR = 0.002  # nothing more is tried for less, and a longer window must gain this much
+_FEWEST_FOR_LONGER = 12  # windows of each class; with fewer, validation cannot show that a longer window is better
+
+# The window and the method are decided on a sample, which bounds the time that choosing takes.
+_TRIAL_VALUES = 100_000_000
+_TRIAL_WINDOWS = 20_000
+_VALIDATED_SHARE = 1 / 4  # of the windows, as the likelihood holds out
+_MOST_VALIDATED = 1000  # windows that count as independent, in the uncertainty of an error
+
+# The discriminant is tried where a window is long enough for its own autoregression, and each of five folds has one.
+_DISCRIMINANT_WINDOW = 4 * WINDOW
+_DISCRIMINANT_EXAMPLES = 5
+
+Method = Likelihood | Discriminant
+
+
+class MethodTrial(NamedTuple):
+    """A method that was fitted on a sample of the windows."""
+
+    error: float
+    method: Method
+    validation: Validation | None  # if the sample was all there is, so that the fit can stand
 
 
 class Automatic(Classifier):
@@ -28,57 +50,80 @@ class Automatic(Classifier):
     rate: the sampling rate in Hz, kept so that data of another rate can be refused.
     """
 
-    name, Checks = "default", Order
-    method_: Classifier
+    name = "default"
+    Checks = OrderParameter
+    method_: Method
+    _trials: dict[int, MethodTrial] | None = None  # by window. They exist only within `fit_runs`, for its own runs
 
     def __init__(self, order: int | None = None, rate: float | None = None) -> None:
         self.order = order
         self.rate = rate
 
+    @property
+    def method_name(self) -> str:
+        return self.method_.name
+
+    def fit_runs(self, cut: Cutter, longest: int, provenance: Provenance | None = None) -> Self:
+        """The fit goes on from the trial that chose its window."""
+        self._trials = {}
+        try:
+            return super().fit_runs(cut, longest, provenance)
+        finally:
+            del self._trials
+
     def choose_window(self, cut: Cutter, longest: int) -> int:
         """The shortest that does about as well as any."""
-        whole, errors = min(longest, LONGEST), dict[int, tuple[float, float]]()
-        trials = {}
-        for window in (*(short for short in (WINDOW, 8 * WINDOW) if 2 * short <= whole), whole):
+        whole = min(longest, LONGEST)
+        candidates = [window for window in _SHORT_WINDOWS if 2 * window <= whole] + [whole]
+        errors: dict[int, float] = {}
+        good_enough = np.inf  # the least upper bound of any error
+        for window in candidates:
             windows = cut(window)
-            self.classes_, truth, counts = np.unique(windows.y, return_inverse=True, return_counts=True)
-            if errors and (counts.min() < _FEWEST or min(errors.values())[0] <= _GOOD):
+            classes, truth, counts = np.unique(windows.y, return_inverse=True, return_counts=True)
+            if errors and (counts.min() < _FEWEST_FOR_LONGER or min(errors.values()) <= _GOOD_ERROR):
                 break
-            if len(counts) < 2 or (self.order or 0) >= window:
+            if len(classes) < 2 or (self.order or 0) >= window:
                 continue
             with one_thread():
-                trials[window] = self._trial(replace(windows, y=truth))
-            error, judged = trials[window][0], min(len(windows) / 4, 1000)
-            errors[window] = error, error + max(2 * (error * (1 - error) / judged) ** 0.5, _GOOD)  # and its upper bound
-        bar = min((bound for _, bound in errors.values()), default=0)
-        chosen = next((window for window, (error, _) in errors.items() if error <= bar), whole)
-        self._ready = trials.get(chosen)  # the fit that follows need not repeat it
-        return chosen
+                trial = self._best_trial(replace(windows, y=truth), classes)
+            if self._trials is not None:
+                self._trials[window] = trial
+            errors[window] = trial.error
+            good_enough = min(good_enough, _upper_bound(trial.error, len(windows)))
+        return next((window for window, error in errors.items() if error <= good_enough), whole)
 
     def classify(self, windows: Windows) -> Validation:
-        _, self.method_, validation = self.__dict__.pop("_ready", None) or self._trial(windows)
-        if validation is None:  # the trial saw only a sample
-            self.method_ = self._method(type(self.method_), windows)
-            validation = self.method_.classify(windows)
-        return validation
+        earlier = self._trials or {}
+        trial = earlier.get(windows.length) or self._best_trial(windows, self.classes_)
+        earlier.clear()  # the other windows' fits take memory
+        if trial.validation is not None:
+            self.method_ = trial.method
+            return trial.validation
+        self.method_ = self._new_method(type(trial.method), windows, self.classes_)
+        return self.method_.classify(windows)
 
-    def _trial(self, windows: Windows) -> tuple[float, Classifier, Validation | None]:
-        """The best method's error on a sample, itself, and its validation if the sample was all there is."""
-        some = windows[
-            windows.sample(windows.y, min(_TRIAL_VALUES // (windows.width * windows.length), _TRIAL_WINDOWS))
-        ]
-        trials: list[tuple[float, Classifier, Validation | None]] = []
-        for kind in (Likelihood, Discriminant)[: 1 + (windows.length >= _LONG and np.bincount(some.y).min() >= 5)]:
-            validation = (method := self._method(kind, some)).classify(some)
-            trials.append((validation.error(some.y), method, validation if len(some) == len(windows) else None))
-            if not trials[-1][0]:
-                break
-        return min(trials, key=lambda trial: trial[0])
+    def _best_trial(self, windows: Windows, classes: Array) -> MethodTrial:
+        most = min(_TRIAL_VALUES // windows.values_each, _TRIAL_WINDOWS)
+        sample = windows[windows.sample(windows.y, most)]
 
-    def _method(self, kind: Any, windows: Windows) -> Classifier:
-        method: Classifier = kind(self.order, self.rate)
+        def tried(kind: type[Method]) -> MethodTrial:
+            method = self._new_method(kind, sample, classes)
+            validation = method.classify(sample)
+            return MethodTrial(validation.error(sample.y), method, validation if len(sample) == len(windows) else None)
+
+        likelihood = tried(Likelihood)
+        suits_discriminant = (
+            windows.length >= _DISCRIMINANT_WINDOW and np.bincount(sample.y).min() >= _DISCRIMINANT_EXAMPLES
+        )
+        if likelihood.error == 0 or not suits_discriminant:
+            return likelihood
+        discriminant = tried(Discriminant)
+        return discriminant if discriminant.error < likelihood.error else likelihood
+
+    def _new_method(self, kind: type[Method], windows: Windows, classes: Array) -> Method:
+        method = kind(self.order, self.rate)
         method.begin(windows)
-        method.classes_ = self.classes_
+        method.classes_ = classes
         return method
 
     def scores(self, windows: Array) -> Array:
@@ -86,18 +131,29 @@ class Automatic(Classifier):
 
     def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
         self.check_fitted()
-        if isinstance(self.method_, Likelihood):
+        if not self.method_.can_shift:
             raise InputError(
-                "this detector chose the likelihood, which cannot be aligned; train a discriminant instead"
+                f"this detector chose the {self.method_name}, which cannot be aligned; train a discriminant instead"
             )
-        self.method_.groups_, self.method_.familiarity_ = self.groups_, self.familiarity_
-        self.method_.align(X, label)
-        return self
+        return self._shift_to_healthy(X, label)
+
+    def shift(self, healthy_scores: Array, place: int) -> None:
+        self.method_.shift(healthy_scores, place)
 
     def model_arrays(self) -> Arrays:
         return self.method_.model_arrays()
 
     def restore_model(self, arrays: Arrays) -> None:
-        self.method_ = (Likelihood if "covariances" in arrays else Discriminant)(self.order, self.rate)
-        self.method_.classes_, self.method_.inputs_ = self.classes_, self.inputs_
+        """The saved format does not name the method. Only the likelihood has covariances."""
+        kind = Likelihood if "covariances" in arrays else Discriminant
+        self.method_ = kind(self.order, self.rate)
+        self.method_.classes_ = self.classes_
+        self.method_.inputs_ = self.inputs_
         self.method_.restore_model(arrays)
+
+
+def _upper_bound(error: float, windows: int) -> float:
+    """Two standard errors above an error that was measured by validation."""
+    validated = min(windows * _VALIDATED_SHARE, _MOST_VALIDATED)
+    standard_error = (error * (1 - error) / validated) ** 0.5
+    return error + max(2 * standard_error, _GOOD_ERROR)

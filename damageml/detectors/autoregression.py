@@ -9,6 +9,8 @@ from scipy.linalg import solve_triangular
 
 from structsim.arrays import Array
 
+_CHUNK = 1 << 20  # values of overlapping stretches that are copied out at a time
+
 
 def lag_products(windows: Array, order: int) -> Array:
     """The sum of z z^T, where z is any order + 1 consecutive samples within one window.
@@ -16,12 +18,14 @@ def lag_products(windows: Array, order: int) -> Array:
     Only the first block row takes a pass over the data. Each next one differs from it by the windows' two ends.
     """
     count, length, width = windows.shape
-    starts, size = length - order, (order + 1) * width
+    starts = length - order  # of stretches, in each window
+    size = (order + 1) * width
     early = windows.copy()
     early[:, starts:] = 0
     rows = count * length - order
     shifted = sliding_window_view(windows.reshape(-1, width), rows, axis=0).mT  # (lag, time, channel)
-    head, tail = windows[:, :order].reshape(count, -1), windows[:, starts:].reshape(count, -1)
+    head = windows[:, :order].reshape(count, -1)
+    tail = windows[:, starts:].reshape(count, -1)
     products = np.zeros((order + 1, width, 2 * size))
     products[0, :, :size] = (early.reshape(-1, width)[:rows].T @ shifted).transpose(1, 0, 2).reshape(width, size)
     products[1:, :, width:size] = (tail.T @ tail - head.T @ head).reshape(order, width, -1)
@@ -42,7 +46,8 @@ class Whitener:
 
     def __init__(self, covariances: Array, width: int, length: int) -> None:
         count, size, _ = covariances.shape
-        self._later, self._freedom = length - size // width, width * (length - 1)
+        self._later = length - size // width  # samples after the first stretch
+        self._freedom = width * (length - 1)  # values in a window, less its offsets
         inverse = np.array([solve_triangular(low, np.eye(size), lower=True) for low in np.linalg.cholesky(covariances)])
         self._head = np.ascontiguousarray(inverse.reshape(-1, size).T, np.float32)
         self._tail = np.ascontiguousarray(inverse[:, -width:].reshape(-1, size).T, np.float32)
@@ -59,17 +64,19 @@ class Whitener:
     def log_likelihood(self, windows: Array) -> Array:
         """(example, process)"""
         count, _, width = windows.shape
-        size, processes = len(self._head), len(self._constant)
+        size = len(self._head)
+        processes = len(self._constant)
         flat = windows.reshape(count, -1)
         head = (flat[:, :size] @ self._head).reshape(count, processes, size)
         energy = np.einsum("epk,epk->ep", head, head).astype(float)
         total = np.zeros((count, processes, width), np.float32)
         stretches = sliding_window_view(flat, size, axis=1)[:, width::width]
-        for first in range(0, self._later, step := max((1 << 20) // (count * size), 1)):
+        step = max(_CHUNK // (count * size), 1)
+        for first in range(0, self._later, step):
             some = np.ascontiguousarray(stretches[:, first : first + step]).reshape(-1, size)
             tail = (some @ self._tail).reshape(count, -1, processes * width)
             energy += np.einsum("etk,etk->ek", tail, tail).reshape(total.shape).sum(axis=2)
             total += tail.sum(axis=1).reshape(total.shape)
-        along = np.concatenate([head, total], axis=2).transpose(1, 0, 2) @ self._offsets
-        energy -= (along**2).sum(axis=2).T
+        along_offsets = np.concatenate([head, total], axis=2).transpose(1, 0, 2) @ self._offsets
+        energy -= (along_offsets**2).sum(axis=2).T
         return self._constant - self._freedom / 2 * np.log(np.maximum(energy, 1e-30))

@@ -1,9 +1,7 @@
 """What every detector shares: checked input, the inputs that it expects, and a verdict on a recording."""
 
-import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,49 +9,41 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
-from damageml.data.windows import CHUNK, Windows
+from damageml.data.inputs import Inputs, Provenance
+from damageml.data.windows import WINDOW, Windows, finite_chunks, shaped
+from damageml.detectors.arrays import Arrays, added
+from damageml.detectors.threads import one_thread
+from damageml.tasks.base import UNKNOWN, Task, Verdict
+from damageml.tasks.classes import Classification
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.settings import Count, Positive, Settings
+from structsim.settings import Settings
 
-UNKNOWN = "unknown"
-WINDOW = 128  # samples
-LONGEST = 1 << 14  # that a detector chooses for itself
-_SHORTEST = 8
-_ENOUGH = 40  # windows to learn from
+LONGEST = 1 << 14  # samples in a window that a detector chooses for itself; longer ones would delay every verdict
+_ENOUGH_WINDOWS = 40  # to learn from; with fewer, shorter windows are the better trade
+_CHECKED_FOR_DEAD = 100  # training windows
 
-Arrays = dict[str, Array]
 Cutter = Callable[[int], Windows]  # the training runs, as windows of a length
 
 
-class Inputs(Settings):
-    """The windows that a detector was fitted on. What plain arrays do not tell is None."""
-
-    window: Count  # samples
-    width: Count  # channels
-    rate: Positive | None = None  # Hz
-    channels: dict[str, list[str]] | None = None  # each channel, and the sensors whose mean it is
-    units: str | None = None
-    aligned_on: int = 0  # windows
-    saw_dead: bool = False  # whether training had channels that never change
-    parent_ids: tuple[int, ...] = ()
-    parents: tuple[str, ...] = ()  # its earthquakes, where it was trained to be tested on others
-    locations: tuple[str, ...] = ()  # what a locator's outputs stand for
-    spectra: tuple[str, ...] = ()  # the scenarios that `spectra_` describes
-
-
 class Detector(BaseEstimator, ABC):
-    name: ClassVar[str]
-    supervised: ClassVar[bool] = True
+    """A scikit-learn estimator on arrays shaped (example, channel, time), which also judges whole recordings.
+
+    A subclass takes its parameters in `__init__`, as scikit-learn asks, and writes the five abstract methods.
+    `damageml.register` then lets it be asked for by name, saved and loaded.
+    """
+
+    name: ClassVar[str]  # by default, the class's name in lower case
+    task: ClassVar[Task] = Classification()  # how it is split, scored and shown
     transient: ClassVar[tuple[str, ...]] = ()  # parameters that are not saved
     Checks: ClassVar[type[Settings] | None] = None  # of the parameters that it names
-    rate: float | None
+    rate: float | None = None  # Hz
+
     inputs_: Inputs
     groups_: Array  # those that it was fitted on, so that no evaluation counts them
     spectra_: Array  # (scenario, channel, frequency), of the training runs, for reports
-    classes_: Array
+    classes_: Array  # the labels that it knows, if it sets them. They are saved with it
     folder_: Path | None = None  # that it was loaded from, which no command may then overwrite
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -62,101 +52,19 @@ class Detector(BaseEstimator, ABC):
         if "name" not in vars(cls):
             cls.name = cls.__name__.lower()
 
-    def saved_parameters(self) -> dict[str, Any]:
-        return {key: value for key, value in self.get_params(deep=False).items() if key not in self.transient}
-
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
-        """X is (example, channel, time), or (example, time) for one channel."""
-        windows = _shaped(X)
-        targets = np.zeros(len(windows)) if y is None and not self.supervised else np.asarray(y)
-        for what, values in (("y", targets), ("groups", targets if groups is None else np.asarray(groups))):
-            if values.shape[:1] != (len(windows),) or (what == "groups" and groups is not None and values.ndim > 1):
-                raise InputError(
-                    f"{what} has shape {values.shape}; it needs one value for each of {len(windows)} examples"
-                )
-        for _ in _checked(windows):
-            pass
-        known = None if groups is None else np.asarray(groups)
-        return self.fit_windows(
-            Windows(windows.__getitem__, np.arange(len(windows)), targets, known, None, *windows.shape[1:])
-        )
-
-    def fit_windows(self, windows: Windows) -> Self:
-        """Fit on windows that are read a few at a time."""
-        self.begin(windows)
-        with one_thread():
-            self._learn(windows)
-        some = windows[:: -(-len(windows) // 100)].chunks()
-        self.inputs_ = self.inputs_.model_copy(update={"saw_dead": not all(_live(chunk).all() for _, chunk in some)})
-        whole = windows.groups is not None and windows.groups.dtype.kind in "iu"
-        self.groups_ = np.unique(np.asarray(windows.groups if whole else [], np.int64))
-        return self
-
-    def begin(self, windows: Windows) -> None:
-        """Forget any earlier fit, and check the parameters."""
-        for fitted in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, fitted)
-        self.check_parameters()
-        self.inputs_ = Inputs(width=windows.width, window=windows.length, rate=self.rate)
-
-    def check_parameters(self) -> None:
-        if self.Checks:
-            self.Checks(**{name: getattr(self, name) for name in self.Checks.model_fields})
-
-    def choose_window(self, cut: Cutter, longest: int) -> int:
-        """The window that suits the training runs, none of which is shorter than `longest`."""
-        return min(WINDOW, longest)
-
-    def check_fitted(self) -> None:
-        check_is_fitted(self, "groups_")
-
-    def chunks(self, X: ArrayLike) -> Iterator[Array]:
-        """Windows to judge, checked and a few at a time."""
-        self.check_fitted()
-        windows = _shaped(X)
-        if windows.shape[1:] != (expected := (self.inputs_.width, self.inputs_.window)):
-            raise InputError(f"X has windows of (channel, time) = {windows.shape[1:]}; the detector expects {expected}")
-        return _checked(windows)
-
-    def verdict(self, X: ArrayLike) -> dict[str, Any]:
-        """One answer for all the windows of a recording."""
-        return self.judge(self.evidence(X))
-
-    def judge(self, evidence: Arrays) -> dict[str, Any]:
-        """The verdict. With a channel that never changes it is unknown, and lists such channels as "dead"."""
-        names = list(self.inputs_.channels or (f"channel-{k + 1}" for k in range(self.inputs_.width)))
-        dead = [name for name, live in zip(names, evidence["live"], strict=True) if not live]
-        if dead and not self.inputs_.saw_dead:
-            return self.conclude(evidence) | {"prediction": UNKNOWN, "dead": dead}
-        return self.conclude(evidence)
-
-    def evidence(self, X: ArrayLike) -> Arrays:
-        """Sums over windows. Those of a recording's parts add up to its own."""
-        total: Arrays = {}
-        for windows in self.chunks(X):
-            counts = {"windows": np.array(len(windows)), "live": _live(windows).sum(axis=0)}
-            with one_thread():
-                total = added(total, self._evidence(windows) | counts)
-        return total
-
-    def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
-        """Allow for the difference between a model and the real structure, from healthy windows of the real one."""
-        raise InputError(f"{self.name} cannot be aligned; train a discriminant or a locator, or train on the real data")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
+    # What a subclass writes
 
     @abstractmethod
-    def _learn(self, windows: Windows) -> None: ...
+    def _learn(self, windows: Windows) -> None:
+        """Fit on the training windows and their targets `windows.y`. What is learnt goes in names that end in "_"."""
 
     @abstractmethod
-    def _evidence(self, windows: Array) -> Arrays: ...
+    def _evidence(self, windows: Array) -> Arrays:
+        """Sums over some windows of one recording."""
 
     @abstractmethod
-    def conclude(self, evidence: Arrays) -> dict[str, Any]:
-        """A verdict, as JSON data with at least a "prediction"."""
+    def conclude(self, evidence: Arrays) -> Verdict:
+        """From a recording's evidence, which also has its count of "windows", to JSON data with a "prediction"."""
 
     @abstractmethod
     def arrays(self) -> Arrays:
@@ -166,59 +74,155 @@ class Detector(BaseEstimator, ABC):
     def restore(self, arrays: Arrays) -> None:
         """Take back what `arrays` gave, once `inputs_` and any `classes_` are set."""
 
+    # What a subclass may change
 
-@functools.cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    def choose_window(self, cut: Cutter, longest: int) -> int:
+        """The window that suits the training runs, none of which is shorter than `longest`."""
+        return min(WINDOW, longest)
 
+    def predict(self, X: ArrayLike) -> Array:
+        """The prediction from each window alone."""
+        verdicts = (self.conclude(self._all_evidence(window[None])) for chunk in self.chunks(X) for window in chunk)
+        return np.array([verdict["prediction"] for verdict in verdicts])
 
-def one_thread() -> AbstractContextManager[Any]:
-    """The matrices here are small, and NumPy's and SciPy's pools of BLAS threads would only get in each other's way."""
-    return _pools().limit(limits=1, user_api="blas")
+    def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
+        """Allow for the difference between a model and the real structure, from healthy windows of the real one."""
+        raise InputError(f"{self.name} cannot be aligned; train a discriminant or a locator, or train on the real data")
+
+    @property
+    def method_name(self) -> str:
+        """What does the work, where the detector chooses among methods."""
+        return self.name
+
+    @property
+    def learning_curve(self) -> Array | None:
+        """(epoch, 2): the training and the validation loss, where it learns in epochs."""
+        return None
+
+    # Fitting
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+        """X is (example, channel, time), or (example, time) for one channel."""
+        windows = shaped(X)
+        targets = np.zeros(len(windows)) if y is None and not self.task.supervised else np.asarray(y)
+        if targets.shape[:1] != (len(windows),):
+            raise _wrong_count("y", targets, len(windows))
+        known_groups = None if groups is None else np.asarray(groups)
+        if known_groups is not None and known_groups.shape != (len(windows),):
+            raise _wrong_count("groups", known_groups, len(windows))
+        for _ in finite_chunks(windows):  # so that a bad window is found before any work
+            pass
+        return self.fit_windows(Windows.of_array(windows, targets, known_groups))
+
+    def fit_runs(self, cut: Cutter, longest: int, provenance: Provenance | None = None) -> Self:
+        """Choose a window for some runs, and fit on them."""
+        return self.fit_windows(cut(self.choose_window(cut, longest)), provenance)
+
+    def fit_windows(self, windows: Windows, provenance: Provenance | None = None) -> Self:
+        """Fit on windows that are read a few at a time."""
+        self.begin(windows, provenance)
+        with one_thread():
+            self._learn(windows)
+        if provenance is None:
+            self.groups_ = _numbered_groups(windows)
+        else:
+            self.groups_ = provenance.groups
+            if provenance.spectra is not None:
+                self.spectra_ = provenance.spectra
+        sample = windows.evenly_spaced(_CHECKED_FOR_DEAD)
+        saw_dead = not all(_live(chunk).all() for _, chunk in sample.chunks())
+        self.inputs_ = self.inputs_.model_copy(update={"saw_dead": saw_dead})
+        return self
+
+    def begin(self, windows: Windows, provenance: Provenance | None = None) -> None:
+        """Forget any earlier fit, check the parameters, and note what the inputs are."""
+        for fitted in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, fitted)
+        self.check_parameters()
+        facts = {"rate": self.rate, **(provenance.facts if provenance else {})}
+        self.inputs_ = Inputs(width=windows.width, window=windows.length, **facts)
+
+    def note_alignment(self, windows: int, groups: Array) -> None:
+        """The runs that it was aligned on count from now on as training runs."""
+        self.inputs_ = self.inputs_.model_copy(update={"aligned_on": windows})
+        self.groups_ = np.union1d(self.groups_, groups)
+
+    def check_parameters(self) -> None:
+        if self.Checks:
+            self.Checks(**{name: getattr(self, name) for name in self.Checks.model_fields})
+
+    def saved_parameters(self) -> dict[str, Any]:
+        return {key: value for key, value in self.get_params(deep=False).items() if key not in self.transient}
+
+    def check_fitted(self) -> None:
+        check_is_fitted(self, "groups_")
+
+    # Judging
+
+    def chunks(self, X: ArrayLike) -> Iterator[Array]:
+        """Windows to judge, checked and a few at a time."""
+        self.check_fitted()
+        windows = shaped(X)
+        expected = (self.inputs_.width, self.inputs_.window)
+        if windows.shape[1:] != expected:
+            raise InputError(f"X has windows of (channel, time) = {windows.shape[1:]}; the detector expects {expected}")
+        return finite_chunks(windows)
+
+    def verdict(self, X: ArrayLike) -> Verdict:
+        """One answer for all the windows of a recording."""
+        return self.judge(self.evidence(X))
+
+    def evidence(self, X: ArrayLike) -> Arrays:
+        """Sums over windows. Those of a recording's parts add up to its own."""
+        total: Arrays = {}
+        for windows in self.chunks(X):
+            with one_thread():
+                total = added(total, self._all_evidence(windows))
+        return total
+
+    def _all_evidence(self, windows: Array) -> Arrays:
+        return self._evidence(windows) | {"windows": np.array(len(windows)), "live": _live(windows).sum(axis=0)}
+
+    def judge(self, evidence: Arrays) -> Verdict:
+        """The verdict. With a channel that never changes it is unknown, and lists such channels as "dead"."""
+        verdict = {key: _plain(value) for key, value in self.conclude(evidence).items()}
+        verdict.setdefault("windows", int(evidence["windows"]))
+        names = self.inputs_.channels or [f"channel-{number + 1}" for number in range(self.inputs_.width)]
+        dead = [name for name, live in zip(names, evidence["live"], strict=True) if not live]
+        if dead and not self.inputs_.saw_dead:
+            verdict |= {"prediction": UNKNOWN, "dead": dead}
+        return verdict
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
 
 
 def whole_runs(cut: Cutter, longest: int) -> int:
     """The longest window that leaves enough examples."""
     window = min(longest, LONGEST)
-    while window >= 2 * WINDOW and len(cut(window)) < _ENOUGH:
+    while window >= 2 * WINDOW and len(cut(window)) < _ENOUGH_WINDOWS:
         window //= 2
     return window
 
 
-def added(total: Arrays, more: Arrays) -> Arrays:
-    return {name: total.get(name, 0) + value for name, value in more.items()}
+def _wrong_count(name: str, values: Array, examples: int) -> InputError:
+    return InputError(f"{name} has shape {values.shape}; it needs one value for each of {examples} examples")
 
 
-def under(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
-    return {f"{prefix}/{name}": np.asarray(value) for name, value in arrays.items()}
-
-
-def inside(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
-    return {name.removeprefix(f"{prefix}/"): value for name, value in arrays.items() if name.startswith(f"{prefix}/")}
+def _numbered_groups(windows: Windows) -> Array:
+    """Only whole numbers can be a dataset's groups, so no others are remembered."""
+    if windows.groups is None or windows.groups.dtype.kind not in "iu":
+        return np.zeros(0, np.int64)
+    return np.unique(windows.groups.astype(np.int64))
 
 
 def _live(windows: Array) -> Array:
+    """(example, channel): whether the channel changes within the window."""
     return np.asarray((windows[:, :, 1:] != windows[:, :, :1]).any(axis=2))
 
 
-def _shaped(X: ArrayLike) -> Array:
-    try:
-        windows = np.asarray(X)
-    except ValueError:
-        raise InputError("X should be shaped (example, channel, time), but its rows differ in length") from None
-    windows = windows[:, None] if windows.ndim == 2 else windows
-    if windows.ndim != 3 or windows.dtype.kind not in "fiu" or not windows.size or windows.shape[2] < _SHORTEST:
-        raise InputError(
-            f"X should be numbers shaped (example, channel, time), with at least {_SHORTEST} samples in time; "
-            f"it is {windows.dtype}, {windows.shape}"
-        )
-    return windows
-
-
-def _checked(windows: Array) -> Iterator[Array]:
-    step = max(CHUNK // windows[0].size, 1)
-    for first in range(0, len(windows), step):
-        good = np.isfinite(windows[first : first + step]).all(axis=(1, 2))
-        if not good.all():
-            raise InputError(f"example {first + good.argmin()} holds NaN or infinity")
-        yield windows[first : first + step]
+def _plain(value: Any) -> Any:
+    """NumPy's values as Python's, which JSON can hold."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

@@ -1,24 +1,45 @@
 """The class whose Gaussian process is likeliest."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from damageml.data.windows import Windows, folds, standardised
+from damageml.data.folds import folds
+from damageml.data.windows import Windows, standardised
+from damageml.detectors.arrays import Arrays
 from damageml.detectors.autoregression import Whitener, lag_products
-from damageml.detectors.calibration import Calibration
+from damageml.detectors.calibration import AS_GOOD, Calibration
 from damageml.detectors.classifier import Classifier, Validation
 from structsim.arrays import Array
 from structsim.errors import InputError
 
-_SIZE = 256  # values in the stretch of samples whose covariance is learnt, unless that is under the least order
+_STRETCH = 256  # values whose covariance is learnt, unless that is under the least order
 _LEAST_ORDER = 4
-_SIZE_LIMIT = 4096
+_LONGEST_STRETCH = 4096  # values; each class's covariance then takes 134 MB
 _PLENTY = 5  # windows a coefficient, from which estimating them costs a window under 0.1 in log-likelihood
-_VALIDATION_VALUES = 4_000_000
 _STRETCHES_A_VALUE = 6  # in the smallest class; with fewer, the order is lowered
+_ORDER_STEP = 3  # the ratio between the orders that validation tries
+_FOLDS = 4  # of which one validates
+_VALIDATION_VALUES = 4_000_000  # that are scored, which bounds the time of a fit
+_FEWEST_VALIDATED = 100  # windows, however large they are
 _FLOOR = 1e-6  # of each channel's variance; it keeps noise-free data's covariance invertible
 
 # The variance of the white noise that a window may have beyond the training data's, as a share of their mean variance.
 _NOISE_LEVELS = np.array([1e-10, 1e-4, 1e-3, 1e-2, 5e-2, 0.25, 1.0])
+# Noise shows in the spectrum's floor, which a short autoregression of all the classes together finds.
+_NOISE_STRETCH = 24  # values
+_NOISE_SAMPLES = 3  # at least
+
+
+class _ClassProducts(NamedTuple):
+    sums: Array  # (class, size, size): the lag products of each class's windows
+    counts: Array  # of those windows
+
+
+class _OrderTrial(NamedTuple):
+    order: int
+    misfit: float
+    scores: Array
 
 
 class Likelihood(Classifier):
@@ -37,86 +58,101 @@ class Likelihood(Classifier):
         self.order = order
         self.rate = rate
 
-    def _highest_order(self) -> int:
-        width, window = self.inputs_.width, self.inputs_.window
-        order = min(window * 5 // 8, max(_SIZE // width - 1, _LEAST_ORDER)) if self.order is None else self.order
-        if not isinstance(order, int | np.integer) or not 0 < order < window:
-            raise InputError(f"order should be a whole number from 1 to {window - 1}, not {order!r}")
-        if (order + 1) * width > _SIZE_LIMIT:
-            raise InputError(
-                f"{width} channels at order {order} are past the limit of {_SIZE_LIMIT // (order + 1)}; choose fewer"
-            )
-        return int(order)
-
     def classify(self, windows: Windows) -> Validation:
-        order, fewest = self._highest_order(), int(np.bincount(windows.y).min())
+        order = self._highest_order()
+        fewest = int(np.bincount(windows.y).min())
         # A class with less data is estimated worse, and would lose. So until that is negligible, all get the same.
         plenty = _PLENTY * windows.width**2 * (order + 1) * windows.length // (windows.length - order)
-        used = windows.sample(windows.y, (fewest if fewest < plenty else len(windows)) * len(self.classes_))
-        windows, truth = windows[used], windows.y[used]
-        held = folds(truth, windows.groups, 4) == 0
-        sums = np.zeros((2, len(self.classes_), *((order + 1) * windows.width,) * 2))
-        counts = np.zeros(sums.shape[:2], int)
-        for some, chunk in windows.chunks():
-            scaled, part = standardised(chunk), held[some] * len(self.classes_) + truth[some]
-            for number in np.unique(part):
-                if len(own := scaled[(part == number) & scaled.any(axis=(1, 2))]):
-                    sums[divmod(number, len(self.classes_))] += lag_products(own, order)
-                    counts.flat[number] += len(own)
-        rows = np.flatnonzero(held if counts[0].all() else [])
-        rows = rows[windows[rows].sample(truth[rows], max(_VALIDATION_VALUES // (windows.width * windows.length), 100))]
-        trials = [(0.0, order, np.zeros((0, len(self.classes_))))]
+        each = fewest if fewest < plenty else len(windows)
+        used = windows.sample(windows.y, each * len(self.classes_))
+        windows = windows[used]
+
+        is_held_out = folds(windows.y, windows.groups, _FOLDS) == 0
+        training, held_out = self._products(windows, is_held_out, order)
+        rows = np.flatnonzero(is_held_out) if training.counts.all() else np.zeros(0, int)
+        most = max(_VALIDATION_VALUES // windows.values_each, _FEWEST_VALIDATED)
+        rows = rows[windows[rows].sample(windows.y[rows], most)]
+        scores = np.zeros((0, len(self.classes_)))
         if len(rows):
-            trials = self._trials(sums[0], counts[0], order, windows[rows], shorter=fewest < plenty / 2)
-        _, order, scores = next(trial for trial in trials if trial[0] <= min(misfit for misfit, *_ in trials) + 0.5)
-        self._estimate(sums.sum(axis=0), counts.sum(axis=0), order)
+            order, _, scores = self._best_order(training, order, windows[rows], is_scarce=fewest < plenty / 2)
+        self._estimate(_ClassProducts(training.sums + held_out.sums, training.counts + held_out.counts), order)
         return Validation(used[rows], scores)
 
-    def _trials(
-        self, sums: Array, counts: Array, order: int, held_out: Windows, *, shorter: bool
-    ) -> list[tuple[float, int, Array]]:
-        """Each order's misfit and scores. With little data, a lower one may tell the classes apart better."""
-        trials, truth = [], held_out.y
-        while order:
-            self._estimate(sums, counts, order)
-            scores = np.concatenate([self.scores(chunk) for _, chunk in held_out.chunks()])
-            trials.append((Calibration.fit(scores, truth, truth).misfit(scores, truth), order, scores))
-            order = order // 3 if shorter and not self.order and (scores.argmax(axis=1) != truth).any() else 0
-        return trials
-
-    def _estimate(self, sums: Array, counts: Array, order: int) -> None:
+    def _highest_order(self) -> int:
         width = self.inputs_.width
-        stretches = self.inputs_.window + 1 - sums.shape[1] // width  # in each window
+        window = self.inputs_.window
+        order = self.order
+        if order is None:  # 5/8 of a window still leaves it many stretches
+            order = min(window * 5 // 8, max(_STRETCH // width - 1, _LEAST_ORDER))
+        if not isinstance(order, int | np.integer) or not 0 < order < window:
+            raise InputError(f"order should be a whole number from 1 to {window - 1}, not {order!r}")
+        if (order + 1) * width > _LONGEST_STRETCH:
+            limit = _LONGEST_STRETCH // (order + 1)
+            raise InputError(f"{width} channels at order {order} are past the limit of {limit}; choose fewer")
+        return int(order)
+
+    def _products(self, windows: Windows, is_held_out: Array, order: int) -> list[_ClassProducts]:
+        """Of the training windows and of the held-out ones, in one pass. Constant windows do not count."""
+        classes = len(self.classes_)
+        size = (order + 1) * windows.width
+        sides = [_ClassProducts(np.zeros((classes, size, size)), np.zeros(classes, int)) for _ in range(2)]
+        for rows, chunk in windows.chunks():
+            scaled = standardised(chunk)
+            is_live = scaled.any(axis=(1, 2))
+            labels = windows.y[rows]
+            for side, on_side in zip(sides, (~is_held_out[rows], is_held_out[rows]), strict=True):
+                for label in np.unique(labels[on_side & is_live]):
+                    own = scaled[on_side & is_live & (labels == label)]
+                    side.sums[label] += lag_products(own, order)
+                    side.counts[label] += len(own)
+        return sides
+
+    def _best_order(self, training: _ClassProducts, order: int, held_out: Windows, *, is_scarce: bool) -> _OrderTrial:
+        """The highest that fits about as well as any. With little data, a lower one may tell classes apart better."""
+        truth = held_out.y
+        trials = []
+        while order:
+            self._estimate(training, order)
+            scores = np.concatenate([self.scores(chunk) for _, chunk in held_out.chunks()])
+            misfit = Calibration.fit(scores, truth, truth).misfit(scores, truth)
+            trials.append(_OrderTrial(order, misfit, scores))
+            if self.order or not is_scarce or (scores.argmax(axis=1) == truth).all():
+                break
+            order //= _ORDER_STEP
+        allowed = min(trial.misfit for trial in trials) + AS_GOOD
+        return next(trial for trial in trials if trial.misfit <= allowed)
+
+    def _estimate(self, products: _ClassProducts, order: int) -> None:
+        """Set each class's covariance, at this order or as high a one as the smallest class supports."""
+        width = self.inputs_.width
+        window = self.inputs_.window
+        stretches_each = window + 1 - products.sums.shape[1] // width
         if self.order is None:
-            fewest, need = counts.min(), _STRETCHES_A_VALUE * width
-            order = int(np.clip((fewest * self.inputs_.window - need) // (fewest + need), 1, order))
+            fewest = products.counts.min()
+            needed = _STRETCHES_A_VALUE * width
+            supported = (fewest * window - needed) // (fewest + needed)
+            order = int(np.clip(supported, 1, order))
         size = (order + 1) * width
-        covariances = sums[:, :size, :size] / (np.maximum(counts, 1) * stretches)[:, None, None]
+        stretches = np.maximum(products.counts, 1) * stretches_each
+        covariances = products.sums[:, :size, :size] / stretches[:, None, None]
         if width == 1:  # one channel looks the same backwards in time
             covariances = (covariances + covariances[:, ::-1, ::-1]) / 2
-        self.restore_model({"covariances": covariances})
+        self._use(covariances)
 
-    def model_arrays(self) -> dict[str, Array]:
-        return {"covariances": self.covariances_}
-
-    def restore_model(self, arrays: dict[str, Array]) -> None:
-        covariances, width = arrays["covariances"], self.inputs_.width
-        count, size, _ = covariances.shape
-        if count != len(self.classes_) or size % width or size // width > self.inputs_.window:
-            raise InputError("the detector's arrays do not fit its classes and inputs")
+    def _use(self, covariances: Array) -> None:
+        width = self.inputs_.width
         self.covariances_ = covariances
-        # Noise shows in the spectrum's floor, which a short autoregression of all the classes together finds.
-        short = min(size, width * max(24 // width, 3))
+        short = min(covariances.shape[1], width * max(_NOISE_STRETCH // width, _NOISE_SAMPLES))
         pooled = covariances.mean(axis=0)[None, :short, :short]
-        self._levels_ = self._whitener(np.concatenate([_noisier(pooled, level) for level in _NOISE_LEVELS]))
-        self._whiteners_: dict[int, Whitener] = {}
+        self._noise_finder_ = self._whitener(np.concatenate([_noisier(pooled, level) for level in _NOISE_LEVELS]))
+        self._whiteners_: dict[int, Whitener] = {}  # by level of noise, each made when first needed
 
     def _whitener(self, covariances: Array) -> Whitener:
         return Whitener(covariances, self.inputs_.width, self.inputs_.window)
 
     def scores(self, windows: Array) -> Array:
         scaled = standardised(windows, np.float32)
-        levels = self._levels_.log_likelihood(scaled).argmax(axis=1)
+        levels = self._noise_finder_.log_likelihood(scaled).argmax(axis=1)
         scores = np.empty((len(scaled), len(self.classes_)))
         for level in np.unique(levels).tolist():
             if level not in self._whiteners_:
@@ -124,6 +160,16 @@ class Likelihood(Classifier):
             scores[levels == level] = self._whiteners_[level].log_likelihood(scaled[levels == level])
         scores[~scaled.any(axis=(1, 2))] = 0.0  # a constant window favours no class
         return scores
+
+    def model_arrays(self) -> Arrays:
+        return {"covariances": self.covariances_}
+
+    def restore_model(self, arrays: Arrays) -> None:
+        count, size, _ = arrays["covariances"].shape
+        samples, left_over = divmod(size, self.inputs_.width)
+        if count != len(self.classes_) or left_over or samples > self.inputs_.window:
+            raise InputError("the detector's arrays do not fit its classes and inputs")
+        self._use(arrays["covariances"])
 
 
 def _noisier(covariances: Array, level: float) -> Array:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from damageml.data.inputs import Inputs
 from damageml.detectors import registry
-from damageml.detectors.base import Detector, Inputs
+from damageml.detectors.base import Detector
 from damageml.persistence.folder import ARRAYS, DETECTOR_FILES, SETTINGS, arrays_file, replace_files
 from structsim.errors import InputError, within
 from structsim.output.files import check_output

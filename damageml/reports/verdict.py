@@ -1,145 +1,153 @@
 """The page that explains verdicts."""
 
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from damageml.data.streams import recordings
-from damageml.detectors.base import UNKNOWN, Detector
+from damageml.data.inputs import Inputs
+from damageml.data.sources import opened_source
+from damageml.data.streams import streams_for
+from damageml.detectors.base import Detector
 from damageml.detectors.open_set import BAND
-from damageml.formatting import between, changes, clock, percent
-from damageml.tasks.figures import loss_grid
+from damageml.formatting import Stretch, clock, is_judged, percent, stretches, verdict_cell
+from damageml.tasks.base import Verdict
 from structsim.arrays import Array
 from structsim.output.charts import colour, literal, mean_spectrum, spectra_figure, subplot_grid
 from structsim.output.page import Page
 from structsim.readers.measured.reading import Options
 
-_EXPLAINED, _PANELS, _BANDS = 6, 6, 20
+# How much a page shows, so that it stays quick to make and to read.
+_LISTED_VERDICTS = 500
+_EXPLAINED_VERDICTS = 6
+_LISTED_STRETCHES = 100
+_TIMELINE_ROWS = 20
+_DRAWN_CHANNELS = 6
+_SHADED_BANDS = 3
+_BANDS = 20  # that a spectrum is divided into
 
 
-def verdict_report(detector: Detector, results: Sequence[dict[str, Any]], options: Options) -> Page:
+class TellingBand(NamedTuple):
+    """A band of one channel in which a recording is more like one scenario than another."""
+
+    channel: int
+    low: float  # Hz
+    high: float  # Hz
+    share: float  # of all that favours that scenario
+
+
+def verdict_report(detector: Detector, results: Sequence[Verdict], options: Options) -> Page:
     """`results` are those of `predict`, each with its "file"."""
-    page, inputs = Page("Verdicts"), detector.inputs_
+    page = Page("Verdicts")
+    inputs = detector.inputs_
+    at_rate = f" at {inputs.rate:g} Hz" if inputs.rate else ""
     page.table(
         [
             ("Detector", detector.name),
-            ("Window", f"{inputs.window} samples" + (f" at {inputs.rate:g} Hz" if inputs.rate else "")),
+            ("Window", f"{inputs.window} samples{at_rate}"),
             ("Channels", ", ".join(inputs.channels or ())),
         ]
     )
-    rows = (
-        (r["file"], r["run"], r["prediction"] if "agreement" in r else f"({r['status']})", percent(r.get("agreement")))
-        for r in results
-    )
-    page.table(islice(rows, 500), ("file", "run", "verdict", "windows that agree"))
-    judged = [result for result in results if "agreement" in result]
-    if len(judged) > _EXPLAINED:
-        page.text(f"The first {_EXPLAINED} of the {len(judged)} verdicts are explained.")
-    for result in judged[:_EXPLAINED]:
-        page.heading(f"{Path(result['file']).name}, run {result['run']}: {result['prediction']}")
-        _reasons(page, detector, result)
-        if "timeline" in result:
-            page.figure(_timeline(result["timeline"]), "The verdict through the recording.")
-            page.table(
-                ((clock(a), clock(b), said) for a, b, said in changes(result["timeline"])[:100]),
-                ("from", "to", "verdict"),
-            )
-        _spectra(page, detector, result, options)
+    rows = [
+        (result["file"], result["run"], verdict_cell(result), percent(result.get("agreement")))
+        for result in results[:_LISTED_VERDICTS]
+    ]
+    page.table(rows, ("file", "run", "verdict", "windows that agree"))
+    judged = list(filter(is_judged, results))
+    if len(judged) > _EXPLAINED_VERDICTS:
+        page.text(f"The first {_EXPLAINED_VERDICTS} of the {len(judged)} verdicts are explained.")
+    for result in judged[:_EXPLAINED_VERDICTS]:
+        _explain(page, detector, result, options)
     return page
 
 
-def _reasons(page: Page, detector: Any, result: dict[str, Any]) -> None:
-    agree = f"{percent(result['agreement'])} of its {result['windows']:,} windows"
+def _explain(page: Page, detector: Detector, result: Verdict, options: Options) -> None:
+    page.heading(f"{Path(result['file']).name}, run {result['run']}: {result['prediction']}")
     if "dead" in result:
         page.text(
             f"{', '.join(result['dead'])} never changes. Check the sensor; until then nothing below can be trusted."
         )
-    elif result["prediction"] == UNKNOWN:
-        page.text(
-            f"It is unlike the training data: its strangeness is {result['strangeness']:.1f}, where up to 1 is usual. "
-            "The state may be new, the model may differ from the structure, or a sensor may be faulty or swapped. "
-            "The figures below hold only if none of these is so."
-        )
-    if "probabilities" in result:
-        if result["prediction"] != UNKNOWN:
-            page.text(
-                f"{agree} point to {result['nearest']}. It is like the training data: its strangeness is "
-                f"{result['strangeness']:.2f}, and past 1 the verdict would be unknown."
-            )
-        ranked = sorted(result["probabilities"].items(), key=lambda item: -item[1])
-        page.table(((name, percent(chance)) for name, chance in ranked[:12]), ("scenario", "probability"))
-        return
-    page.text(
-        f"Its score is {result['score']:.2f} times the level that raises an alarm, and {agree} agree. "
-        f"About {100 * detector.false_alarms:g}% of healthy windows pass that level."
-    )
-    if "loss" in result:
-        losses = {name: own["loss"] for name, own in result["loss"].items()}
-        figure, (ax,) = subplot_grid(1, 1, height=3.2, width=6)
-        loss_grid(ax, losses, max(*losses.values(), 0.1))
-        page.figure(figure, "The loss of stiffness that was found at each location, in percent.")
-        worst = sorted(losses, key=losses.__getitem__, reverse=True)[:5]
-        rows = ((name, percent(losses[name]), between(result["loss"][name]["interval"])) for name in worst)
-        page.table(rows, ("location", "loss", "95% interval"))
+    detector.task.explain(page, detector, result)
+    if "timeline" in result:
+        joined = stretches(result["timeline"])
+        page.figure(_timeline_figure(joined), "The verdict through the recording.")
+        rows = ((clock(start), clock(end), said) for start, end, said in joined[:_LISTED_STRETCHES])
+        page.table(rows, ("from", "to", "verdict"))
+    _compare_spectra(page, detector, result, options)
 
 
-def _timeline(timeline: list[dict[str, Any]]) -> Figure:
-    stretches = changes(timeline)
-    names = list(dict.fromkeys(said for *_, said in stretches))[:20]
-    unit, size = next(
-        pair for pair in (("hours", 3600), ("minutes", 60), ("s", 1)) if stretches[-1][1] > 3 * pair[1] or pair[1] == 1
-    )
-    figure, (ax,) = subplot_grid(1, 1, height=0.6 + 0.3 * len(names))
-    for place, name in enumerate(names):
-        bars = [(a / size, (b - a) / size) for a, b, said in stretches if said == name]
-        ax.broken_barh(bars, (place - 0.4, 0.8), color=colour(place))
-    ax.set_yticks(range(len(names)), map(literal, names))
-    ax.set(xlabel=f"time, {unit}", xlim=(0, stretches[-1][1] / size))
+def _timeline_figure(joined: list[Stretch]) -> Figure:
+    predictions = list(dict.fromkeys(stretch.prediction for stretch in joined))[:_TIMELINE_ROWS]
+    duration = joined[-1].end
+    unit, seconds = _time_unit(duration)
+    figure, (ax,) = subplot_grid(1, 1, height=0.6 + 0.3 * len(predictions))
+    for row, prediction in enumerate(predictions):
+        bars = [(start / seconds, (end - start) / seconds) for start, end, said in joined if said == prediction]
+        ax.broken_barh(bars, (row - 0.4, 0.8), color=colour(row))
+    ax.set_yticks(range(len(predictions)), map(literal, predictions))
+    ax.set(xlabel=f"time, {unit}", xlim=(0, duration / seconds))
     return figure
 
 
-def _spectra(page: Page, detector: Detector, result: dict[str, Any], options: Options) -> None:
+def _time_unit(duration: float) -> tuple[str, int]:
+    """The largest of which the axis holds over three, and its seconds."""
+    for unit, seconds in (("hours", 3600), ("minutes", 60)):
+        if duration > 3 * seconds:
+            return unit, seconds
+    return "s", 1
+
+
+def _compare_spectra(page: Page, detector: Detector, result: Verdict, options: Options) -> None:
     inputs = detector.inputs_
     if not (inputs.spectra and inputs.rate and inputs.channels):
         return
-    every = recordings(detector, result["file"], options)
-    signal = next(next(one for one in every if one.run == result["run"]).blocks)
-    chances = result.get("probabilities", {})
-    shown = sorted(inputs.spectra, key=lambda name: -chances.get(name, 0))[: 2 if chances else 1]
-    spectra = {name: detector.spectra_[inputs.spectra.index(name)].astype(float) for name in shown}
+    channels = list(inputs.channels)
+    signal = _first_block(inputs, result, options)
     own = mean_spectrum([signal], inputs.rate, min(signal.shape[1], 2 * detector.spectra_.shape[2]))
-    scaled = {f"training: {name}": one * own.mean() / one.mean() for name, one in spectra.items()}
-    channels, telling = list(inputs.channels), []
-    if len(shown) == 2 and own.shape == detector.spectra_.shape[1:] and own.any():
-        telling = _telling(own, *scaled.values())
-        page.text(f"Its spectra favour {shown[0]} over {shown[1]} most in these bands, which are shaded below.")
-        bands = (
-            (channels[k], f"{low * inputs.rate:.3g} to {high * inputs.rate:.3g}", percent(share))
-            for k, low, high, share in telling
-        )
-        page.table(bands, ("channel", "Hz", "share of all in favour"))
-    order = list(dict.fromkeys([*(k for k, *_ in telling), *range(len(channels))]))[:_PANELS]
-    lines = {name: one[order] for name, one in {"this recording": own, **scaled}.items()}
-    figure = spectra_figure(lines, [channels[k] for k in order], inputs.rate, inputs.units or "")
+    scenarios = detector.task.scenarios_to_compare(result, inputs.spectra)
+    trained = {}
+    for name in scenarios:
+        spectrum = detector.spectra_[inputs.spectra.index(name)].astype(float)
+        trained[f"training: {name}"] = spectrum * own.mean() / spectrum.mean()
+
+    bands = []
+    if len(scenarios) == 2 and own.shape == detector.spectra_.shape[1:] and own.any():
+        favoured, rival = trained.values()
+        bands = _telling_bands(own, favoured, rival, inputs.rate)
+        page.text(f"Its spectra favour {scenarios[0]} over {scenarios[1]} most in these bands, which are shaded below.")
+        rows = ((channels[band.channel], f"{band.low:.3g} to {band.high:.3g}", percent(band.share)) for band in bands)
+        page.table(rows, ("channel", "Hz", "share of all in favour"))
+
+    drawn = list(dict.fromkeys([*(band.channel for band in bands), *range(len(channels))]))[:_DRAWN_CHANNELS]
+    lines = {name: spectrum[drawn] for name, spectrum in {"this recording": own, **trained}.items()}
+    figure = spectra_figure(lines, [channels[channel] for channel in drawn], inputs.rate, inputs.units or "")
     for ax in figure.axes:
         ax.set_xlim(0, BAND * inputs.rate)
-    for k, low, high, _ in telling:
-        figure.axes[order.index(k)].axvspan(low * inputs.rate, high * inputs.rate, color="gold", alpha=0.3, linewidth=0)
+    for band in bands:
+        figure.axes[drawn.index(band.channel)].axvspan(band.low, band.high, color="gold", alpha=0.3, linewidth=0)
     page.figure(figure, "The start of the recording beside the training data, which is scaled to its level.")
 
 
-def _telling(own: Array, first: Array, second: Array) -> list[tuple[int, float, float, float]]:
-    """The channels and bands, in cycles a sample, where Whittle's likelihood most prefers the first spectrum."""
+def _first_block(inputs: Inputs, result: Verdict, options: Options) -> Array:
+    with opened_source(result["file"], options) as source:
+        stream = next(stream for stream in streams_for(inputs, source) if stream.run == result["run"])
+        return next(stream.blocks)
+
+
+def _telling_bands(own: Array, favoured: Array, rival: Array, rate: float) -> list[TellingBand]:
+    """Where Whittle's likelihood most prefers one spectrum. All three are (channel, frequency)."""
     floor = 1e-3 * own.mean() + np.quantile(own, 0.25)  # so that sensor noise does not decide
-    own, first, second = (one[:, : int(2 * BAND * own.shape[1])] + floor for one in (own, first, second))
-    edges = np.unique(np.linspace(0, own.shape[1], _BANDS + 1).astype(int))
-    gains = np.add.reduceat(np.log(second / first) + own / second - own / first, edges[:-1], axis=1).clip(0)
-    best = zip(*np.unravel_index(np.argsort(-gains, axis=None)[:3], gains.shape), strict=True)
-    cycles = (edges + 0.5) * BAND / own.shape[1]
+    lines = int(2 * BAND * own.shape[1])
+    own, favoured, rival = (spectrum[:, :lines] + floor for spectrum in (own, favoured, rival))
+    log_ratio = np.log(rival / favoured) + own / rival - own / favoured
+    edges = np.unique(np.linspace(0, lines, _BANDS + 1).astype(int))
+    gains = np.add.reduceat(log_ratio, edges[:-1], axis=1).clip(0)
+    hertz = (edges + 0.5) * BAND / lines * rate
+    best = np.unravel_index(np.argsort(-gains, axis=None)[:_SHADED_BANDS], gains.shape)
     return [
-        (int(k), cycles[band], cycles[band + 1], gains[k, band] / gains.sum()) for k, band in best if gains[k, band]
+        TellingBand(int(channel), hertz[band], hertz[band + 1], gains[channel, band] / gains.sum())
+        for channel, band in zip(*best, strict=True)
+        if gains[channel, band]
     ]

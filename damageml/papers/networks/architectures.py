@@ -1,5 +1,6 @@
 """The papers' networks. Each takes (batch, channel, time) of any length, and gives a score for each class."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,13 +8,24 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from damageml.papers.networks.conformer import Block, sinusoids
+from damageml.papers.networks.conformer import ConformerBlock, sinusoids
 
-_TOKENS = 32  # that the sequence models see by default, for windows up to 16 times as long
-_BANDS = 256
+# By default, the sequence models see a fixed number of tokens, since their time grows with it. A longer window has a
+# longer stride, up to a limit past which detail would be lost, and only then more tokens.
+_TOKENS = 32
+_USUAL_STRIDE = 16
+_MOST_TOKENS = 256
+
+FEATURES = 16  # that the stacking paper's CNN hands to its learners
+_BANDS = 256  # of its spectrum, at most
+_BAND_GROWTH = 16  # the widest band over the narrowest
+_TOP_FREQUENCY = 0.42  # cycles a sample; past it, an anti-alias filter has cut in
+_SINE_TAPERS = 3
 
 
 class Shape(NamedTuple):
+    """What decides a network's sizes."""
+
     channels: int
     window: int
     classes: int
@@ -22,10 +34,14 @@ class Shape(NamedTuple):
     @property
     def stride(self) -> int:
         """Samples a token."""
-        return 1 if self.paper else max(min(self.window // _TOKENS, 16), self.window // (8 * _TOKENS), 1)
+        if self.paper:
+            return 1
+        return max(min(self.window // _TOKENS, _USUAL_STRIDE), self.window // _MOST_TOKENS, 1)
 
 
 class _Mean(nn.Module):
+    """The mean along one axis."""
+
     def __init__(self, axis: int) -> None:
         super().__init__()
         self.axis = axis
@@ -35,21 +51,29 @@ class _Mean(nn.Module):
 
 
 class _Swap(nn.Module):
+    """From (batch, channel, time) to (batch, time, channel)."""
+
     def forward(self, x: Tensor) -> Tensor:
         return x.mT.contiguous()
 
 
 class _Positions(nn.Module):
+    """Adds each token's position to it."""
+
     def forward(self, x: Tensor) -> Tensor:
         return x + sinusoids(torch.arange(x.shape[1], device=x.device, dtype=x.dtype), x.shape[2])
 
 
 class _Recurrent(nn.LSTM):
+    """An LSTM that gives its outputs alone, and so fits in a Sequential."""
+
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override, unused-ignore]
         return super().forward(x)[0]
 
 
 class _Heads(nn.ModuleList):
+    """Branches that read the same input, with their features side by side."""
+
     def forward(self, x: Tensor) -> Tensor:
         return torch.cat([head(x) for head in self], dim=1)
 
@@ -82,36 +106,44 @@ def multihead_cnn(shape: Shape) -> nn.Module:
 
 
 def lstm(shape: Shape) -> nn.Module:
-    width, inputs = (128, shape.channels) if shape.paper else (32, 32)
-    memory = _Recurrent(inputs, width, 2, batch_first=True, bidirectional=True)
-    return nn.Sequential(
-        _Swap() if shape.paper else _tokens(shape, inputs), memory, _Mean(1), nn.Linear(2 * width, shape.classes)
-    )
+    width = 128 if shape.paper else 32
+    inputs = shape.channels if shape.paper else 32
+    memory = _Recurrent(inputs, width, num_layers=2, batch_first=True, bidirectional=True)
+    front = _Swap() if shape.paper else _tokens(shape, inputs)
+    return nn.Sequential(front, memory, _Mean(1), nn.Linear(2 * width, shape.classes))
 
 
 def cnn_lstm(shape: Shape) -> nn.Module:
-    width, filters = (256, 64) if shape.paper else (48, 32)
+    width = 256 if shape.paper else 48
+    filters = 64 if shape.paper else 32
     front = _convolution(shape.channels, filters, max(15, 2 * shape.stride + 1), shape.stride)
-    return nn.Sequential(
-        front, _Swap(), _Recurrent(filters, width, 2, batch_first=True), _Mean(1), nn.Linear(width, shape.classes)
-    )
+    memory = _Recurrent(filters, width, num_layers=2, batch_first=True)
+    return nn.Sequential(front, _Swap(), memory, _Mean(1), nn.Linear(width, shape.classes))
 
 
 def transformer(shape: Shape) -> nn.Module:
-    width, heads, depth, dropout = (512, 8, 4, 0.1) if shape.paper else (32, 2, 2, 0.0)
-    layers = (
+    width = 512 if shape.paper else 32
+    heads = 8 if shape.paper else 2
+    depth = 4 if shape.paper else 2
+    dropout = 0.1 if shape.paper else 0.0
+    front = _tokens(shape, width)
+    layers = [
         nn.TransformerEncoderLayer(width, heads, 4 * width, dropout, batch_first=True, norm_first=True)
         for _ in range(depth)
-    )
-    return nn.Sequential(
-        _tokens(shape, width), _Positions(), *layers, nn.LayerNorm(width), _Mean(1), nn.Linear(width, shape.classes)
-    )
+    ]
+    return nn.Sequential(front, _Positions(), *layers, nn.LayerNorm(width), _Mean(1), nn.Linear(width, shape.classes))
 
 
 def conformer(shape: Shape) -> nn.Module:
-    width, depth, sizes = (64, 4, (4, 15, 0.1, 0.4)) if shape.paper else (32, 2, (2, 7, 0.0, 0.0))
-    blocks = (Block(width, 2, *sizes) for _ in range(depth))
-    return nn.Sequential(_tokens(shape, width), *blocks, _Mean(1), nn.Linear(width, shape.classes))
+    width = 64 if shape.paper else 32
+    front = _tokens(shape, width)
+    if shape.paper:
+        blocks = [
+            ConformerBlock(width, heads=2, expansion=4, kernel=15, dropout=0.1, attention_dropout=0.4) for _ in range(4)
+        ]
+    else:
+        blocks = [ConformerBlock(width, heads=2, expansion=2, kernel=7) for _ in range(2)]
+    return nn.Sequential(front, *blocks, _Mean(1), nn.Linear(width, shape.classes))
 
 
 class _Spectrum(nn.Module):
@@ -125,42 +157,58 @@ class _Spectrum(nn.Module):
 
     def __init__(self, window: int) -> None:
         super().__init__()
-        top = max(int(0.42 * window), 3)  # past it, an anti-alias filter has cut in
-        edges = np.unique((np.geomspace(1, 16, min(_BANDS, top) + 1) - 1) / 15 * (top - 1) // 1).astype(int) + 1
+        top = max(int(_TOP_FREQUENCY * window), 3)
+        shares = (np.geomspace(1, _BAND_GROWTH, min(_BANDS, top) + 1) - 1) / (_BAND_GROWTH - 1)
+        edges = np.unique(np.floor(shares * (top - 1))).astype(int) + 1
         self.register_buffer("edges", torch.from_numpy(edges), persistent=False)
-        sines = torch.sin(torch.pi * torch.arange(1, 4)[:, None] * torch.arange(1, window + 1) / (window + 1))
+        half_waves = torch.arange(1, _SINE_TAPERS + 1)[:, None]
+        sines = torch.sin(torch.pi * half_waves * torch.arange(1, window + 1) / (window + 1))
         self.register_buffer("tapers", torch.cat([torch.ones(1, window), sines]), persistent=False)
         self.bands = len(edges) - 1
 
     def forward(self, x: Tensor) -> Tensor:
         waves = torch.fft.rfft(x * self.tapers)[..., : int(self.edges[-1])]
-        each = waves.real.square() + waves.imag.square()
-        power = torch.stack([each[:, 0], each[:, 1:].sum(dim=1)], dim=1)
-        above = (
-            nn.functional.pad(power, (0, 1)).flip(-1).cumsum(dim=-1).flip(-1)
-        )  # from the weak end, to keep its digits
-        logs = ((above[..., self.edges[:-1]] - above[..., self.edges[1:]]).clamp(min=1e-6) / self.edges.diff()).log()
+        by_taper = waves.real.square() + waves.imag.square()
+        power = torch.stack([by_taper[:, 0], by_taper[:, 1:].sum(dim=1)], dim=1)
+        # The power above each line is summed from the weak end, to keep its digits.
+        above = nn.functional.pad(power, (0, 1)).flip(-1).cumsum(dim=-1).flip(-1)
+        in_bands = (above[..., self.edges[:-1]] - above[..., self.edges[1:]]).clamp(min=1e-6)
+        logs = (in_bands / self.edges.diff()).log()
         return (logs - logs.mean(dim=-1, keepdim=True)).flatten(1)
-
-
-FEATURES = 16
 
 
 def channel_cnn(shape: Shape) -> nn.Sequential:
     """The stacking paper's CNN for one channel. All but its last layer give the FEATURES."""
-    if shape.paper:
-        layers = [_convolution(1, 16, 63, 2), *(_convolution(a, b, 15, 2) for a, b in ((16, 32), (32, 64), (64, 64)))]
-        body, size = nn.Sequential(*layers, _Mean(2)), 64
-    else:
-        spectrum = _Spectrum(shape.window)
-        layers = [
-            nn.BatchNorm1d(2 * spectrum.bands),
-            nn.Unflatten(1, (2, -1)),
-            nn.Conv1d(2, 8, 5, 2, padding=2),
-            nn.GELU(),
-        ]
-        body, size = nn.Sequential(spectrum, *layers, nn.Flatten(), nn.Dropout(0.3)), 8 * -(-spectrum.bands // 2)
+    body, size = _waveform_body() if shape.paper else _spectrum_body(shape.window)
     return nn.Sequential(body, nn.Linear(size, FEATURES), nn.BatchNorm1d(FEATURES), nn.Linear(FEATURES, shape.classes))
+
+
+def _waveform_body() -> tuple[nn.Module, int]:
+    """The layers, and the size of their output."""
+    body = nn.Sequential(
+        _convolution(1, 16, kernel=63, stride=2),
+        _convolution(16, 32, kernel=15, stride=2),
+        _convolution(32, 64, kernel=15, stride=2),
+        _convolution(64, 64, kernel=15, stride=2),
+        _Mean(2),
+    )
+    return body, 64
+
+
+def _spectrum_body(window: int) -> tuple[nn.Module, int]:
+    """The layers, and the size of their output."""
+    spectrum = _Spectrum(window)
+    filters = 8
+    body = nn.Sequential(
+        spectrum,
+        nn.BatchNorm1d(2 * spectrum.bands),
+        nn.Unflatten(1, (2, -1)),
+        nn.Conv1d(2, filters, kernel_size=5, stride=2, padding=2),
+        nn.GELU(),
+        nn.Flatten(),
+        nn.Dropout(0.3),
+    )
+    return body, filters * math.ceil(spectrum.bands / 2)
 
 
 ARCHITECTURES: dict[str, Callable[[Shape], nn.Module]] = {

@@ -1,5 +1,6 @@
 """Shuffled batches of windows, from memory or from disk."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,7 +11,7 @@ from damageml.data.windows import Windows, standardised
 from structsim.arrays import Array
 
 BUFFER = 1 << 26  # values held at a time: 256 MB
-_STRETCH = 1 << 18  # values that are read together
+_STRETCH = 1 << 18  # values that are read together: longer stretches read faster, and shorter ones mix better
 
 
 def prepared(windows: Array) -> Tensor:
@@ -22,11 +23,13 @@ class Batches:
     """What does not fit the buffer is read afresh each epoch, in shuffled stretches that are then mixed."""
 
     def __init__(self, windows: Windows, size: int, *, augment: bool) -> None:
-        self._windows, self._size, self._augment = windows, size, augment
-        values = windows.width * windows.length
-        self._stretch, self._loads = max(_STRETCH // values, 1), -(-len(windows) * values // BUFFER)
-        self._units = windows.units(windows.y, finest=True) * (windows.y.max() + 1) + windows.y
-        self._held = self._read(np.arange(len(windows))) if self._loads == 1 else None
+        self._windows = windows
+        self._size = size
+        self._augment = augment
+        self._stretch = max(_STRETCH // windows.values_each, 1)  # windows
+        self._fillings = math.ceil(len(windows) * windows.values_each / BUFFER)  # of the buffer, in an epoch
+        self._run_and_class = windows.units(windows.y, finest=True) * (windows.y.max() + 1) + windows.y
+        self._held = self._read(np.arange(len(windows))) if self._fillings == 1 else None
 
     def _read(self, rows: Array) -> Tensor:
         held = torch.empty(len(rows), self._windows.width, self._windows.length)
@@ -35,17 +38,22 @@ class Batches:
         return held
 
     def epoch(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        """Every window once, in batches with their labels."""
         stretch = np.arange(len(self._windows)) // self._stretch
-        load = (rng.permutation(stretch[-1] + 1) % self._loads)[stretch]
-        for rows in (np.flatnonzero(load == number) for number in np.unique(load)):
-            held = self._read(rows) if self._held is None else self._held
-            labels, partners = torch.from_numpy(self._windows.y[rows]), _partners(self._units[rows], rng)
-            for batch in np.array_split(rng.permutation(len(rows)), max(round(len(rows) / self._size), 1)):
-                x = held[batch]
-                yield (
-                    _mixed(x, held[partners[batch]], partners[batch] != batch, rng) if self._augment else x,
-                    labels[batch],
-                )
+        filling = (rng.permutation(stretch[-1] + 1) % self._fillings)[stretch]
+        for number in np.unique(filling):
+            yield from self._batches(np.flatnonzero(filling == number), rng)
+
+    def _batches(self, rows: Array, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        held = self._read(rows) if self._held is None else self._held
+        labels = torch.from_numpy(self._windows.y[rows])
+        partners = _partners(self._run_and_class[rows], rng)
+        count = max(round(len(rows) / self._size), 1)
+        for batch in np.array_split(rng.permutation(len(rows)), count):
+            x = held[batch]
+            if self._augment:
+                x = _mixed(x, held[partners[batch]], partners[batch] != batch, rng)
+            yield x, labels[batch]
 
 
 def _partners(units: Array, rng: np.random.Generator) -> Array:
@@ -57,7 +65,9 @@ def _partners(units: Array, rng: np.random.Generator) -> Array:
 
 def _mixed(x: Tensor, other: Tensor, distinct: Array, rng: np.random.Generator) -> Tensor:
     """A linear structure's response to the sum of two loads is the sum of its responses, so a blend is a new window."""
-    angles = np.where(distinct, rng.uniform(0, 2 * np.pi, len(x)), np.pi * rng.integers(0, 2, len(x)))
+    any_angle = rng.uniform(0, 2 * np.pi, len(x))
+    sign_only = np.pi * rng.integers(0, 2, len(x))  # for a window that is its own partner
+    angles = np.where(distinct, any_angle, sign_only)
     turn = torch.from_numpy(angles).float()[:, None, None]
     blend = turn.cos() * x + turn.sin() * other
     return blend / blend.square().mean(dim=(1, 2), keepdim=True).sqrt().clamp(min=1e-12)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from damageml.data.examples import Examples, examples_of
 from damageml.data.runs import runs_of
-from damageml.detectors.base import WINDOW
+from damageml.data.windows import WINDOW
 from structsim.dataset.reader import open_dataset
 
 
@@ -21,26 +21,31 @@ class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
     """
 
     def __init__(self, data: str | os.PathLike[str], window: int = WINDOW, *, runs: Any = None, **options: Any) -> None:
-        self._arguments = Path(getattr(data, "path", data)).absolute(), window, options
-        self._opened: tuple[int, Examples] | None = None
+        self._path = Path(getattr(data, "path", data)).absolute()
+        self._window = window
+        self._options = options
+        self._opened: Examples | None = None
+        self._opened_by = 0  # a process id
         examples = self._examples()
         self._runs, self._numbers = examples.index(examples.chosen(runs))
-        names = list(dict.fromkeys(examples.data.scenario))
-        self.classes, self.channels, self.rate = sorted(names), list(examples.channels), examples.data.rate
-        self.labels = np.searchsorted(self.classes, examples.data.scenario[self._runs].astype(str))
-        self.groups = examples.data.group[self._runs]
+        scenarios = examples.runs.scenario
+        self.classes = sorted(set(scenarios))
+        self.channels = list(examples.channels)
+        self.rate = examples.runs.rate
+        self.labels = np.searchsorted(self.classes, scenarios[self._runs].astype(str))
+        self.groups = examples.runs.group[self._runs]
 
     def _examples(self) -> Examples:
         """Each process opens the file for itself."""
-        if self._opened is None or self._opened[0] != os.getpid():
-            path, window, options = self._arguments
-            self._opened = os.getpid(), examples_of(runs_of(open_dataset(path)), window, **options)
-        return self._opened[1]
+        if self._opened is None or self._opened_by != os.getpid():
+            self._opened = examples_of(runs_of(open_dataset(self._path)), self._window, **self._options)
+            self._opened_by = os.getpid()
+        return self._opened
 
     def close(self) -> None:
         """Let go of the file, until the next item is asked for."""
         if self._opened:
-            self._opened[1].data.dataset.close()
+            self._opened.runs.dataset.close()
         self._opened = None
 
     def __getstate__(self) -> dict[str, Any]:

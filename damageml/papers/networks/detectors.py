@@ -1,7 +1,6 @@
 """The Conformer paper's detectors, and the user's own network."""
 
 import copy
-import inspect
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -10,8 +9,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from damageml.data.windows import Windows, folds
-from damageml.detectors.base import Arrays, inside, under
+from damageml.data.folds import folds
+from damageml.data.windows import Windows
+from damageml.detectors.arrays import Arrays, inside, under
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.papers.networks import training
 from damageml.papers.networks.architectures import ARCHITECTURES, Shape
@@ -23,9 +23,11 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "default": {"epochs": 20, "batch_size": 64, "learning_rate": 5e-3, "one_cycle": True, "augment": True},
     "paper": {"epochs": 300, "batch_size": 32, "learning_rate": 1e-4, "one_cycle": False, "augment": False},
 }
+_FOLDS = 5  # of which one validates
+_NoiseShare = Annotated[NonNegative, Field(le=4)]  # of a window's RMS
 
 
-class Preset(Settings):
+class NetworkParameters(Settings):
     preset: Literal["default", "paper"]
 
 
@@ -39,7 +41,7 @@ class Network(Classifier):
     """
 
     transient: ClassVar[tuple[str, ...]] = ("device", "checkpoint", "progress", "module")
-    Checks: ClassVar[type[Settings]] = Preset
+    Checks: ClassVar[type[Settings]] = NetworkParameters
     architecture: ClassVar[str]
     history_: Array  # (epoch, 2): the training and the validation loss
 
@@ -56,9 +58,20 @@ class Network(Classifier):
         progress: bool = False,
         rate: float | None = None,
     ) -> None:
-        self.preset, self.seed, self.rate = preset, seed, rate
-        self.epochs, self.batch_size, self.learning_rate, self.augment = epochs, batch_size, learning_rate, augment
-        self.device, self.checkpoint, self.progress = device, checkpoint, progress
+        self.preset = preset
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.augment = augment
+        self.seed = seed
+        self.device = device
+        self.checkpoint = checkpoint
+        self.progress = progress
+        self.rate = rate
+
+    @property
+    def learning_curve(self) -> Array:
+        return self.history_
 
     @property
     def _shape(self) -> Shape:
@@ -69,15 +82,20 @@ class Network(Classifier):
         return ARCHITECTURES[self.architecture](self._shape)
 
     def _trainee(self) -> tuple[nn.Module, training.Objective]:
+        """Make `network_`. Return what is trained, which holds it, and the loss."""
         self.network_ = self._network()
         return self.network_, training.cross_entropy
 
+    def _schedule(self) -> training.Schedule:
+        given = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate", "augment")}
+        settings = _PRESETS[self.preset] | {name: value for name, value in given.items() if value is not None}
+        return training.Schedule(**settings, seed=self.seed)
+
     def classify(self, windows: Windows) -> Validation:
-        given = {name: value for name in _PRESETS["default"] if (value := getattr(self, name, None)) is not None}
-        schedule = training.Schedule(**_PRESETS[self.preset] | given, seed=self.seed)
+        schedule = self._schedule()
         with training.seeded(self.seed):
             model, objective = self._trainee()
-        held = folds(windows.y, windows.groups, 5, self.seed) == 0
+        held = folds(windows.y, windows.groups, _FOLDS, self.seed) == 0
         self.history_ = training.train(
             model.to(training.device_named(self.device)),
             windows[~held],
@@ -85,7 +103,7 @@ class Network(Classifier):
             schedule,
             objective=objective,
             checkpoint=Path(self.checkpoint) if self.checkpoint else None,
-            label=repr({key: value for key, value in self.get_params(deep=False).items() if key not in self.transient}),
+            label=repr(self.saved_parameters()),
             progress=self.progress,
         )
         scores = training.all_outputs(self.network_, windows[held]) if held.any() else np.zeros((0, len(self.classes_)))
@@ -99,45 +117,49 @@ class Network(Classifier):
 
     def restore_model(self, arrays: Arrays) -> None:
         with training.seeded(0):
-            self.network_, self.history_ = self._network(), arrays["history"]
+            self.network_ = self._network()
+        self.history_ = arrays["history"]
         training.load_weights(self.network_, inside("network", arrays))
         self.network_.to(training.device_named(self.device))
 
 
 class Cnn(Network):
+    """Two convolutions."""
+
     name = architecture = "cnn"
 
 
 class Lstm(Network):
+    """Two bidirectional layers."""
+
     name = architecture = "lstm"
 
 
 class MultiheadCnn(Network):
+    """Three CNNs with different kernels, side by side."""
+
     name = architecture = "multihead-cnn"
 
 
 class CnnLstm(Network):
+    """A convolution, and then two recurrent layers."""
+
     name = architecture = "cnn-lstm"
 
 
 class Transformer(Network):
+    """An encoder with sinusoidal positions."""
+
     name = architecture = "transformer"
 
 
 class Conformer(Network):
+    """Blocks of attention and convolution."""
+
     name = architecture = "conformer"
 
 
-class Extended(Network):
-    """scikit-learn reads parameters from one signature. This adds a subclass's own to the network's."""
-
-    @classmethod
-    def _get_param_names(cls) -> list[str]:
-        own = [name for name, value in inspect.signature(cls).parameters.items() if value.kind != value.VAR_KEYWORD]
-        return sorted([*own, *Network._get_param_names()])
-
-
-class OwnNetwork(Extended):
+class OwnNetwork(Network):
     """module: an nn.Module from (batch, channel, time) to a score for each class. It is copied, and left as it is.
 
     Only its weights are saved, so `damageml.load` takes the module too.
@@ -145,14 +167,29 @@ class OwnNetwork(Extended):
 
     name = "network"
 
-    def __init__(self, module: nn.Module | None = None, **settings: Any) -> None:
-        super().__init__(**settings)
+    def __init__(
+        self,
+        module: nn.Module | None = None,
+        *,
+        preset: str = "default",
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        augment: bool | None = None,
+        seed: int = 0,
+        device: str | None = None,
+        checkpoint: str | Path | None = None,
+        progress: bool = False,
+        rate: float | None = None,
+    ) -> None:
+        super().__init__(preset, epochs, batch_size, learning_rate, augment, seed, device, checkpoint, progress, rate)
         self.module = module
 
     def _network(self) -> nn.Module:
         if not isinstance(self.module, nn.Module):
             raise InputError("this detector needs your nn.Module, as module= in damageml.detector or damageml.load")
-        network, shape = copy.deepcopy(self.module).cpu(), self._shape
+        network = copy.deepcopy(self.module).cpu()
+        shape = self._shape
         try:
             found = tuple(network.eval()(torch.zeros(2, shape.channels, shape.window)).shape)
         except RuntimeError as error:
@@ -165,32 +202,46 @@ class OwnNetwork(Extended):
 
 
 class _Pair(nn.ModuleList):
+    """Two networks that train together. The first predicts."""
+
     def forward(self, x: Tensor) -> Tensor:
         return self[0](x)
 
 
-class Branches(Preset):
+class DcpsParameters(NetworkParameters):
     branches: tuple[str, str]
-    noise: tuple[Annotated[NonNegative, Field(le=4)], Annotated[NonNegative, Field(le=4)]]
+    noise: tuple[_NoiseShare, _NoiseShare]
 
 
-class Dcps(Extended):
+class Dcps(Network):
     """Dual-channel pseudo-supervised training: two networks see two levels of noise, and each teaches the other.
 
     branches: any two of the networks' names. The first one predicts.
     noise: what each branch's windows are given, as a share of their RMS. (0, 0) is the paper's noiseless ablation.
     """
 
-    name, Checks = "dcps", Branches
+    name = "dcps"
+    Checks = DcpsParameters
 
     def __init__(
         self,
         branches: tuple[str, str] = ("conformer", "conformer"),
         noise: tuple[float, float] = (0.05, 0.2),
-        **settings: Any,
+        *,
+        preset: str = "default",
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        augment: bool | None = None,
+        seed: int = 0,
+        device: str | None = None,
+        checkpoint: str | Path | None = None,
+        progress: bool = False,
+        rate: float | None = None,
     ) -> None:
-        super().__init__(**settings)
-        self.branches, self.noise = branches, noise
+        super().__init__(preset, epochs, batch_size, learning_rate, augment, seed, device, checkpoint, progress, rate)
+        self.branches = branches
+        self.noise = noise
 
     def _network(self, branch: int = 0) -> nn.Module:
         if self.branches[branch] not in ARCHITECTURES:
@@ -210,6 +261,5 @@ def dcps_loss(a: Tensor, b: Tensor, y: Tensor, weights: Tensor, alpha: float) ->
     """Equations 10 to 12, from the two branches' scores."""
     entropy = nn.functional.cross_entropy
     supervised = entropy(a, y, weights) + entropy(b, y, weights)
-    return alpha * supervised + (1 - alpha) * (
-        entropy(a, b.argmax(dim=1), weights) + entropy(b, a.argmax(dim=1), weights)
-    )
+    pseudo_supervised = entropy(a, b.argmax(dim=1), weights) + entropy(b, a.argmax(dim=1), weights)
+    return alpha * supervised + (1 - alpha) * pseudo_supervised

@@ -1,31 +1,33 @@
 """The one training loop."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-import safetensors.torch
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from damageml.data.windows import Windows
 from damageml.papers.networks.batches import Batches, prepared
+from damageml.papers.networks.checkpoint import Checkpoint
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.output import terminal
-from structsim.output.files import replacing
 from structsim.settings import Count, Positive, Settings, Whole
 
 # From the model, a batch, its labels, the classes' weights and the share of training that is done, to the loss.
 Objective = Callable[[nn.Module, Tensor, Tensor, Tensor, float], Tensor]
 
+_WARM_UP = 0.15  # the share of a one-cycle schedule in which the rate rises
+_PREDICTED_TOGETHER = 256  # windows, which bounds the memory of attention
+
 
 class Schedule(Settings):
+    """How long and how fast a network trains."""
+
     epochs: Annotated[Count, Field(le=100_000)]
     batch_size: Annotated[Count, Field(ge=2)]
     learning_rate: Annotated[Positive, Field(le=10)]
@@ -33,6 +35,14 @@ class Schedule(Settings):
     augment: bool
     weight_decay: float = 0.0
     seed: Annotated[Whole, Field(lt=2**32)]
+
+    def rate_at(self, done: float) -> float:
+        """The learning rate, when that share of the training is done."""
+        if not self.one_cycle:
+            return self.learning_rate
+        rising = done / _WARM_UP
+        falling = (1 + np.cos(np.pi * max(done - _WARM_UP, 0) / (1 - _WARM_UP))) / 2
+        return self.learning_rate * float(min(rising, falling))
 
 
 def device_named(name: str | None) -> torch.device:
@@ -59,8 +69,9 @@ def cross_entropy(model: nn.Module, x: Tensor, y: Tensor, weights: Tensor, done:
 
 def outputs(model: nn.Module, windows: Array) -> Array:
     device = next(model.parameters()).device
+    batches = prepared(windows).split(_PREDICTED_TOGETHER)
     with torch.no_grad():
-        return np.concatenate([model.eval()(x.to(device)).float().cpu().numpy() for x in prepared(windows).split(256)])
+        return np.concatenate([model.eval()(x.to(device)).float().cpu().numpy() for x in batches])
 
 
 def all_outputs(model: nn.Module, windows: Windows) -> Array:
@@ -82,34 +93,18 @@ def train(
 
     An epoch's randomness depends on the seed and its number alone, so a resumed training ends as an unbroken one.
     """
-    device, counts = next(model.parameters()).device, np.bincount(training.y)
-    weights = torch.tensor(counts.sum() / np.maximum(counts, 1), dtype=torch.float32, device=device)
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    batches = Batches(training, schedule.batch_size, augment=schedule.augment)
-    store = _Checkpoint(checkpoint, model, optimiser, [label, schedule.model_dump(), str(model)], training)
+    trainer = _Trainer(model, training, schedule, objective)
+    store = Checkpoint(checkpoint, model, trainer.optimiser, [label, schedule.model_dump(), str(model)], training)
     history, best = store.resume()
     with terminal.progress("epochs", schedule.epochs, shown=progress) as advance:
         advance(len(history))
         for epoch in range(len(history), schedule.epochs):
-            total, seen = torch.zeros((), device=device), 0
-            model.train()
-            with seeded(schedule.seed, epoch):
-                for x, y in batches.epoch(np.random.default_rng([schedule.seed, epoch])):
-                    done = (epoch + (seen + len(x) / 2) / len(training)) / schedule.epochs
-                    optimiser.param_groups[0]["lr"] = schedule.learning_rate * (
-                        _cycle(done) if schedule.one_cycle else 1
-                    )
-                    loss = objective(model, x.to(device), y.to(device), weights, done)
-                    optimiser.zero_grad()
-                    loss.backward()
-                    optimiser.step()
-                    total, seen = total + loss.detach() * len(x), seen + len(x)
-            if not total.isfinite():
-                raise InputError(f"the training diverged in epoch {epoch + 1}; lower learning_rate")
-            held_out = _validation_loss(model, validation) if validation else -epoch
-            if held_out <= min((row[1] for row in history), default=np.inf):
+            training_loss = trainer.run_epoch(epoch)
+            # Without validation, each epoch counts as better than the last.
+            validation_loss = _validation_loss(model, validation) if validation else -epoch
+            if all(validation_loss <= earlier for _, earlier in history):
                 best = {name: value.clone() for name, value in model.state_dict().items()}
-            history.append((float(total) / seen, held_out))
+            history.append((training_loss, validation_loss))
             store.save(history, best)
             advance(1)
     model.load_state_dict(best)
@@ -117,8 +112,39 @@ def train(
     return np.array(history)
 
 
-def _cycle(done: float) -> float:
-    return min(done / 0.15, (1 + np.cos(np.pi * max(done - 0.15, 0) / 0.85)) / 2)
+class _Trainer:
+    """Steps of AdamW, with the classes weighted evenly."""
+
+    def __init__(self, model: nn.Module, windows: Windows, schedule: Schedule, objective: Objective) -> None:
+        self._model = model
+        self._schedule = schedule
+        self._objective = objective
+        self._count = len(windows)
+        self._device = next(model.parameters()).device
+        counts = np.bincount(windows.y)
+        self._weights = torch.tensor(counts.sum() / np.maximum(counts, 1), dtype=torch.float32, device=self._device)
+        self._batches = Batches(windows, schedule.batch_size, augment=schedule.augment)
+        self.optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
+
+    def run_epoch(self, epoch: int) -> float:
+        """Train on every window once, and return the mean loss."""
+        schedule = self._schedule
+        total = torch.zeros((), device=self._device)
+        seen = 0
+        self._model.train()
+        with seeded(schedule.seed, epoch):
+            for x, y in self._batches.epoch(np.random.default_rng([schedule.seed, epoch])):
+                done = (epoch + (seen + len(x) / 2) / self._count) / schedule.epochs
+                self.optimiser.param_groups[0]["lr"] = schedule.rate_at(done)
+                loss = self._objective(self._model, x.to(self._device), y.to(self._device), self._weights, done)
+                self.optimiser.zero_grad()
+                loss.backward()
+                self.optimiser.step()
+                total = total + loss.detach() * len(x)
+                seen += len(x)
+        if not total.isfinite():
+            raise InputError(f"the training diverged in epoch {epoch + 1}; lower learning_rate")
+        return float(total) / seen
 
 
 def _validation_loss(model: nn.Module, windows: Windows) -> float:
@@ -126,53 +152,6 @@ def _validation_loss(model: nn.Module, windows: Windows) -> float:
     chances = torch.from_numpy(all_outputs(model, windows)).softmax(dim=1).numpy()
     errors = ((chances - np.eye(chances.shape[1])[windows.y]) ** 2).sum(axis=1)
     return float(np.average(errors, weights=1 / np.bincount(windows.y)[windows.y]))
-
-
-class _Checkpoint:
-    """The state after the last epoch, as safetensors. One of other settings or data is ignored, and replaced."""
-
-    def __init__(self, path: Path | None, model: nn.Module, optimiser: Any, settings: Any, windows: Windows) -> None:
-        self._path, self._model, self._optimiser = path, model, optimiser
-        if path:
-            sample = windows[:: -(-len(windows) // 16)].read().tobytes() + windows.y.tobytes()
-            self._identity = hashlib.sha256(json.dumps(settings).encode() + sample).hexdigest()
-
-    def resume(self) -> tuple[list[tuple[float, float]], dict[str, Tensor]]:
-        if not (self._path and self._path.is_file()):
-            return [], {}
-        try:
-            with safetensors.safe_open(self._path, "pt") as file:
-                notes = file.metadata()
-            identity, history = notes["identity"], json.loads(notes["history"])
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
-            raise InputError(f"{self._path} is not a checkpoint; remove it, or name another") from None
-        if identity != self._identity:
-            return [], {}
-        parts: dict[str, dict[str, Tensor]] = {}
-        for key, value in safetensors.torch.load_file(self._path).items():
-            part, name = key.split("/", 1)
-            parts.setdefault(part, {})[name] = value.clone()
-        self._model.load_state_dict(parts.pop("model"))
-        best, state = parts.pop("best"), {int(number): values for number, values in parts.items()}
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
-        return history, best
-
-    def save(self, history: list[tuple[float, float]], best: dict[str, Tensor]) -> None:
-        if self._path:
-            parts = {"model": self._model.state_dict(), "best": best, **self._optimiser.state_dict()["state"]}
-            tensors = {
-                f"{part}/{name}": value.cpu().contiguous().clone()
-                for part, own in parts.items()
-                for name, value in own.items()
-            }
-            with replacing(self._path) as scratch:
-                safetensors.torch.save_file(
-                    tensors, scratch, {"identity": self._identity, "history": json.dumps(history)}
-                )
-
-    def remove(self) -> None:
-        if self._path:
-            self._path.unlink(missing_ok=True)
 
 
 def weights_of(model: nn.Module) -> dict[str, Array]:

@@ -4,24 +4,57 @@ import numpy as np
 
 from structsim.arrays import Array
 
-_BANDS = np.array([0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 2])  # cycles a sample
+_BAND_EDGES = np.array([1 / 64, 1 / 32, 1 / 16, 1 / 8])  # cycles a sample, between five bands
+_TINY = 1e-30  # so that a constant signal gives finite features
 
 
 def time_and_frequency(signals: Array) -> Array:
     """From (example, time) to (example, 24)."""
-    x = signals - signals.mean(axis=1, keepdims=True, dtype=float)
-    rms, peak, mean = np.sqrt((x**2).mean(axis=1)) + 1e-30, np.abs(x).max(axis=1), np.abs(x).mean(axis=1) + 1e-30
-    root, z = np.sqrt(np.abs(x)).mean(axis=1) ** 2 + 1e-30, x / rms[:, None]
-    crossings = np.diff(np.signbit(x), axis=1).mean(axis=1)
-    in_time = [rms, peak, mean, root, np.ptp(x, axis=1), (z**3).mean(axis=1), (z**4).mean(axis=1)]
-    in_time += [peak / rms, rms / mean, peak / mean, peak / root, crossings]
+    centred = signals - signals.mean(axis=1, keepdims=True, dtype=float)
+    rms = np.sqrt((centred**2).mean(axis=1)) + _TINY
+    unit = centred / rms[:, None]
+    return np.column_stack([*_in_time(centred, unit, rms), *_in_frequency(unit)])
 
-    power, f = np.abs(np.fft.rfft(z)) ** 2 + 1e-30, np.fft.rfftfreq(x.shape[1])
+
+def _in_time(centred: Array, unit: Array, rms: Array) -> list[Array]:
+    size = np.abs(centred)
+    peak = size.max(axis=1)
+    mean_size = size.mean(axis=1) + _TINY
+    root_amplitude = np.sqrt(size).mean(axis=1) ** 2 + _TINY
+    return [
+        rms,
+        peak,
+        mean_size,
+        root_amplitude,
+        np.ptp(centred, axis=1),
+        (unit**3).mean(axis=1),  # skewness
+        (unit**4).mean(axis=1),  # kurtosis
+        peak / rms,  # crest factor
+        rms / mean_size,  # shape factor
+        peak / mean_size,  # impulse factor
+        peak / root_amplitude,  # clearance factor
+        np.diff(np.signbit(centred), axis=1).mean(axis=1),  # zero crossings a sample
+    ]
+
+
+def _in_frequency(unit: Array) -> list[Array]:
+    power = np.abs(np.fft.rfft(unit)) ** 2 + _TINY
+    frequency = np.fft.rfftfreq(unit.shape[1])
     share = power / power.sum(axis=1, keepdims=True)
-    centre = share @ f
-    variance, third, fourth = ((share * (f - centre[:, None]) ** order).sum(axis=1) for order in (2, 3, 4))
-    spread = np.sqrt(variance) + 1e-12
-    in_frequency = [centre, np.sqrt(share @ f**2), spread, third / spread**3, fourth / spread**4]
-    in_frequency += [f[power.argmax(axis=1)], -(share * np.log(share)).sum(axis=1)]
-    bands = share @ (np.digitize(f, _BANDS[1:-1])[:, None] == np.arange(len(_BANDS) - 1))
-    return np.column_stack([*in_time, *in_frequency, np.log(bands + 1e-30)])
+    centre = share @ frequency
+
+    def moment(order: int) -> Array:
+        return np.asarray((share * (frequency - centre[:, None]) ** order).sum(axis=1))
+
+    spread = np.sqrt(moment(2)) + 1e-12
+    is_in_band = np.digitize(frequency, _BAND_EDGES)[:, None] == np.arange(len(_BAND_EDGES) + 1)
+    return [
+        centre,
+        np.sqrt(share @ frequency**2),
+        spread,
+        moment(3) / spread**3,  # skewness
+        moment(4) / spread**4,  # kurtosis
+        frequency[power.argmax(axis=1)],
+        -(share * np.log(share)).sum(axis=1),  # entropy
+        *np.log(share @ is_in_band + _TINY).T,
+    ]

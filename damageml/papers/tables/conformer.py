@@ -5,7 +5,7 @@ import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import train_test_split
@@ -13,14 +13,25 @@ from sklearn.model_selection import train_test_split
 from damageml.data.examples import windows
 from damageml.data.splits import split
 from damageml.detectors import registry
-from damageml.papers.tables.results import Results, Table, beside
+from damageml.papers.tables.results import ExperimentFolder, beside
+from damageml.tasks.base import TextTable
+from structsim.arrays import Array
 
 CHANNELS = tuple(f"floor-{floor}/{direction}" for direction in "xy" for floor in range(1, 5))
 NOISES = (0.0, 0.2, 0.5)
-_SINGLES = "cnn", "lstm", "multihead-cnn", "cnn-lstm", "transformer", "conformer"
-_PAIRS = "cnn+cnn", "cnn+conformer", "conformer+conformer"
-_TABLE_2 = (89.10, 0.57), (88.22, 3.2), (92.39, 1.0), (92.55, 2.9), (94.07, 1.0), (95.19, 1.6)  # %, and ms
-_TABLE_4 = (94.23, 93.43), (95.99, 95.91), (96.96, 96.88)
+_TIMING_REPEATS = 20  # of which the fastest counts
+
+# The paper's figures.
+_TABLE_2 = {  # accuracy in %, and ms a window
+    "cnn": (89.10, 0.57),
+    "lstm": (88.22, 3.2),
+    "multihead-cnn": (92.39, 1.0),
+    "cnn-lstm": (92.55, 2.9),
+    "transformer": (94.07, 1.0),
+    "conformer": (95.19, 1.6),
+}
+_TABLE_3 = {"cnn": 89.10, "conformer": 95.19, "cnn+cnn": 94.23, "cnn+conformer": 95.99, "conformer+conformer": 96.96}
+_TABLE_4_NOISELESS = {"cnn+cnn": 93.43, "cnn+conformer": 95.91, "conformer+conformer": 96.88}
 # By model: for each noise level, the accuracy on each of CHANNELS.
 _TABLE_5 = {
     "cnn": "89.10 84.62 86.30 68.19 86.70 75.80 75.64 67.87 85.02 81.89 85.18 71.07 81.89 67.71 68.67 67.63 "
@@ -46,93 +57,113 @@ _TABLE_7 = {
 }
 
 
+class ConformerExperiment(NamedTuple):
+    """One model on one fused channel, in windows of 128 samples."""
+
+    model: str  # a detector's name, or "a+b" for two networks that DCPS trains
+    channel: str = CHANNELS[0]
+    noise: float = 0.0  # that is added to the data
+    noisy: bool = True  # whether DCPS adds noise to its branches
+    shuffled: bool = False  # whether windows are split, as in the paper, and not runs
+
+
+class _Sides(NamedTuple):
+    X: Array
+    y: Array
+    groups: Array | None
+    test_X: Array
+    test_y: Array
+
+
 @dataclass(frozen=True)
-class Tables:
-    results: Results
+class ConformerTables:
+    """Each table has our default detector beside the paper's models."""
+
+    results: ExperimentFolder
     preset: str
     channels: Sequence[str]
 
-    def cell(
-        self, model: str, channel: str = CHANNELS[0], noise: float = 0.0, *, noisy: bool = True, shuffled: bool = False
-    ) -> dict[str, Any]:
-        """One model on one fused channel, in windows of 128 samples."""
-
-        def run(checkpoint: Path) -> dict[str, Any]:
-            data, options = self.results.data, dict[str, Any](channels=channel, noise=noise)
-            if shuffled:
-                X, y, _ = windows(data, **options)
-                X, test, y, truth = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
-                groups = None
-            else:
-                (X, y, groups), (test, truth, _) = (windows(data, runs=rows, **options) for rows in split(data))
-            settings: dict[str, Any] = {} if model == "default" else {"preset": self.preset, "checkpoint": checkpoint}
-            if "+" in model:
-                # The first branch predicts, and of a mixed pair that is the Conformer.
-                settings |= {"branches": tuple(model.split("+")[::-1])} | ({} if noisy else {"noise": (0, 0)})
-            began, detector = time.perf_counter(), registry.detector("dcps" if "+" in model else model, **settings)
-            detector.fit(X, y, groups)
-            seconds, one = (
-                time.perf_counter() - began,
-                min(timeit.repeat(lambda: detector.predict(test[:1]), number=1, repeat=20)),
-            )
-            return {"accuracy": detector.score(test, truth), "training": seconds, "inference": one}
-
-        experiment = {"model": model, "channel": channel, "noise": noise, "noisy": noisy, "shuffled": shuffled}
-        return self.results.of(experiment | {"preset": self.preset}, run)
-
-    def table_2(self) -> Table:
-        rows: Table = [("floor 1 in x, no noise", "accuracy, %", "ms a window", "training, s")]
-        for model, (accuracy, speed) in zip((*_SINGLES, "default"), (*_TABLE_2, (None, None)), strict=True):
-            found = self.cell(model)
-            paper = f" ({speed})" if speed else ""
-            rows.append(
-                (
-                    model,
-                    beside(found["accuracy"], accuracy),
-                    f"{1e3 * found['inference']:.2f}{paper}",
-                    f"{found['training']:.1f}",
-                )
-            )
+    def table_2(self) -> TextTable:
+        rows: TextTable = [("floor 1 in x, no noise", "accuracy, %", "ms a window", "training, s")]
+        for model in (*_TABLE_2, "default"):
+            accuracy, milliseconds = _TABLE_2.get(model, (None, None))
+            found = self._result(ConformerExperiment(model))
+            speed = f"{1e3 * found['inference']:.2f}"
+            if milliseconds:
+                speed += f" ({milliseconds})"
+            rows.append((model, beside(found["accuracy"], accuracy), speed, f"{found['training']:.1f}"))
         return rows
 
-    def table_3(self) -> Table:
-        papers = {"cnn": 89.10, "conformer": 95.19} | {
-            pair: noisy for pair, (noisy, _) in zip(_PAIRS, _TABLE_4, strict=True)
-        }
-        rows: Table = [("floor 1 in x, no noise", "split by run, %", "shuffled as in the paper, %")]
-        for model in (*papers, "default"):
-            rows.append(
-                (
-                    model,
-                    *(
-                        beside(self.cell(model, shuffled=mixed)["accuracy"], papers.get(model))
-                        for mixed in (False, True)
-                    ),
-                )
-            )
+    def table_3(self) -> TextTable:
+        rows: TextTable = [("floor 1 in x, no noise", "split by run, %", "shuffled as in the paper, %")]
+        for model in (*_TABLE_3, "default"):
+            by_run = beside(self._accuracy(model), _TABLE_3.get(model))
+            shuffled = beside(self._accuracy(model, shuffled=True), _TABLE_3.get(model))
+            rows.append((model, by_run, shuffled))
         return rows
 
-    def table_4(self) -> Table:
-        rows: Table = [("floor 1 in x, no noise", "noisy training, %", "noiseless, %", "default detector, %")]
-        for pair, papers in zip(_PAIRS, _TABLE_4, strict=True):
-            ours = (self.cell(pair, noisy=noisy)["accuracy"] for noisy in (True, False))
-            rows.append((pair, *map(beside, ours, papers), beside(self.cell("default")["accuracy"], None)))
+    def table_4(self) -> TextTable:
+        rows: TextTable = [("floor 1 in x, no noise", "noisy training, %", "noiseless, %", "default detector, %")]
+        for pair, papers in _TABLE_4_NOISELESS.items():
+            noisy = beside(self._accuracy(pair), _TABLE_3[pair])
+            noiseless = beside(self._accuracy(pair, noisy=False), papers)
+            rows.append((pair, noisy, noiseless, beside(self._accuracy("default"), None)))
         return rows
 
-    def table_5(self) -> Table:
+    def table_5(self) -> TextTable:
         return self._grid(_TABLE_5, NOISES)
 
-    def table_7(self) -> Table:
+    def table_7(self) -> TextTable:
         return self._grid(_TABLE_7, NOISES[:1])
 
-    def _grid(self, papers: dict[str, str], noises: Sequence[float]) -> Table:
-        cells = [(noise, channel) for noise in noises for channel in self.channels]
-        places = [NOISES.index(noise) * len(CHANNELS) + CHANNELS.index(channel) for noise, channel in cells]
-        columns = []
+    def _grid(self, papers: dict[str, str], noises: Sequence[float]) -> TextTable:
+        """A column for each model, and a row for each noise level and channel."""
+        cases = [(noise, channel) for noise in noises for channel in self.channels]
+        places = [NOISES.index(noise) * len(CHANNELS) + CHANNELS.index(channel) for noise, channel in cases]
+        columns = [["accuracy, %", *(f"{channel}, {noise:.0%} noise" for noise, channel in cases), "mean"]]
         for model in (*papers, "default"):
-            ours = [self.cell(model, channel, noise)["accuracy"] for noise, channel in cells]
-            theirs = np.array(papers[model].split(), float)[places] if model in papers else None
-            figures = [None] * (len(cells) + 1) if theirs is None else [*theirs, theirs.mean()]
-            columns.append((model, *map(beside, [*ours, np.mean(ours)], figures)))
-        labels = "accuracy, %", *(f"{channel}, {noise:.0%} noise" for noise, channel in cells), "mean"
-        return list(zip(labels, *columns, strict=True))
+            ours = [self._accuracy(model, channel=channel, noise=noise) for noise, channel in cases]
+            figures: list[float | None] = [None] * (len(cases) + 1)
+            if model in papers:
+                theirs = np.array(papers[model].split(), float)[places]
+                figures = [*theirs, theirs.mean()]
+            columns.append([model, *map(beside, [*ours, float(np.mean(ours))], figures)])
+        return list(zip(*columns, strict=True))
+
+    def _accuracy(self, model: str, **settings: Any) -> float:
+        return float(self._result(ConformerExperiment(model, **settings))["accuracy"])
+
+    def _result(self, experiment: ConformerExperiment) -> dict[str, Any]:
+        settings = experiment._asdict() | {"preset": self.preset}
+        return self.results.of(settings, lambda checkpoint: self._run(experiment, checkpoint))
+
+    def _run(self, experiment: ConformerExperiment, checkpoint: Path) -> dict[str, Any]:
+        sides = _sides(self.results.data, experiment)
+        detector = self._detector(experiment, checkpoint)
+        began = time.perf_counter()
+        detector.fit(sides.X, sides.y, sides.groups)
+        training = time.perf_counter() - began
+        inference = min(timeit.repeat(lambda: detector.predict(sides.test_X[:1]), number=1, repeat=_TIMING_REPEATS))
+        return {"accuracy": detector.score(sides.test_X, sides.test_y), "training": training, "inference": inference}
+
+    def _detector(self, experiment: ConformerExperiment, checkpoint: Path) -> Any:
+        if experiment.model == "default":
+            return registry.detector()
+        settings: dict[str, Any] = {"preset": self.preset, "checkpoint": checkpoint}
+        if "+" not in experiment.model:
+            return registry.detector(experiment.model, **settings)
+        partner, predictor = experiment.model.split("+")  # of a mixed pair, the Conformer predicts
+        if not experiment.noisy:
+            settings["noise"] = (0, 0)
+        return registry.detector("dcps", branches=(predictor, partner), **settings)
+
+
+def _sides(data: Path, experiment: ConformerExperiment) -> _Sides:
+    options: dict[str, Any] = {"channels": experiment.channel, "noise": experiment.noise}
+    if experiment.shuffled:
+        X, y, _ = windows(data, **options)
+        X, test_X, y, test_y = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
+        return _Sides(X, y, None, test_X, test_y)
+    train, test = split(data)
+    test_X, test_y, _ = windows(data, runs=test, **options)
+    return _Sides(*windows(data, runs=train, **options), test_X, test_y)

@@ -15,25 +15,29 @@ from structsim.errors import InputError
 from structsim.output import terminal
 from structsim.output.files import write_text
 
-Table = list[tuple[str, ...]]  # under a header row
 
+class ExperimentFolder:
+    """Each experiment's result is a JSON file, named by a hash of the dataset and the experiment's settings."""
 
-class Results:
     def __init__(self, folder: Path, data: Path | None, *study: str) -> None:
         """Without `data`, the bundled study is generated into the folder."""
-        self._folder, self.data = folder, data or folder / f"{study[0]}.h5"
+        self._folder = folder
+        self.data = data or folder / f"{study[0]}.h5"
         if data is None:
             # As a command, since datasets are all that the two packages share.
             words = [sys.executable, "-m", "structsim", "generate", *study, "-o", str(self.data.absolute())]
             if subprocess.run(words, stdout=subprocess.DEVNULL, check=False).returncode:
                 raise InputError(f"{self.data} could not be generated")
         with open_dataset(self.data) as dataset:
-            self._identity = json.dumps([dataset.study, dataset.attributes.get("digests"), len(dataset)])
+            identity = [dataset.study, dataset.attributes.get("digests"), len(dataset)]
             runs = runs_of(dataset)
             self.one_load = runs.share_one_load(split(dataset).test)
+            if not runs.split_in_time and (runs.group != dataset.group).any():  # a split by the stored groups leaked
+                identity.append("regrouped")
+        self._identity = json.dumps(identity)
 
     def of(self, experiment: dict[str, Any], run: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
-        """`run` is given a file for its checkpoint."""
+        """The stored result, or else that of `run`, which is given a file for its checkpoint."""
         name = hashlib.sha256((self._identity + json.dumps(experiment)).encode()).hexdigest()[:16]
         path = self._folder / "results" / f"{name}.json"
         if not path.exists():
@@ -44,4 +48,8 @@ class Results:
 
 def beside(ours: float, paper: float | None, digits: int = 2) -> str:
     """Our share in percent, with the paper's figure in brackets."""
-    return f"{100 * ours:.{digits}f}" + ("" if paper is None else f" ({paper:.{digits}f})")
+    return f"{100 * ours:.{digits}f}{bracketed(paper, digits)}"
+
+
+def bracketed(paper: float | None, digits: int) -> str:
+    return "" if paper is None else f" ({paper:.{digits}f})"

@@ -1,0 +1,53 @@
+"""The steps that several commands share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from damageml.data.examples import Examples, examples_of
+from damageml.data.runs import Runs
+from damageml.data.windows import SHORTEST, WINDOW
+from damageml.detectors import registry
+from damageml.detectors.base import Cutter, Detector
+from damageml.detectors.threads import one_thread
+from damageml.tasks.base import Metrics
+from structsim.arrays import Array
+from structsim.errors import InputError
+
+
+def given_detector(detector: Any) -> Detector:
+    """A Detector as it is, or a new one from a name."""
+    return detector if isinstance(detector, Detector) else registry.detector(detector)
+
+
+def unfitted(detector: Any) -> Detector:
+    """A new detector, from a name or with the parameters of a Detector."""
+    fresh: Detector = clone(given_detector(detector))
+    fresh.check_parameters()
+    return fresh
+
+
+def examples_to_split(runs: Runs, window: int | None, **options: Any) -> Examples:
+    """Until a detector has chosen its window, a usual one decides which runs are too short to use."""
+    usual = max(min(WINDOW, int(np.median(runs.length))), SHORTEST)
+    return examples_of(runs, window or usual, **options)
+
+
+def cutter(detector: Detector, examples: Examples, rows: Array) -> tuple[Cutter, int]:
+    """What a detector chooses its window from: some runs' windows of any length, and the longest that all have."""
+    targets = detector.task.targets(examples.runs)
+    longest = int(examples.runs.length[rows].min())
+    return lambda window: examples.with_window(window).windows(rows, targets), longest
+
+
+def usable_test_rows(examples: Examples, test: Array) -> Array:
+    rows = np.intersect1d(test, examples.usable)
+    if not len(rows):
+        raise InputError(f"{examples.runs.path}: no test run is as long as the training runs; give a shorter window")
+    return rows
+
+
+def score(detector: Detector, examples: Examples, rows: Array, healthy: str | None = None) -> Metrics:
+    with one_thread():
+        return detector.task.score(detector, examples, rows, healthy)

@@ -1,0 +1,39 @@
+"""Which scenario of a dataset is the healthy one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from structsim.dataset.reader import Dataset
+from structsim.errors import InputError, unknown
+
+_HEALTHY_NAMES = ("healthy", "undamaged", "intact", "baseline")
+
+
+def called_healthy(names: Iterable[Any]) -> Any:
+    """The first name that says that it is healthy, or None."""
+    return next((name for name in names if str(name).lower() in _HEALTHY_NAMES), None)
+
+
+def find_healthy(dataset: Dataset, asked: str | None) -> str | None:
+    """The scenario that was asked for; or else one that is called healthy, has no damage, or is the only one."""
+    names = list(dict.fromkeys(dataset.scenario))
+    if asked is not None:
+        if asked not in names:
+            raise unknown("scenario", asked, names)
+        return asked
+    by_name: str | None = called_healthy(names)
+    if by_name is not None:
+        return by_name
+    if "loss" in dataset:  # it is simulated, so its study lists each scenario's damage
+        damages = dataset.study.get("scenarios", {})
+        return next((name for name in names if name in damages and not damages[name]), None)
+    return names[0] if len(names) == 1 else None
+
+
+def healthy_scenario(dataset: Dataset, asked: str | None) -> str:
+    """As `find_healthy`, where there must be one."""
+    name = find_healthy(dataset, asked)
+    if name is None:
+        names = ", ".join(dict.fromkeys(dataset.scenario))
+        raise InputError(f"{dataset.path}: none of {names} is known to be healthy; name one with --healthy")
+    return name

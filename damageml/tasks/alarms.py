@@ -1,0 +1,104 @@
+"""What the tasks that raise alarms share: false alarms, damage found, and the probability of detection."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from damageml.formatting import between, percent
+from damageml.tasks.base import Metrics, Task, Verdict, agreement
+from damageml.tasks.intervals import interval_of_mask, share_of
+from structsim.arrays import Array
+
+if TYPE_CHECKING:
+    from structsim.output.page import Page
+
+RELIABLY = 0.9  # the probability of detection from which a loss counts as found
+_LEAST_SUPPORT = 10  # windows that must be found reliably, for a smallest loss to be stated
+_CURVE_POINTS = 12
+_CURVE_RANGE = (0.02, 0.75)  # of the largest severity: the bins are geometric, since small losses decide the curve
+
+
+class AlarmTask(Task):
+    """It needs a detector's `false_alarms`, and verdicts with an "alarm", a "score" and an "agreement"."""
+
+    summary_keys: tuple[str, ...] = ("accuracy", "interval", "false_alarms", "found")
+    found_title = "Damage found"
+
+    def headlines(self, metrics: Metrics) -> list[str]:
+        lines = []
+        if metrics["false_alarms"]["windows"]:
+            asked = f"; {100 * metrics['asked']:g}% was asked for"
+            lines.append(_share_line("False alarms", "healthy", metrics["false_alarms"], asked))
+        if metrics["found"]["windows"]:
+            lines.append(_share_line(self.found_title, "damaged", metrics["found"]))
+        if metrics["smallest_found"]:
+            lines.append(f"Losses from {percent(metrics['smallest_found'])} up are found nine times in ten or more")
+        return lines
+
+    def summary(self, metrics: Metrics) -> dict[str, str]:
+        return Task.summary(self, metrics) | {
+            "false alarms": percent(metrics["false_alarms"]["share"]),
+            "found": percent(metrics["found"]["share"]),
+        }
+
+    def illustrate(self, page: "Page", metrics: Metrics) -> None:
+        from damageml.tasks.figures import detection_figure
+
+        if len(metrics["detection_curve"]["severity"]) > 1:
+            page.figure(
+                detection_figure(metrics["detection_curve"], metrics["smallest_found"], RELIABLY),
+                "The probability of detection against severity, with standard errors. The red line is the smallest "
+                "loss that is found nine times in ten.",
+            )
+
+    def detail(self, verdict: Verdict) -> str:
+        return f"{verdict['score']:.2f} times the alarm level"
+
+    def explain(self, page: "Page", detector: Any, verdict: Verdict) -> None:
+        page.text(
+            f"Its score is {verdict['score']:.2f} times the level that raises an alarm, and {agreement(verdict)} "
+            f"agree. About {100 * detector.false_alarms:g}% of healthy windows pass that level."
+        )
+
+
+def _share_line(title: str, state: str, share: dict[str, Any], remark: str = "") -> str:
+    figures = f"{percent(share['share'])} (95% interval {between(share['interval'])}{remark})"
+    return f"{title} in {share['windows']:,} {state} windows: {figures}"
+
+
+def detection_scores(right: Array, healthy: Array, severity: Array, groups: Array) -> Metrics:
+    """Each argument has a value a window. `right` is no alarm where it is healthy, and a hit elsewhere."""
+    sized = np.flatnonzero(~healthy & (severity > 0))
+    sized = sized[np.argsort(severity[sized], kind="stable")]
+    return {
+        "accuracy": float(right.mean()),
+        "interval": interval_of_mask(right, groups),
+        "windows": len(right),
+        "false_alarms": share_of(~right[healthy], groups[healthy]),
+        "found": share_of(right[~healthy], groups[~healthy]),
+        "detection_curve": _detection_curve(severity[sized], right[sized]),
+        "smallest_found": _smallest_found(severity[sized], right[sized]),
+    }
+
+
+def _detection_curve(severity: Array, hits: Array) -> dict[str, list[float]]:
+    """The share found in bins of severity, which must be in rising order."""
+    lower_edges = np.unique(severity)
+    if len(lower_edges) > _CURVE_POINTS:
+        lower_edges = severity[-1] * np.append(0, np.geomspace(*_CURVE_RANGE, _CURVE_POINTS - 1))
+    bin_of_window = np.searchsorted(lower_edges, severity, "right")
+    bins = [bin_of_window == number for number in np.unique(bin_of_window)]
+    return {
+        "severity": [float(severity[rows].mean()) for rows in bins],
+        "found": [float(hits[rows].mean()) for rows in bins],
+        "windows": [int(rows.sum()) for rows in bins],
+    }
+
+
+def _smallest_found(severity: Array, hits: Array) -> float | None:
+    """Where a rising fit to the hits becomes reliable."""
+    if not len(hits):
+        return None
+    reliable = isotonic_regression(hits.astype(float)).x >= RELIABLY
+    return float(severity[reliable.argmax()]) if reliable.sum() >= _LEAST_SUPPORT else None

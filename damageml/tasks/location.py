@@ -1,0 +1,162 @@
+"""Where has it lost stiffness, and how much?"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from damageml.data.examples import Examples
+from damageml.data.runs import Runs
+from damageml.data.windows import Windows
+from damageml.formatting import between, percent
+from damageml.tasks.alarms import AlarmTask, detection_scores
+from damageml.tasks.base import Merit, Metrics, TextTable, Verdict, explain_strangeness
+from damageml.tasks.intervals import mean_or_none
+from damageml.tasks.regression import Regression
+from structsim.arrays import Array
+from structsim.errors import InputError
+
+if TYPE_CHECKING:
+    from structsim.output.page import Page
+
+_EXAMPLE_RANKS = (0.1, 0.4, 0.9)  # by severity: a report shows a slight, a middling and a severe damage
+_NAMED = 8  # locations in a sentence
+_LISTED = 5  # locations in a verdict's table
+
+
+class DamageLocation(AlarmTask, Regression):
+    """A regression of every location's loss, with an alarm. It needs the methods and properties of `Locator`."""
+
+    ranks_sensors = True
+    found_title = "Damage found and placed"
+
+    def __init__(self) -> None:
+        super().__init__("loss")
+        self.name = "location"
+
+    def targets(self, runs: Runs) -> Array:
+        if "loss" not in runs:
+            raise InputError(
+                f"{runs.path} stores no losses, so a locator cannot use it; simulate one such as asce-braces"
+            )
+        return super().targets(runs)
+
+    def _without_targets(self) -> str:
+        return "has only swaps and releases, which have no loss to learn"
+
+    def locations(self, runs: Runs) -> tuple[str, ...]:
+        return tuple(runs["location"])
+
+    def score(self, detector: Any, examples: Examples, rows: Array, healthy: str | None) -> Metrics:
+        """Damage is found if it raises an alarm, and the largest loss is put where there is one."""
+        windows = examples.windows(rows, self.targets(examples.runs))
+        answers = [detector.losses_and_alarms(chunk) for _, chunk in windows.chunks()]
+        found = np.concatenate([losses for losses, _ in answers])
+        alarms = np.concatenate([raised for _, raised in answers])
+
+        loss = windows.y
+        severity = loss.max(axis=1)
+        is_healthy = severity == 0
+        damaged = loss > 0
+        placed = _is_placed(loss, found)
+        right = np.where(is_healthy, ~alarms, alarms & placed)
+        errors = np.abs(found - loss)
+        low, high = detector.bounds(found)
+        names = detector.locations
+        return detection_scores(right, is_healthy, severity, examples.runs.group[windows.runs]) | {
+            "asked": detector.false_alarms,
+            "placed": mean_or_none(placed[~is_healthy]),
+            "size_error": mean_or_none(errors[damaged]),
+            "coverage": mean_or_none(((low <= loss) & (loss <= high))[damaged]),
+            "indistinguishable": detector.indistinguishable,
+            "never_damaged": detector.never_damaged,
+            "locations": _by_location(names, damaged, right, errors),
+            "examples": _examples(names, loss, found),
+            "runs": len(rows),
+        }
+
+    def merit(self, detector: Any, windows: Windows) -> Merit:
+        loss = windows.y
+        found = detector.predict(windows.read())
+        placed = _is_placed(loss, found)[loss.max(axis=1) > 0]
+        return Merit(float(placed.mean()), -float(np.abs(found - loss).mean()))
+
+    def headlines(self, metrics: Metrics) -> list[str]:
+        lines = super().headlines(metrics)
+        if metrics["size_error"] is not None:
+            lines.append(
+                f"Sizes are off by {100 * metrics['size_error']:.1f} points, and {percent(metrics['coverage'])} lie "
+                "within their 95% interval"
+            )
+        lines += [f"These sensors cannot tell apart {', '.join(names)}" for names in metrics["indistinguishable"]]
+        never = metrics["never_damaged"]
+        if never:
+            named = [*never[:_NAMED], "..."] if len(never) > _NAMED else never
+            lines.append(f"Training never damaged {', '.join(named)}, so nothing is found there")
+        return lines
+
+    def table(self, metrics: Metrics) -> TextTable:
+        rows: TextTable = [("location", "found and placed", "error in size", "windows")]
+        for name, own in metrics["locations"].items():
+            rows.append((name, percent(own["found"]), percent(own["size_error"]), f"{own['windows']:,}"))
+        return rows
+
+    def illustrate(self, page: "Page", metrics: Metrics) -> None:
+        from damageml.tasks.figures import examples_figure
+
+        super().illustrate(page, metrics)
+        if metrics["examples"]:
+            caption = "The losses found in three test runs, in percent. The true places are framed."
+            page.figure(examples_figure(metrics["examples"]), caption)
+
+    def detail(self, verdict: Verdict) -> str:
+        if verdict["strangeness"] > 1:
+            return "unlike every simulated run"
+        if verdict["alarm"]:
+            worst = max(verdict["loss"].values(), key=lambda own: own["loss"])
+            return f"loss {percent(worst['loss'])} ({between(worst['interval'])})"
+        return super().detail(verdict)
+
+    def explain(self, page: "Page", detector: Any, verdict: Verdict) -> None:
+        from damageml.tasks.figures import losses_figure
+
+        explain_strangeness(page, verdict)
+        super().explain(page, detector, verdict)
+        losses = {name: own["loss"] for name, own in verdict["loss"].items()}
+        page.figure(losses_figure(losses), "The loss of stiffness that was found at each location, in percent.")
+        worst = sorted(losses, key=losses.__getitem__, reverse=True)[:_LISTED]
+        rows = ((name, percent(losses[name]), between(verdict["loss"][name]["interval"])) for name in worst)
+        page.table(rows, ("location", "loss", "95% interval"))
+
+
+def _is_placed(loss: Array, found: Array) -> Array:
+    """For each window, whether its largest found loss is at a damaged location."""
+    return np.asarray(loss[np.arange(len(loss)), found.argmax(axis=1)] > 0)
+
+
+def _by_location(names: Sequence[str], damaged: Array, right: Array, errors: Array) -> dict[str, Any]:
+    scores = {}
+    for place, name in enumerate(names):
+        own = damaged[:, place]
+        scores[name] = {
+            "found": mean_or_none(right[own]),
+            "size_error": mean_or_none(errors[own, place]),
+            "windows": int(own.sum()),
+        }
+    return scores
+
+
+def _examples(names: Sequence[str], loss: Array, found: Array) -> list[dict[str, Any]]:
+    """The true and the found losses of a few damaged windows."""
+    severity = loss.max(axis=1)
+    damaged = np.flatnonzero(severity > 0)
+    if not len(damaged):
+        return []
+    ranked = damaged[np.argsort(severity[damaged], kind="stable")]
+    return [
+        {
+            "true": {names[place]: float(loss[row, place]) for place in np.flatnonzero(loss[row]).tolist()},
+            "found": dict(zip(names, found[row].tolist(), strict=True)),
+        }
+        for row in (ranked[int(len(ranked) * rank)] for rank in _EXAMPLE_RANKS)
+    ]
