@@ -1,0 +1,199 @@
+"""Identified modes, in the recording's own channels and units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from structsim.arrays import Array
+from structsim.identification.likelihood import Evaluation
+from structsim.identification.quality import evidence, least_gain, misfit, modal_covariance
+from structsim.identification.scoring import DAMPING_SPREAD, FREQUENCY_SPREAD, Fit
+from structsim.identification.spectra import Fourier, power
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSpectra:
+    """The power spectral density of each channel, (channel, band), in its unit squared per Hz."""
+
+    frequencies: Array  # (band,), Hz
+    measured: Array  # without the harmonics
+    fitted: Array
+
+
+@dataclass(frozen=True, eq=False)
+class IdentifiedModes:
+    """Modes and their standard errors. Arrays by channel have a row for every row of the signals.
+
+    The rows of inputs and of dead channels hold NaN.
+
+    frequencies: undamped, in Hz.
+    damping: ratios.
+    shapes: (channel, mode), real and of unit length.
+    covariance: of `vector`, with the load, the noise and the sensors' clocks unknown, and widened by the misfit. It is
+        singular, since no shape can change along itself.
+    shares: each mode's part of the response's variance, over channels that are scaled alike.
+    seen: false for a mode of `refit` that the recording does not show. It keeps its starting values, with wide errors.
+    harmonics: the frequencies of the steady sinusoids that were set aside, in Hz.
+    misfit: the spectra's squared residuals over what chance gives: 1 for a perfect model.
+    misfit_score: how many of its standard deviations the misfit lies above 1.
+    channel_misfit: the same ratio for each channel, given the others.
+    delays: how late each channel's clock runs, in s, against the mean or against the inputs.
+    other_frequencies: of further peaks and broad humps that the fit needed, but that are not among these modes.
+    converged: false if the likelihood was still rising when the fit stopped.
+    """
+
+    frequencies: Array
+    damping: Array
+    shapes: Array
+    covariance: Array
+    shares: Array
+    seen: Array
+    harmonics: Array
+    misfit: float
+    misfit_score: float
+    channel_misfit: Array
+    delays: Array
+    inputs: tuple[int, ...]
+    dead: tuple[int, ...]
+    other_frequencies: Array
+    converged: bool
+    spectra: FittedSpectra
+
+    def __len__(self) -> int:
+        return len(self.frequencies)
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{frequency:.4g}" for frequency in self.frequencies)
+        return f"<IdentifiedModes at {listed} Hz>" if len(self) else "<IdentifiedModes: none>"
+
+    @property
+    def vector(self) -> Array:
+        """The frequencies, the damping ratios, and then one shape after another."""
+        return np.concatenate([self.frequencies, self.damping, self.shapes.T.ravel()])
+
+    @property
+    def frequency_errors(self) -> Array:
+        return self._errors[: len(self)]
+
+    @property
+    def damping_errors(self) -> Array:
+        return self._errors[len(self) : 2 * len(self)]
+
+    @property
+    def shape_errors(self) -> Array:
+        return self._errors[2 * len(self) :].reshape(self.shapes.T.shape).T
+
+    @property
+    def _errors(self) -> Array:
+        return np.sqrt(np.maximum(np.diagonal(self.covariance), 0))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain lists and numbers, as JSON takes them, with None for NaN. Shapes are listed mode by mode."""
+        arrays = {
+            "frequencies": self.frequencies,
+            "frequency_errors": self.frequency_errors,
+            "damping": self.damping,
+            "damping_errors": self.damping_errors,
+            "shapes": self.shapes.T,
+            "shape_errors": self.shape_errors.T,
+            "shares": self.shares,
+            "harmonics": self.harmonics,
+            "channel_misfit": self.channel_misfit,
+        }
+        lists = {name: np.where(np.isnan(values), np.array(None), values).tolist() for name, values in arrays.items()}
+        return {**lists, "misfit": self.misfit, "dead": list(self.dead), "converged": self.converged}
+
+
+def report(
+    fit: Fit, fourier: Fourier, chosen: Array, harmonics: Sequence[float], like: Array | None = None
+) -> IdentifiedModes:
+    """The `chosen` modes of a fit. Shapes point the way of those in `like`, or have their largest entry positive."""
+    parameters = fit.parameters
+    quality = misfit(fit.model)
+    measured = fourier.expansion.any(axis=1)
+    seen = evidence(fit.model)[chosen] > least_gain(fit.model)
+
+    raw_shapes = fourier.expansion @ parameters.shapes[:, chosen]
+    raw_shapes /= np.abs(fourier.expansion).max()
+    leading = raw_shapes[np.abs(raw_shapes).argmax(axis=0), np.arange(len(chosen))]
+    alignment = leading if like is None else np.nansum(raw_shapes * like, axis=0)
+    scales = np.where(alignment < 0, -1, 1) / np.linalg.norm(raw_shapes, axis=0)
+    shapes = raw_shapes * scales
+
+    frequencies = parameters.frequencies[chosen]
+    damping = parameters.damping[chosen]
+    widening = np.maximum(quality.by_mode[chosen], max(quality.ratio, 1))
+    expansion = fourier.expansion / np.abs(fourier.expansion).max()
+    shape_slopes = [
+        scale * (expansion - np.outer(shape, shape @ expansion)) for scale, shape in zip(scales, shapes.T, strict=True)
+    ]
+    slopes = scipy.linalg.block_diag(np.diag(frequencies), np.diag(damping), *shape_slopes)
+    covariance = slopes @ _covariance_of(fit, chosen, widening, seen) @ slopes.T
+    unmeasured = np.concatenate([np.zeros(2 * len(chosen), bool), np.tile(~measured, len(chosen))])
+    covariance[unmeasured] = np.nan
+    covariance[:, unmeasured] = np.nan
+
+    def by_row(values: Array) -> Array:
+        rows = values[np.abs(fourier.expansion).argmax(axis=1)]
+        rows[~measured] = np.nan
+        return rows
+
+    shapes[~measured] = np.nan
+    to_density = 2 / fourier.rate * (fourier.expansion**2).sum(axis=1, keepdims=True)
+    observed, fitted = (by_row(powers.T) * to_density for powers in _channel_powers(fit.model))
+    return IdentifiedModes(
+        frequencies=frequencies,
+        damping=damping,
+        shapes=shapes,
+        covariance=covariance,
+        shares=_shares(fit.model)[chosen],
+        seen=seen,
+        harmonics=np.sort(harmonics),
+        misfit=quality.ratio,
+        misfit_score=quality.score,
+        channel_misfit=by_row(quality.by_channel),
+        delays=by_row(parameters.delays),
+        inputs=fourier.input_rows,
+        dead=tuple(row for row in np.flatnonzero(~measured).tolist() if row not in fourier.input_rows),
+        other_frequencies=np.sort(np.delete(parameters.frequencies, chosen)),
+        converged=fit.converged,
+        spectra=FittedSpectra(fit.model.bands.centres, observed, fitted),
+    )
+
+
+def _covariance_of(fit: Fit, chosen: Array, widening: Array, seen: Array) -> Array:
+    """The chosen modes' part of `modal_covariance`, in the order of `IdentifiedModes.vector`."""
+    if not len(chosen):
+        return np.zeros((0, 0))
+    numbers = fit.parameters.with_vector(np.arange(len(fit.curvature))).with_modes(chosen)
+    rows = np.concatenate([numbers.log_frequencies, numbers.log_damping, numbers.shapes.T.ravel()])
+    channels = len(numbers.shapes)
+
+    def for_each_row(by_mode: Array) -> Array:
+        return np.concatenate([by_mode, by_mode, np.repeat(by_mode, channels)])
+
+    # A mode that is not seen has been fitted to a bump of noise, whose curvature says nothing about the structure.
+    factors = for_each_row(np.where(seen, np.sqrt(widening), 0))
+    spreads = np.repeat([FREQUENCY_SPREAD, DAMPING_SPREAD, 1], [len(chosen), len(chosen), len(chosen) * channels])
+    unknown = np.diag(np.where(for_each_row(seen), 0, spreads**2))
+    return modal_covariance(fit)[np.ix_(rows, rows)] * np.outer(factors, factors) + unknown
+
+
+def _channel_powers(model: Evaluation) -> tuple[Array, Array]:
+    """The measured and the fitted power, (band, channel)."""
+    channels = model.bands.channels
+    measured = np.einsum("kcc->kc", model.bands.matrices[:, :channels, :channels]).real
+    driven = model.transfer.reshape(*measured.shape, -1) @ model.bands.regressor_root
+    return measured, np.einsum("kcc->kc", model.covariance).real + power(driven).sum(axis=2)
+
+
+def _shares(model: Evaluation) -> Array:
+    random = np.einsum("kmm,kmm->km", model.force_spectra, model.response_products).real
+    driven = (
+        model.modal_transfer.reshape(*random.shape, model.bands.regressor_root.shape[1]) @ model.bands.regressor_root
+    )
+    variances = model.bands.counts @ (random + power(driven).sum(axis=2)) * (model.parameters.shapes**2).sum(axis=0)
+    return variances / variances.sum()
