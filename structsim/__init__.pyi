@@ -20,6 +20,9 @@ from .excitation.prescribed import Sweep as Sweep
 from .excitation.reading import read_record as read_record
 from .excitation.record import Record as Record
 from .excitation.white_noise import WhiteNoise as WhiteNoise
+from .identification.known import refit as refit
+from .identification.results import IdentifiedModes as IdentifiedModes
+from .identification.search import identify as identify
 from .model.builder import Builder as Builder
 from .model.damage import Damage as Damage
 from .model.damping import Rayleigh as Rayleigh
