@@ -5,11 +5,15 @@ from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset
 from .distributions import Distribution as Distribution
 from .errors import InputError as InputError
+from .excitation.ambient import Ambient as Ambient
 from .excitation.base import Excitation as Excitation
 from .excitation.base import Placed as Placed
+from .excitation.footsteps import Footsteps as Footsteps
 from .excitation.ground import Artificial as Artificial
 from .excitation.ground import Recorded as Recorded
 from .excitation.kinds import register_excitation as register_excitation
+from .excitation.knocks import Knocks as Knocks
+from .excitation.machines import Machines as Machines
 from .excitation.measures import response_spectrum as response_spectrum
 from .excitation.motions.ensemble import Motions as Motions
 from .excitation.motions.ensemble import hht_motions as hht_motions
@@ -19,7 +23,9 @@ from .excitation.prescribed import Impact as Impact
 from .excitation.prescribed import Sweep as Sweep
 from .excitation.reading import read_record as read_record
 from .excitation.record import Record as Record
+from .excitation.traffic import Traffic as Traffic
 from .excitation.white_noise import WhiteNoise as WhiteNoise
+from .excitation.wind import Wind as Wind
 from .identification.known import refit as refit
 from .identification.results import IdentifiedModes as IdentifiedModes
 from .identification.search import identify as identify
@@ -32,6 +38,7 @@ from .model.places import Places as Places
 from .model.places import Shaker as Shaker
 from .model.sections import Material as Material
 from .model.sections import Section as Section
+from .model.strain import StrainGauge as StrainGauge
 from .model.structure import Structure as Structure
 from .reports.dataset import dataset_report as dataset_report
 from .reports.motions import MotionsReport as MotionsReport

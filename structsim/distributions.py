@@ -5,10 +5,10 @@ from statistics import NormalDist
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from structsim.errors import InputError
-from structsim.settings import NonNegative, Number, Positive, Settings
+from structsim.settings import NonNegative, Number, PlainOr, Positive, Settings
 
 LOAD, NOISE, CONDITIONS, DAMAGE, FAULTS = range(5)
 _TAIL = 1e-6  # the share that is cut off at each end, which is past 4.75 deviations
@@ -66,3 +66,30 @@ class Distribution(Settings):
 def value_of(setting: Any, rng: np.random.Generator) -> Any:
     """A draw, if the setting is a Distribution."""
     return setting.draw(rng) if isinstance(setting, Distribution) else setting
+
+
+def lowest(setting: float | Distribution) -> float:
+    """The least that a setting can be drawn as."""
+    return setting.quantile(0) if isinstance(setting, Distribution) else setting
+
+
+def highest(setting: float | Distribution) -> float:
+    """The most that a setting can be drawn as."""
+    return setting.quantile(1) if isinstance(setting, Distribution) else setting
+
+
+def _above_zero(setting: Any) -> Any:
+    if lowest(setting) <= 0:
+        raise InputError("could be drawn as zero or less; use a positive range, or lognormal")
+    return setting
+
+
+def _not_negative(setting: Any) -> Any:
+    if lowest(setting) < 0:
+        raise InputError("could be drawn below zero; use a range from zero up, or lognormal")
+    return setting
+
+
+# A number, or a Distribution that each run draws it from.
+PositiveDraw = Annotated[PlainOr[Positive, Distribution], AfterValidator(_above_zero)]
+NonNegativeDraw = Annotated[PlainOr[NonNegative, Distribution], AfterValidator(_not_negative)]

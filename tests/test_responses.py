@@ -110,7 +110,7 @@ def test_damping_that_is_not_classical(massless, ratio, excitation):
 def test_complex_modes_agree_with_stepping_every_dof(monkeypatch, step):
     structure, recording = with_a_damper(False), {"rate": 100 if step else 400, "duration": 4, "store": MOTION}
     modal = ss.simulate(structure, SHAKE, recording=recording, step=step)
-    monkeypatch.setattr(linear, "_COMPLETE", 0)
+    monkeypatch.setattr(linear, "EVERY_MODE", 0)
     stepped = ss.simulate(structure, SHAKE, recording=recording, step=step)
     assert max(error(getattr(modal, name), getattr(stepped, name)) for name in MOTION) < (1e-5 if step else 2e-3)
 
@@ -133,7 +133,7 @@ def test_modes_left_out_cost_under_half_a_percent(monkeypatch, damping, excitati
         linear, "transfer_function", lambda s, basis, p: sizes.append(len(basis.masses)) or original(s, basis, p)
     )
     reduced = ss.simulate(frame, excitation, sensors, recording)
-    monkeypatch.setattr(linear, "_COMPLETE", frame.size)
+    monkeypatch.setattr(linear, "EVERY_MODE", frame.size)
     complete = ss.simulate(frame, excitation, sensors, recording)
     assert sizes[0] < 600 < sizes[1] == 1200
     assert max(error(getattr(reduced, name), getattr(complete, name)) for name in recording["store"]) < 1e-3

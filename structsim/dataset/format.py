@@ -47,6 +47,7 @@ VARIABLES = {
     "mode": Variable(("mode",), np.int64, "1", "mode number"),
     "channel": _text("channel", "sensor"),
     "input": _text("input", "force or ground component"),
+    "gauge": _text("gauge", "strain gauge"),
     "storey": _text("storey", "storey and direction"),
     "location": _text("location", "set of members"),
     "member": _text("member", "member"),
@@ -75,11 +76,14 @@ VARIABLES = {
     "velocity": Variable(("run", "channel", "time"), np.float32, "m/s", "velocity relative to the ground"),
     "displacement": Variable(("run", "channel", "time"), np.float32, "m", "displacement relative to the ground"),
     "drift": Variable(("run", "storey", "time"), np.float32, "1", "storey drift ratio"),
+    "strain": Variable(("run", "gauge", "time"), np.float32, "1", "strain along the member"),
     "excitation": Variable(("run", "input", "time"), np.float32, "N", "excitation"),
     # The truth behind it
     "loss": Variable(("run", "location"), np.float64, "1", "stiffness loss; NaN for a swap or a release"),
     "frequencies": Variable(("run", "mode"), np.float64, "Hz", "natural frequency"),
     "mac": Variable(("run", "mode"), np.float64, "1", "mass-weighted MAC with the nearest undamaged mode"),
+    "mode_shapes": Variable(("run", "channel", "mode"), np.float32, "kg-1/2", "mode shape, of unit modal mass"),
+    "modal_damping": Variable(("run", "mode"), np.float64, "1", "damping ratio, without any dampers"),
     "damage": Variable(("run", "member"), np.float32, "1", "each member's loss; NaN as in loss"),
     "damaged": _text("run", "the damage that was drawn"),
     "severity": Variable(("run",), np.float64, "1", "largest loss of any member or damper"),
@@ -105,6 +109,9 @@ VARIABLES = {
 }
 
 _FAULT_UNITS = {
+    "delay": "s",
+    "noise": "m/s2",
+    "hum": "m/s2",
     "gain": "1",
     "bias": "m/s2",
     "drift": "m/s3",
@@ -118,7 +125,7 @@ _FAULT_UNITS = {
 def _measures() -> dict[str, Variable]:
     """The RMS and the peak of each signal of the response."""
     measures = {}
-    for name in ("acceleration", "velocity", "displacement", "drift"):
+    for name in ("acceleration", "velocity", "displacement", "drift", "strain"):
         signal = VARIABLES[name]
         for prefix, word in (("rms", "RMS"), ("peak", "largest")):
             meaning = f"{word} {name}, free of sensor noise and faults"

@@ -8,13 +8,23 @@ import numpy as np
 
 from structsim.arrays import Array
 from structsim.errors import InputError, unknown
-from structsim.model.places import Direction, Places, direction_name, free_directions, locate, unit_vector
+from structsim.model.places import Direction, Located, Places, direction_name, free_directions, locate, unit_vector
 from structsim.model.structure import Structure
 from structsim.settings import OneOrMore, PlainOr, Settings, lowered
 
 GROUND = "ground"
 OVERSAMPLING = 4  # load samples for each recorded one, at least. Lines between them then follow the recorded band
 DEFAULT_DURATION = 40.0  # s
+RECORDED_BAND = 0.4  # of the recording rate; the anti-alias filter is flat up to there
+
+# Joining samples by lines dulls high frequencies by sinc^2, which is DULL to fourth order. SHARPEN undoes it.
+DULL = np.array([1, 10, 1]) / 12
+SHARPEN = np.array([-1, 14, -1]) / 12
+
+
+def sharpened(history: Array) -> Array:
+    """The samples (input, sample) that give a smooth load when they are joined by lines."""
+    return np.array([np.convolve(row, SHARPEN, "same") for row in history])
 
 
 class Timeline(NamedTuple):
@@ -24,6 +34,8 @@ class Timeline(NamedTuple):
     before: int
     during: int
     after: int
+    stride: int = 1  # samples for each recorded one
+    margin: int = 0  # recorded samples that the sensors' clocks need at each end; `before` and `after` include them
     refinement: int = 1  # how many times denser they are than the recording needs, for the structure's faster modes
 
     @property
@@ -39,7 +51,9 @@ class Timeline(NamedTuple):
         return np.arange(-self.before, self.during + self.after) * self.dt
 
     def refined(self, factor: int) -> "Timeline":
-        return Timeline(self.dt / factor, self.before * factor, self.during * factor, self.after * factor, factor)
+        counts = (factor * count for count in (self.before, self.during, self.after, self.stride))
+        before, during, after, stride = counts
+        return Timeline(self.dt / factor, before, during, after, stride, self.margin, factor)
 
 
 class Loading(NamedTuple):
@@ -58,7 +72,6 @@ class Source(NamedTuple):
     parent: str = ""  # the earthquake that it comes from
     shared: str = ""  # names a history that several runs have in common
     waveform: str = ""  # names the parent's record by its content
-    planned: bool = False  # whether it is a test load, which a real test would repeat
 
 
 class Excitation(Settings):
@@ -70,7 +83,11 @@ class Excitation(Settings):
         return True
 
     @property
-    def band(self) -> float | None:
+    def spectral(self) -> bool:
+        """Whether it is a `Stationary` load that gives its spectrum."""
+        return False
+
+    def band(self, rate: float) -> float | None:
         """The frequency, in Hz, above which the load is weak. It is infinite for white noise, and None if unknown."""
         return None
 
@@ -141,6 +158,11 @@ def ground_loading(structure: Structure, directions: tuple[Direction, ...]) -> L
     return _acting(Loading(names, "m/s2", pattern, ground))
 
 
+def force_loading(places: Located) -> Loading:
+    units = "N or N m" if places.vectors[:, 3:].any() else "N"
+    return _acting(Loading(places.names, units, places.rows.T.toarray(), np.zeros_like(places.vectors)))
+
+
 def _acting(loading: Loading) -> Loading:
     for name, forces in zip(loading.names, loading.pattern.T, strict=True):
         if not forces.any():
@@ -174,13 +196,16 @@ class Placed(Excitation):
     def loading(self, structure: Structure) -> Loading:
         if not isinstance(self.at, tuple):
             return ground_loading(structure, self.directions or ())
-        places = locate(structure.assembly, self.at)
-        units = "N or N m" if places.vectors[:, 3:].any() else "N"
-        return _acting(Loading(places.names, units, places.rows.T.toarray(), np.zeros_like(places.vectors)))
+        return force_loading(self.located(structure))
+
+    def located(self, structure: Structure) -> Located:
+        """The places of a resolved force."""
+        assert isinstance(self.at, tuple)
+        return locate(structure.assembly, self.at)
 
     @property
     def inputs(self) -> int:
         """How many inputs a resolved excitation has."""
         if isinstance(self.at, tuple):
-            return sum(len(places.floors or places.nodes or ()) * len(places.directions) for places in self.at)
+            return sum(len(places.sites) * len(places.directions) for places in self.at)
         return len(self.directions or ())

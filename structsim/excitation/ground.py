@@ -169,6 +169,9 @@ class GroundMotion(Excitation):
     def digest(self) -> str:
         return hashlib.sha256("".join(entry.content for entry in self._sources).encode()).hexdigest()[:16]
 
+    def band(self, rate: float) -> float:
+        return 0.5 / min(record.dt for components in self.parents for record in components)
+
     def oversampling(self, rate: float) -> int:
         return oversampling([record.dt for components in self.parents for record in components], rate)
 

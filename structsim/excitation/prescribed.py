@@ -40,7 +40,7 @@ class PrescribedLoad(Placed):
         return json.dumps([self.model_dump(mode="json"), self.digest()])
 
     def source(self, number: int) -> Source:
-        return Source(self.lasts, shared=self._identity, planned=True)
+        return Source(self.lasts, shared=self._identity)
 
 
 class PrescribedForce(PrescribedLoad):
@@ -64,6 +64,9 @@ class Impact(PrescribedForce):
     @property
     def begins(self) -> float:
         return self.time
+
+    def band(self, rate: float) -> float:
+        return 1.5 / self.contact  # where a half-sine's spectrum first falls to zero
 
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
         # The contact may be shorter than a step. So slices of its impulse go to the four nearest samples, with the
@@ -109,6 +112,9 @@ class Sweep(PrescribedLoad):
     @property
     def lasts(self) -> float:
         return self.duration
+
+    def band(self, rate: float) -> float:
+        return max(self.start, self.end)
 
     def oversampling(self, rate: float) -> int:
         if max(self.start, self.end) > rate / 2:
@@ -201,6 +207,9 @@ class ForceHistory(PrescribedForce):
 
     def digest(self) -> str:
         return hashlib.sha256(np.append(*self._history).tobytes()).hexdigest()[:16]
+
+    def band(self, rate: float) -> float:
+        return 0.5 / self._history.dt
 
     def oversampling(self, rate: float) -> int:
         return oversampling([self._history.dt], rate)

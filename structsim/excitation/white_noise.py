@@ -34,8 +34,7 @@ class WhiteNoise(Placed):
     high_pass: Positive | None = None
     stationary: bool = True
 
-    @property
-    def band(self) -> float:
+    def band(self, rate: float) -> float:
         return self.low_pass or math.inf
 
     @property

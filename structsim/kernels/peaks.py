@@ -4,6 +4,7 @@ import numpy as np
 
 from structsim.arrays import Array
 from structsim.kernels import kernel
+from structsim.kernels.delay import interpolation_taps
 from structsim.kernels.simd import LANES, aligned_zeros, fma, lanes_above, larger_size, largest, load, size, splat
 
 _REACH = 12  # samples on each side of a peak. With the window below, a tone at 0.4 of the rate is right to 0.1%
@@ -16,11 +17,8 @@ _NEAR_PEAK = 0.7
 def _interpolation() -> Array:
     """(tap, offset): windowed sincs for 16 offsets, from half a sample before the middle tap to half a sample after."""
     offsets = (np.arange(LANES) - LANES // 2) / LANES
-    distance = np.arange(-_REACH, _REACH + 1)[:, None] - offsets
-    window = np.i0(_KAISER * np.sqrt(1 - (distance / (_REACH + 0.5)) ** 2))
     taps = aligned_zeros(2 * _REACH + 1, LANES)
-    taps[:] = np.sinc(distance) * window
-    taps /= taps.sum(axis=0)
+    taps[:] = interpolation_taps(offsets, _REACH, _KAISER).T
     return taps
 
 

@@ -15,14 +15,9 @@ from structsim.model.assembly import Assembly, MemberSum, node_masses
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame, PointMass
 from structsim.model.modes import Basis, rescaled_basis
-from structsim.model.structure import SMALL, Structure
+from structsim.model.structure import EVERY_MODE, SMALL, Structure
 
 REFERENCE_TEMPERATURE = 20.0  # degrees Celsius, at which materials have their stated modulus
-
-
-def levels(structure: Structure) -> list[int]:
-    """The floors above the ground."""
-    return structure.assembly.levels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,7 +39,7 @@ def in_conditions(
     *,
     reuse_modes: bool = False,
 ) -> Structure:
-    """The structure with those of stiffness, member_stiffness, temperature, floor_mass and damping that are given.
+    """The structure with the conditions of a study's [vary] and [sweep] that are among these values.
 
     reuse_modes: find its modes from the structure's own where that is exact. It pays when many variants share those.
     """
@@ -58,6 +53,10 @@ def in_conditions(
     fields["scatter"] = values.get("member_stiffness", 1.0)
     if "damping" in values:
         fields["damping"] = _with_ratio(structure.damping, values["damping"])
+    if "mode_damping" in values:
+        if not takes_mode_damping(structure):
+            raise InputError(f"mode_damping needs one damping ratio for every mode, and at most {EVERY_MODE} DOF")
+        fields["damping_factors"] = np.atleast_1d(values["mode_damping"])
     if "floor_mass" in values:
         fields["assembly"] = masses.assembly(values["floor_mass"])
         fields["frame"] = structure.frame and masses.frame(structure.frame, values["floor_mass"])
@@ -66,6 +65,12 @@ def in_conditions(
     if reuse_modes and uniform and structure.size <= SMALL:
         return _Rescaled(**fields, nominal=structure)
     return Structure(**fields)
+
+
+def takes_mode_damping(structure: Structure) -> bool:
+    """Rayleigh damping has no ratio for each mode, and a large structure's runs do not find its modes one by one."""
+    has_ratio = bool(structure.damping) and not isinstance(structure.damping, Rayleigh)
+    return has_ratio and structure.size <= EVERY_MODE
 
 
 def _with_ratio(damping: Damping, ratio: float) -> Damping:
@@ -79,6 +84,10 @@ class FloorMasses:
         self._assembly = structure.assembly
         self._frame = structure.frame
         self._levels = structure.assembly.levels
+
+    @property
+    def exist(self) -> bool:
+        return any(part.nnz for part in self._parts)
 
     def assembly(self, factors: Array | float) -> Assembly:
         """The assembly with a factor on each floor's masses."""
@@ -112,12 +121,15 @@ class FloorMasses:
         return places
 
     @cached_property
+    def _parts(self) -> list[Sparse]:
+        return [sparse.coo_array(self._on_floor(place)) for place in range(len(self._levels))]
+
+    @cached_property
     def _sum(self) -> MemberSum:
         """M as a weighted sum of each floor's part, and a rest."""
-        parts = [sparse.coo_array(self._on_floor(place)) for place in range(len(self._levels))]
-        if not any(part.nnz for part in parts):
+        if not self.exist:
             raise InputError("floor_mass needs a structure with floors that carry masses")
-        parts.append(sparse.coo_array(self._assembly.mass - sum(parts)))
+        parts = [*self._parts, sparse.coo_array(self._assembly.mass - sum(self._parts))]
         return MemberSum(
             size=len(self._assembly.dofs),
             count=len(self._levels),

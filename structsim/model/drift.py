@@ -61,6 +61,11 @@ def storey_drifts(assembly: Assembly, bodies: tuple[Rigid, ...] = ()) -> Drifts:
     return Drifts(tuple(names), _rows(assembly, centres), _rows(assembly, every_point), starts)
 
 
+def floor_heights(assembly: Assembly) -> list[float]:
+    """Of each floor above the ground, in m."""
+    return np.cumsum([storey.height for storey in _storeys(assembly)]).tolist()
+
+
 def _storeys(assembly: Assembly) -> Iterator[_Storey]:
     if assembly.coordinates is None or not assembly.levels:
         raise InputError("drift needs a structure with floors and their heights")
@@ -113,8 +118,10 @@ class _Plan:
             between.setdefault(pair, []).append((round(across[node], _DIGITS), node, foot))
         points = []
         for candidates in between.values():
-            first, last = min(candidates), max(candidates)
-            for _, node, foot in [first] if first[0] == last[0] else [first, last]:
+            first = min(candidates)
+            last = max(candidates)
+            outermost = [first] if first[0] == last[0] else [first, last]
+            for _, node, foot in outermost:
                 upper = self._at(storey.upper, node, node, axis)
                 lower = self._at(storey.lower, foot, node, axis) if storey.lower and foot is not None else {}
                 points.append(_drift(upper, lower, storey.height))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -52,7 +52,7 @@ def direction_name(direction: Direction) -> str:
 
 
 class Places(Settings):
-    """Every direction at every floor, or at every node.
+    """Every direction at every floor, at every node, or on the ground.
 
     A floor is read at the mean of its nodes, or at `point` (x, y). Each place is called "floor-2/x" or "node/x",
     followed by "-tag" where a tag is given.
@@ -60,15 +60,21 @@ class Places(Settings):
 
     floors: OneOrMore[Whole] | None = None
     nodes: OneOrMore[NodeName] | None = None
+    ground: Literal[True] | None = None  # for sensors, which are called "ground/x"
     directions: OneOrMore[Direction] = ("x",)
     point: tuple[Number, Number] | None = None
     tag: str | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.one_of("floors", "nodes") == "nodes" and self.point:
-            raise InputError("point goes with floors, not with nodes")
+        if self.one_of("floors", "nodes", "ground") != "floors" and self.point:
+            raise InputError("point goes with floors, not with nodes or the ground")
         return self
+
+    @property
+    def sites(self) -> tuple[int | str | None, ...]:
+        """Floors' numbers, nodes' names, or None for the ground."""
+        return self.floors or self.nodes or (None,)
 
 
 class Shaker(Settings):
@@ -88,7 +94,8 @@ class Located:
     directions: tuple[str, ...]
     vectors: Array  # (place, 6)
     positions: Array  # (place, 3); NaN where the structure has no coordinates
-    rows: Sparse  # (place, dof)
+    rows: Sparse  # (place, dof); empty for the ground
+    on_ground: Array  # (place,)
 
 
 class _Place(NamedTuple):
@@ -105,7 +112,7 @@ def locate(assembly: Assembly, places: Iterable[Places]) -> Located:
     found = [
         _place(assembly, group, site, direction)
         for group in places
-        for site in group.floors or group.nodes or ()
+        for site in group.sites
         for direction in group.directions
     ]
     names = tuple(place.name for place in found)
@@ -113,7 +120,7 @@ def locate(assembly: Assembly, places: Iterable[Places]) -> Located:
     if count > 1:
         raise InputError(f"{name} is listed twice; remove one, or give it a tag")
 
-    nodes = np.concatenate([place.nodes for place in found])
+    nodes = np.array([node for place in found for node in place.nodes], int)
     weights = np.concatenate([place.weights for place in found]).ravel()
     columns = (6 * nodes[:, None] + np.arange(6)).ravel()
     starts = 6 * np.cumsum([0, *(len(place.nodes) for place in found)])
@@ -125,13 +132,19 @@ def locate(assembly: Assembly, places: Iterable[Places]) -> Located:
         vectors=np.array([place.vector for place in found]),
         positions=np.array([place.position for place in found]),
         rows=picks @ assembly.motion,
+        on_ground=np.array([not place.nodes for place in found]),
     )
 
 
-def _place(assembly: Assembly, group: Places, site: int | str, direction: Direction) -> _Place:
-    """One direction at one site, which is a floor's number or a node's name."""
+def _place(assembly: Assembly, group: Places, site: int | str | None, direction: Direction) -> _Place:
+    """One direction at one site."""
     vector = unit_vector(direction)
-    if isinstance(site, str):
+    if site is None:
+        label = "ground"
+        floor = NO_FLOOR
+        nodes: list[int] = []
+        weights = np.zeros((0, 6))
+    elif isinstance(site, str):
         label = site
         floor, nodes, weights = _at_node(assembly, site, vector)
     else:
@@ -139,11 +152,11 @@ def _place(assembly: Assembly, group: Places, site: int | str, direction: Direct
         floor = site
         nodes, weights = _at_floor(assembly, site, group.point, vector)
 
-    needed = 6 * np.array(nodes)[:, None] + np.flatnonzero(vector)
+    needed = 6 * np.array(nodes, int)[:, None] + np.flatnonzero(vector)
     if assembly.partial and not np.isin(needed, assembly.dofs).all():
         raise InputError(f"the matrices have no row for {label} in {direction_name(direction)}")
 
-    position = np.full(3, np.nan) if assembly.coordinates is None else assembly.coordinates[nodes].mean(axis=0)
+    position = _position(assembly, nodes)
     tag = group.tag
     if group.point:
         position[:2] = group.point
@@ -152,6 +165,13 @@ def _place(assembly: Assembly, group: Places, site: int | str, direction: Direct
     if tag:
         name += f"-{tag}"
     return _Place(name, floor, direction_name(direction), vector, position, nodes, weights)
+
+
+def _position(assembly: Assembly, nodes: list[int]) -> Array:
+    """The ground is drawn at the lowest corner of the structure."""
+    if assembly.coordinates is None:
+        return np.full(3, np.nan)
+    return assembly.coordinates[nodes].mean(axis=0) if nodes else assembly.coordinates.min(axis=0)
 
 
 def _at_node(assembly: Assembly, name: str, vector: Array) -> tuple[int, list[int], Array]:

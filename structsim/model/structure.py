@@ -30,6 +30,7 @@ Damages = Annotated[tuple[DamageOrPattern, ...], BeforeValidator(listed)]
 _NONE: Mapping[str, Any] = {}
 
 SMALL = 600  # up to this many DOFs, finding every mode at once is the quickest way to any of them
+EVERY_MODE = 1000  # DOFs up to which a linear run leaves no mode out
 DENSE_LIMIT = 5000  # no dense matrix is formed past this many DOFs
 LOW_MODES = 12
 _LANCZOS_SHARE = 5  # Lanczos iteration pays for up to one mode in this many
@@ -53,6 +54,7 @@ class Structure:
     altered: Array  # members that were swapped or released
     scale: float = 1.0  # of the whole stiffness, from conditions such as temperature, which are not damage
     scatter: Array | float = 1.0  # the same, for each member
+    damping_factors: Array | None = None  # on the damping ratio of each of the lowest modes
 
     @classmethod
     def healthy(
@@ -272,7 +274,8 @@ class Structure:
                 "Rayleigh damping, or mass_matrix() and stiffness_matrix(). Simulations and modes do not need C"
             )
         modes = self.basis.modes(self.size)
-        roots = (self.assembly.mass @ modes.shapes) * np.sqrt(4 * np.pi * self.damping * modes.frequencies)
+        ratios = self.mode_ratios(len(modes.frequencies))
+        roots = (self.assembly.mass @ modes.shapes) * np.sqrt(4 * np.pi * ratios * modes.frequencies)
         return own + sparse.csr_array(roots @ roots.T)
 
     def matrices(self) -> tuple[Sparse, Sparse, Sparse]:
@@ -288,7 +291,24 @@ class Structure:
         if isinstance(self.damping, Rayleigh):
             a, b = self.rayleigh
             return a * masses + b
-        return 2 * self.damping * np.sqrt(masses)
+        return 2 * self.mode_ratios(len(masses)) * np.sqrt(masses)
+
+    def mode_ratios(self, count: int) -> Array:
+        """The ratios of the lowest modes, where its damping is not Rayleigh's."""
+        assert not isinstance(self.damping, Rayleigh)
+        ratios = np.full(count, self.damping)
+        if self.damping_factors is not None:
+            factors = self.damping_factors[:count]
+            ratios[: len(factors)] *= factors
+        return ratios
+
+    def damping_ratios(self, modes: Modes) -> Array:
+        """Of its lowest modes: all that C gives each of them. Dampers are not in C."""
+        omega = 2 * np.pi * modes.frequencies
+        ratios = self.modal_damping(omega**-2) * omega / 2
+        if self.assembly.damping is not None:
+            ratios += np.einsum("dk,dk->k", modes.shapes, self.assembly.damping @ modes.shapes) / (2 * omega)
+        return ratios
 
     @cached_property
     def proportional(self) -> tuple[float, float] | None:

@@ -58,7 +58,9 @@ def sentences(parts: Iterable[str]) -> str:
 class Page:
     """A page that grows from the top down. `save` writes it."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, inputs: Iterable[PathLike] = ()) -> None:
+        """`inputs` are the files that it is made from, which `save` never replaces."""
+        self._inputs = list(inputs)
         self._title = title
         self._blocks: list[tuple[str, Any, Any]] = []
 
@@ -85,7 +87,7 @@ class Page:
         self._blocks.append(("figure", base64.b64encode(image.getvalue()).decode(), caption))
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        check_output(Path(path), force=force)
+        check_output(Path(path), force=force, inputs=self._inputs)
         write_text(Path(path), self.html())
 
     def html(self) -> str:

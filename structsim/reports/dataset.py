@@ -31,7 +31,7 @@ Runs = dict[str, Array]  # the rows of each scenario's runs that are ok
 def dataset_report(data: Dataset | PathLike) -> Page:
     """The structure, frequency shifts, traces and spectra. Write the page with its `save`."""
     with opened(data, partial=True) as dataset:
-        page = Page(f"Dataset {dataset.path.name}")
+        page = Page(f"Dataset {dataset.path.name}", inputs=[dataset.path])
         _add_facts(page, dataset)
         _add_endings(page, dataset)
         scenarios = list(dict.fromkeys(dataset.scenario))
@@ -67,12 +67,17 @@ def _add_facts(page: Page, data: Dataset) -> None:
 
 def _simulation_facts(data: Dataset) -> list[tuple[str, str]]:
     structure = data.study.get("structure", {})
-    excitation = data.study.get("excitation", {}).get("kind", "")
+    loads = data.study.get("excitation", {})
+    excitation = " + ".join(load.get("kind", "") for load in loads.get("loads", [loads]))
     parents = [parent for parent in dict.fromkeys(data["parent"]) if parent] if "parent" in data else []
     if parents:
         excitation += f", from {', '.join(parents)}"
     recording = data.study.get("recording", {})
-    noise = f"{recording['snr']:g} dB" if "snr" in recording else f"{recording.get('noise', 0):.0%} of the largest RMS"
+    noise = recording.get("noise", 0)
+    if "snr" in recording:
+        noise = f"{recording['snr']:g} dB"
+    else:
+        noise = "drawn for each run" if isinstance(noise, dict) else f"{noise:.0%} of the largest RMS"
     return [
         ("Structure", structure.get("kind") or structure.get("name", "")),
         ("Excitation", excitation),

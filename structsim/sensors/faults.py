@@ -7,18 +7,20 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from structsim.arrays import Array
-from structsim.distributions import Distribution, value_of
+from structsim.distributions import Distribution, highest, lowest, value_of
 from structsim.errors import InputError, within
 from structsim.model.names import Names
 from structsim.settings import Number, OneOrMore, PlainOr, Positive, SettingError, Settings
 
-KINDS = "gain", "bias", "drift", "clip", "resolution", "dropout", "dead"  # in the order in which they act
+KINDS = "delay", "gain", "bias", "drift", "clip", "resolution", "dropout", "dead"  # in the order in which they act
+_LONGEST_DELAY = 60.0  # s
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 
 class Fault(Settings):
     """What is wrong with some channels. In each run, each of them has it with `probability`, and draws its own values.
 
+    delay: how late its clock runs, in s; a negative one is early.
     gain: the error, so that 0.05 reads 5% high.  bias: m/s2.  drift: m/s2 a second.  clip: the range, in m/s2.
     resolution: the step of the converter, in m/s2.  dropout: the share of samples that are lost, and read as zero.
     dead: the channel reads zero.
@@ -26,6 +28,7 @@ class Fault(Settings):
 
     channels: OneOrMore[str] = ("*",)
     probability: Share = 1.0
+    delay: PlainOr[Number, Distribution] | None = None
     gain: PlainOr[Number, Distribution] | None = None
     bias: PlainOr[Number, Distribution] | None = None
     drift: PlainOr[Number, Distribution] | None = None
@@ -43,7 +46,13 @@ class Fault(Settings):
             highest = 1 if kind == "dropout" else np.inf
             if isinstance(value, Distribution) and (value.quantile(0) < 0 or value.bulk[1] > highest):
                 raise SettingError("could be drawn outside its range", kind)
+        if self.longest_delay > _LONGEST_DELAY:
+            raise SettingError(f"is past the limit of {_LONGEST_DELAY:g} s; give it in seconds", "delay")
         return self
+
+    @property
+    def longest_delay(self) -> float:
+        return max(-lowest(self.delay), highest(self.delay)) if self.delay else 0.0
 
     @property
     def kinds(self) -> list[str]:
@@ -55,24 +64,35 @@ class Faults:
 
     def __init__(self, faults: Sequence[Fault], channels: Sequence[str], rate: float) -> None:
         self._rate = rate
+        self._channels = len(channels)
+        self.longest_delay = max((fault.longest_delay for fault in faults), default=0.0)
         with within("recording.faults"):
             self._faults = [(fault, Names(channels, {}, "channel").select(fault.channels)) for fault in faults]
         self.results = tuple(f"sensor_{kind}" for kind in KINDS if any(kind in fault.kinds for fault in faults))
 
-    def apply(self, signals: Array, rng: np.random.Generator) -> dict[str, Array]:
-        """Spoil (channel, time) in place, and return each channel's values."""
-        values = np.zeros((len(KINDS), len(signals)))
+    def draw(self, rng: np.random.Generator) -> dict[str, Array]:
+        """One run's values for each channel, under the names that they are stored by."""
+        values = {f"sensor_{kind}": np.zeros(self._channels) for kind in KINDS}
         for fault, channels in self._faults:
+            settings = {f"sensor_{kind}": getattr(fault, kind) for kind in fault.kinds}
             for channel in channels[rng.random(len(channels)) < fault.probability]:
-                for kind in fault.kinds:
-                    values[KINDS.index(kind), channel] = value_of(getattr(fault, kind), rng)
+                for name, setting in settings.items():
+                    values[name][channel] = value_of(setting, rng)
+        return values
+
+    def apply(self, signals: Array, drawn: dict[str, Array], rng: np.random.Generator) -> None:
+        """Spoil (channel, time) in place, by all but the delay, which needs the motion around the recording."""
+        values = np.array([drawn[f"sensor_{kind}"] for kind in KINDS if kind != "delay"])
+        loses_samples = drawn["sensor_dropout"].any()
         for channel in np.flatnonzero(values.any(axis=0)):
             gain, bias, drift, clip, resolution, dropout, dead = values[:, channel]
-            read = signals[channel] * (1 + gain) + bias + drift * np.arange(signals.shape[1]) / self._rate
+            read = signals[channel] * (1 + gain)
+            if bias or drift:
+                read = read + bias + drift * np.arange(len(read)) / self._rate
             if clip:
                 read = read.clip(-clip, clip)
             if resolution:
                 read = np.round(read / resolution) * resolution
-            lost = rng.random(len(read)) < max(dropout, dead)
-            signals[channel] = np.where(lost, 0.0, read)
-        return {name: values[KINDS.index(name.removeprefix("sensor_"))] for name in self.results}
+            if loses_samples:
+                read[rng.random(len(read)) < dropout] = 0.0
+            signals[channel] = 0.0 if dead else read

@@ -9,9 +9,11 @@ from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.settings import NonNegative, Number, Settings
 
+LOUDEST_NOISE = 4  # times the signal. A larger figure is surely a percentage
+
 
 class SensorNoise(Settings):
-    noise: Annotated[NonNegative, Field(le=4)] = 0.0  # a share of the largest channel's RMS: 20% is 0.2
+    noise: Annotated[NonNegative, Field(le=LOUDEST_NOISE)] = 0.0  # a share of the largest channel's RMS: 20% is 0.2
     snr: Annotated[Number, Field(ge=-40, le=200)] | None = None  # dB, of each channel
 
     @model_validator(mode="after")

@@ -8,17 +8,15 @@ import numpy as np
 
 from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
-from structsim.excitation.base import Excitation
+from structsim.excitation.base import RECORDED_BAND, Excitation
 from structsim.model.modes import Basis
-
-RECORDED_BAND = 0.4  # of the recording rate; the anti-alias filter is flat up to there
 
 _LEFT_OUT = 0.01  # of a displacement's variance, in modes above the structure's band: half a percent of its RMS
 _FAINT = 0.01  # of the largest variance. A fainter displacement is judged against that, and not against itself
-_RESONANCE_WIDTH = 1.25  # a band this far past a mode of 2% damping holds over 99% of its variance
+_RESONANCE_WIDTH = 1.1  # a recording that is flat this far past a mode of 2% damping keeps 99% of its RMS
 _LOAD_REACH = 16  # times the structure's band. A load's content above that hardly moves even an accelerometer
 # Load samples in the shortest cycle. A smooth load needs more, to be right within 1% when they are joined by lines.
-_SMOOTH_SAMPLES = 6
+_SMOOTH_SAMPLES = 7
 _EXACT_SAMPLES = 4
 _STRIDE_LIMIT = 1024  # load samples for each recorded one. Past that, the rate is surely a mistake
 _MOST_SUBSTEPS = 1 << 30
@@ -48,7 +46,8 @@ def choose_grid(
     most_stride = math.inf if step is None else math.ceil(1 / (rate * step) - _ROUNDING)
     stride = int(min(excitation.oversampling(rate), most_stride))
     recorded = RECORDED_BAND * rate
-    load_band = math.inf if excitation.band is None else excitation.band
+    stated_band = excitation.band(rate)
+    load_band = math.inf if stated_band is None else stated_band
 
     top = recorded
     refinement = 1
@@ -57,7 +56,7 @@ def choose_grid(
         own = structure_band()
         top = max(recorded, min(own, load_band))
         # White noise has no end, and no more has the acceleration that it causes. It stops where the structure does.
-        detailed = own > recorded or (load_band > recorded and excitation.band != math.inf)
+        detailed = own > recorded or (load_band > recorded and stated_band != math.inf)
         if load_band < math.inf and excitation.smooth:
             needed = _SMOOTH_SAMPLES * min(load_band, _LOAD_REACH * own)
         else:

@@ -8,16 +8,12 @@ import numpy as np
 
 from structsim.arrays import Array, Sparse
 from structsim.dataset.status import Status
-from structsim.excitation.base import Loading, Timeline
+from structsim.excitation.base import DULL, Loading, Timeline, sharpened
 from structsim.kernels.oscillators import Quantity
 from structsim.model.drift import Drifts
 from structsim.model.structure import Structure
 from structsim.solvers.grid import Grid
 from structsim.solvers.limits import Limit
-
-# Joining samples by lines dulls high frequencies by sinc^2, which is DULL to fourth order. SHARPEN undoes it.
-DULL = np.array([1, 10, 1]) / 12
-SHARPEN = np.array([-1, 14, -1]) / 12
 
 DRIFT_POINTS = "drift points"  # the readout of `Drifts.points`, where "drift" is that of the centres
 
@@ -56,18 +52,37 @@ class Load(NamedTuple):
     zero: int  # where time starts in `filtered`
     samples: int  # to be recorded
 
+    @property
+    def margin(self) -> int:
+        """More samples that are wanted at each end of the recorded signals."""
+        return self.timeline.margin
+
+    @property
+    def stride(self) -> int:
+        """Of `filtered`."""
+        return self.timeline.stride // self.timeline.refinement
+
+    @property
+    def wanted(self) -> range:
+        """The samples of `filtered` at which signals are recorded, with their margins."""
+        margin = self.margin * self.stride
+        return range(self.zero - margin, self.zero + self.samples * self.stride + margin, self.stride)
+
     def corners(self) -> Array:
         """The samples that give the load when they are joined by lines."""
-        if not self.smooth:
-            return self.history
-        return np.array([np.convolve(row, SHARPEN, "same") for row in self.history])
+        return sharpened(self.history) if self.smooth else self.history
+
+    def recorded(self) -> Array:
+        """The load as a sensor would record it. Joining its samples by lines dulls it, as it does for the structure."""
+        neighbours = [self.filtered[:, self.zero + shift :: self.stride][:, : self.samples] for shift in (-1, 0, 1)]
+        return np.tensordot(DULL, neighbours, 1).astype(np.float32)
 
 
 class Solution(NamedTuple):
     """One run. Signals are float32 (output, sample), under the names of the problem's readouts."""
 
     status: Status
-    recorded: Mapping[str, Array] = {}
+    recorded: Mapping[str, Array] = {}  # with the load's margins
     detailed: Mapping[str, Array] = {}
     results: Mapping[str, Any] = {}  # those that the solver declares
     warnings: Sequence[str] = ()
@@ -92,7 +107,7 @@ class Solver(ABC):
         """Raise InputError if a run of this length is more than it can take."""
 
     @abstractmethod
-    def solve(self, loads: Sequence[Load]) -> list[Solution]:
+    def solve(self, loads: Sequence[Any]) -> list[Solution]:
         """At most `batch` runs, each from rest."""
 
     def seconds(self, load: Load) -> float:

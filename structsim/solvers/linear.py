@@ -2,70 +2,60 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array
 from structsim.dataset.status import SUCCESS
+from structsim.excitation.base import RECORDED_BAND
 from structsim.model.modes import Basis
-from structsim.model.structure import Structure
+from structsim.model.structure import EVERY_MODE, Structure
 from structsim.solvers.direct import Direct
-from structsim.solvers.grid import RECORDED_BAND
-from structsim.solvers.interface import DRIFT_POINTS, Load, Problem, Readout, Solution, Solver
-from structsim.solvers.limits import Limit, drift_limit
+from structsim.solvers.interface import Load, Problem, Readout, Solution, Solver
 from structsim.solvers.massless import Equations
 from structsim.solvers.reduction import reduced_basis
 from structsim.solvers.superposition import Superposition
-from structsim.solvers.transfer_function import slowest_decay, transfer_function
+from structsim.solvers.transfer_function import TransferFunction, slowest_decay, transfer_function
+from structsim.solvers.watch import Watch, limit_readouts, limits_passed, limits_to_watch
 
-_COMPLETE = 1000  # DOFs up to which no mode is left out
 _EXACT_SUBSTEPS = 1 << 16  # they fold into one step at no cost, and leave no error below the load's Nyquist frequency
-_WATCHED = 64  # rows of a limit that are followed: the most exposed. All of a large frame's would cost more than a run
 _DECAY_MODES = 30  # whose damping stands for that of a structure that is not solved by modes
 
 
 def linear_solver(structure: Structure) -> type[Solver]:
-    return SparseSolver if structure.size > _COMPLETE and structure.proportional is None else ModalSolver
+    return SparseSolver if structure.size > EVERY_MODE and structure.proportional is None else ModalSolver
 
 
-def _limits(problem: Problem) -> list[Limit]:
-    """Those that the solver must watch. Where drifts are read anyway, their peaks tell."""
-    if problem.drifts is None or DRIFT_POINTS in {**problem.recorded, **problem.detailed}:
-        return list(problem.limits)
-    return [drift_limit(problem.drifts), *problem.limits]
+def solved_system(problem: Problem) -> TransferFunction:
+    return transfer_function(problem.structure, _basis(problem), problem.loading.pattern)
 
 
-def _limit_readouts(limits: Sequence[Limit], problem: Problem) -> dict[str, Readout]:
-    return {limit.warning: Readout.of_displacement(limit.rows, problem.loading) for limit in limits}
-
-
-def _warnings(limits: Sequence[Limit], signals: Mapping[str, Array]) -> list[str]:
-    return [
-        limit.warning
-        for limit in limits
-        if limit.passed(signals[limit.warning].min(axis=1), signals[limit.warning].max(axis=1))
-    ]
-
-
-class _Exposure(NamedTuple):
-    limit: Limit
-    shares: Array  # (row, input): the most that an input of size 1 can use of the room that a row has
+def _basis(problem: Problem) -> Basis:
+    """Every mode or, in a large structure, the shapes that the readouts need."""
+    structure = problem.structure
+    readouts = [*problem.recorded.values(), *problem.detailed.values()]
+    if structure.size <= EVERY_MODE:
+        return structure.basis
+    if not readouts:
+        return structure.low_basis
+    rows = sparse.csr_array(sparse.vstack([readout.rows for readout in readouts]))
+    through = np.vstack([readout.through for readout in readouts])
+    nyquist = np.pi * problem.grid.top / RECORDED_BAND  # rad/s
+    return reduced_basis(structure, problem.loading.pattern, rows, through, nyquist)
 
 
 class ModalSolver(Solver):
-    """By superposition of every mode or, in a large structure, of the shapes that the readouts need."""
+    """By superposition, in time."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._system = transfer_function(problem.structure, _basis(problem), problem.loading.pattern)
+        self._system = solved_system(problem)
         self.decay = slowest_decay(self._system.masses, self._system.damping)
         self._recorded = self._superposition(problem.recorded, detailed=False)
         self._detailed = self._superposition(problem.detailed, detailed=True) if problem.detailed else None
-        limits = _limits(problem)
-        amplification = self._system.amplification() if limits else np.zeros(0)
-        self._exposures = [self._exposure(limit, amplification) for limit in limits]
+        self._watch = Watch(problem, self._system)
+        self._amplification = self._system.amplification()
 
     def solve(self, loads: Sequence[Load]) -> list[Solution]:
         return [self._solution(load) for load in loads]
@@ -74,10 +64,16 @@ class ModalSolver(Solver):
         recorded = self._respond(self._recorded, load, detailed=False)
         detailed = self._respond(self._detailed, load, detailed=True) if self._detailed else {}
         warnings = []
-        if self._may_pass_a_limit(load):
-            limits, superposition = self._watched
-            warnings = _warnings(limits, self._respond(superposition, load, detailed=self.problem.grid.detailed))
+        peaks = np.maximum(load.history.max(axis=1), -load.history.min(axis=1))
+        if self._watch.may_be_passed(self._amplification @ peaks):
+            followed = self._respond(self._followed, load, detailed=self.problem.grid.detailed)
+            warnings = limits_passed(self._watch.exposed, followed)
         return Solution(SUCCESS, recorded, detailed, warnings=warnings)
+
+    @cached_property
+    def _followed(self) -> Superposition:
+        readouts = limit_readouts(self._watch.exposed, self.problem)
+        return self._superposition(readouts, detailed=self.problem.grid.detailed)
 
     def _superposition(self, readouts: Mapping[str, Readout], *, detailed: bool) -> Superposition:
         grid = self.problem.grid
@@ -90,38 +86,7 @@ class ModalSolver(Solver):
     def _respond(superposition: Superposition, load: Load, *, detailed: bool) -> dict[str, Array]:
         if detailed:
             return superposition.respond(load.corners(), load.timeline.before, load.timeline.during)
-        return superposition.respond(load.filtered, load.zero, load.samples)
-
-    def _exposure(self, limit: Limit, amplification: Array) -> _Exposure:
-        bound = np.abs(limit.rows @ self._system.shapes) @ amplification
-        room = np.minimum(limit.high, -limit.low)[:, None]
-        return _Exposure(limit, np.divide(bound, room, out=np.full_like(bound, np.finfo("f4").max), where=room > 0))
-
-    def _may_pass_a_limit(self, load: Load) -> bool:
-        """A bound that spares most runs the cost of following the limits."""
-        if not self._exposures:
-            return False
-        peaks = np.maximum(load.history.max(axis=1), -load.history.min(axis=1))
-        return any((exposure.shares @ peaks).max() > 1 for exposure in self._exposures)
-
-    @cached_property
-    def _watched(self) -> tuple[list[Limit], Superposition]:
-        limits = [limit.part(np.argsort(-shares.sum(axis=1))[:_WATCHED]) for limit, shares in self._exposures]
-        readouts = _limit_readouts(limits, self.problem)
-        return limits, self._superposition(readouts, detailed=self.problem.grid.detailed)
-
-
-def _basis(problem: Problem) -> Basis:
-    structure = problem.structure
-    readouts = [*problem.recorded.values(), *problem.detailed.values()]
-    if structure.size <= _COMPLETE:
-        return structure.basis
-    if not readouts:
-        return structure.low_basis
-    rows = sparse.csr_array(sparse.vstack([readout.rows for readout in readouts]))
-    through = np.vstack([readout.through for readout in readouts])
-    nyquist = np.pi * problem.grid.top / RECORDED_BAND  # rad/s
-    return reduced_basis(structure, problem.loading.pattern, rows, through, nyquist)
+        return superposition.respond(load.filtered, load.wanted.start, len(load.wanted))
 
 
 class SparseSolver(Solver):
@@ -132,10 +97,9 @@ class SparseSolver(Solver):
         mass, damping, stiffness = problem.structure.matrices()
         equations = Equations(mass, damping, stiffness, sparse.csr_array(problem.loading.pattern))
         recording = problem.grid.unrefined()
-        self._stride = recording.stride
         self._recorded = Direct(equations, recording.dt, substeps=recording.substeps)
         self._detailed = Direct(equations, problem.grid.dt, substeps=problem.grid.substeps)
-        self._limits = _limits(problem)
+        self._limits = limits_to_watch(problem)
         shapes = problem.structure.modes(_DECAY_MODES).shapes
         uncoupled_decay = np.einsum("dk,dk->k", shapes, damping @ shapes).min() / 2
         self.decay = float(uncoupled_decay / 2)  # coupling can slow it
@@ -145,15 +109,15 @@ class SparseSolver(Solver):
 
     def _solution(self, load: Load) -> Solution:
         problem = self.problem
-        samples = slice(load.zero, load.zero + load.samples * self._stride, self._stride)
-        watched = _limit_readouts(self._limits, problem)
+        samples = slice(load.wanted.start, load.wanted.stop, load.wanted.step)
+        watched = limit_readouts(self._limits, problem)
         if problem.detailed:
             recorded = _stepped(self._recorded, problem.recorded, load.filtered, samples)
             detailed = _stepped(self._detailed, {**problem.detailed, **watched}, load.corners(), load.timeline.recorded)
         else:
             recorded = _stepped(self._recorded, {**problem.recorded, **watched}, load.filtered, samples)
             detailed = {}
-        return Solution(SUCCESS, recorded, detailed, warnings=_warnings(self._limits, recorded | detailed))
+        return Solution(SUCCESS, recorded, detailed, warnings=limits_passed(self._limits, recorded | detailed))
 
 
 def _stepped(direct: Direct, readouts: Mapping[str, Readout], loads: Array, samples: slice) -> dict[str, Array]:

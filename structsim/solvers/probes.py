@@ -1,5 +1,6 @@
-"""What is read from a structure: its sensors' channels, its storeys' drifts and its slender members' strains."""
+"""What is read from a structure: its sensors and gauges, its storeys' drifts and its slender members' strains."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from structsim.excitation.base import Loading
 from structsim.model.buckling import SlenderMembers, slender_members
 from structsim.model.drift import Drifts, storey_drifts
 from structsim.model.places import Places, locate
+from structsim.model.strain import StrainGauge, locate_gauges
 from structsim.model.structure import SMALL, Structure
 from structsim.solvers.interface import DRIFT_POINTS, Readout
 
@@ -19,7 +21,9 @@ ROUND_OFF = 1e-9  # of the largest motion. Solvers leave about 1e-15 where there
 class Probes:
     """They hold for any loss, mass or temperature of the structure, but not after a swap or a release."""
 
-    def __init__(self, structure: Structure, sensors: tuple[Places, ...] | None) -> None:
+    def __init__(
+        self, structure: Structure, sensors: tuple[Places, ...] | None, gauges: Sequence[StrainGauge] = ()
+    ) -> None:
         self._assembly = structure.assembly
         self._frame = structure.frame
         with within("sensors"):
@@ -28,6 +32,8 @@ class Probes:
             self.channels = locate(structure.assembly, sensors or structure.sensors)
             if self.channels.vectors[:, 3:].any():
                 raise InputError("a sensor reads along x, y, z or a vector; for a rotation, place two")
+        with within("recording.gauges"):
+            self.gauges = locate_gauges(structure, gauges) if gauges else None
         self._on_structure = abs(self.channels.rows).sum(axis=1) > 0
 
     @cached_property
@@ -46,6 +52,9 @@ class Probes:
                 return Readout("velocity", self.channels.rows, np.zeros_like(self._ground(loading)))
             case "displacement":
                 return Readout.of_displacement(self.channels.rows, loading)
+            case "strain":
+                assert self.gauges
+                return Readout.of_displacement(self.gauges.rows, loading)
             case "drift":
                 return Readout.of_displacement(self.drifts.centres, loading)
         assert signal == DRIFT_POINTS
@@ -57,7 +66,7 @@ class Probes:
 
     def check_movable(self, loading: Loading) -> None:
         """Refuse a sensor that is held still."""
-        still = ~self._on_structure & ~self._ground(loading).any(axis=1)
+        still = ~self._on_structure & ~self.channels.on_ground & ~self._ground(loading).any(axis=1)
         if still.any():
             name = self.channels.names[still.argmax()]
             raise InputError(f"sensors: {name} would read nothing: the structure cannot move there in that direction")
@@ -65,7 +74,7 @@ class Probes:
     def check_reached(self, structure: Structure, loading: Loading) -> None:
         """Refuse a load that moves no sensor, whose recording would be nothing but round-off."""
         coupled = structure.proportional is None or (structure.frame and structure.frame.dampers)  # unseen in M and K
-        if coupled or self._ground(loading).any():
+        if coupled or self._ground(loading)[self._on_structure].any() or not self._on_structure.any():
             return
         motion = _slow_response(structure, loading.pattern)
         read = np.abs(self.channels.rows @ motion).max(axis=0)

@@ -22,8 +22,10 @@ class Response:
     velocity: Array | None = None  # m/s, relative to the ground
     displacement: Array | None = None  # m, relative to the ground
     drift: Array | None = None  # a ratio, at the middle of each floor; rows are `storeys`
+    strain: Array | None = None  # with the sensors' noise; rows are `gauges`
     excitation: Array | None = None  # N, or m/s2 for the ground; rows are `inputs`
     storeys: tuple[str, ...] = ()
+    gauges: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     results: Mapping[str, Any] = field(default_factory=dict)  # RMS, peaks and the like, as in a dataset
     status_kind: StatusKind = StatusKind.OK

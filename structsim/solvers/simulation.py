@@ -12,26 +12,26 @@ from pydantic import Field
 
 from structsim.arrays import Array
 from structsim.dataset.status import Status, StatusKind
-from structsim.distributions import FAULTS, LOAD, NOISE, random_stream
+from structsim.distributions import LOAD, random_stream
 from structsim.errors import InputError, within
-from structsim.excitation.base import Excitation, Loading, Timeline
+from structsim.excitation.base import SHARPEN, Excitation, Loading, Timeline
+from structsim.excitation.stationary import FourierWindow, Stationary
 from structsim.kernels.filters import Fir
-from structsim.kernels.peaks import true_peaks
-from structsim.kernels.statistics import row_rms
 from structsim.model.places import Places
 from structsim.model.structure import Structure
 from structsim.sensors.antialias import antialias_taps
-from structsim.sensors.faults import Faults
-from structsim.sensors.noise import add_noise
+from structsim.sensors.instruments import Instruments
 from structsim.sensors.recording import Recording
 from structsim.settings import Whole, Word
+from structsim.solvers.fourier import FourierSolver, SpectralLoad
 from structsim.solvers.grid import Grid, choose_grid, structure_band
-from structsim.solvers.interface import DRIFT_POINTS, DULL, SHARPEN, Load, Problem, Solution, Solver
+from structsim.solvers.interface import DRIFT_POINTS, Load, Problem, Solution, Solver
 from structsim.solvers.limits import other_limits, result_warnings
-from structsim.solvers.linear import linear_solver
-from structsim.solvers.probes import ROUND_OFF, Probes
+from structsim.solvers.linear import ModalSolver, linear_solver
+from structsim.solvers.probes import Probes
 from structsim.solvers.response import Response
 from structsim.solvers.superposition import REACH
+from structsim.solvers.true_motion import TrueMotion
 
 SolverName = Word[Literal["auto", "newmark", "opensees"]]
 Seed = Annotated[Whole, Field(lt=2**128)]
@@ -78,11 +78,11 @@ class Simulation:
         with within("excitation"):
             self.excitation = excitation if loading else excitation.resolved(structure)
             self.loading = loading or self.excitation.loading(structure)
-        self.probes = probes or Probes(structure, sensors)
+        self.probes = probes or Probes(structure, sensors, recording.gauges or ())
         self.channels = self.probes.channels
         self.probes.check_movable(self.loading)
         self._check_size(self.excitation.oversampling(recording.rate), 1)
-        self._faults = Faults(recording.faults or (), self.channels.names, recording.rate)
+        self._instruments = Instruments(recording, self.channels.names)
 
     def of_variant(self, structure: Structure) -> "Simulation":
         """The same for other losses, masses or conditions of its structure. A swap or a release needs a new one."""
@@ -101,7 +101,7 @@ class Simulation:
 
     def _poses_same_problem(self, other: "Simulation") -> bool:
         return (
-            self._grid == other._grid
+            (self._grid, self._by_spectrum) == (other._grid, other._by_spectrum)
             and (self.recording.store, self.recording.measured) == (other.recording.store, other.recording.measured)
             and np.array_equal(self.loading.pattern, other.loading.pattern)
             and np.array_equal(self.loading.ground, other.loading.ground)
@@ -127,7 +127,7 @@ class Simulation:
 
     @cached_property
     def solver(self) -> Solver:
-        if set(self.recording.measured) - {"drift"}:
+        if set(self.recording.measured) - {"drift", "strain"}:
             self.probes.check_reached(self.structure, self.loading)
         stored = [name for name in self.recording.measured if name in self.recording.store]
         recorded = stored if self._grid.detailed else list(dict.fromkeys([*stored, *self._measured]))
@@ -141,7 +141,14 @@ class Simulation:
             drifts=self.probes.drifts if self.structure.assembly.has_storeys else None,
             limits=other_limits(self.structure, self.channels.rows, self.probes.slender),
         )
-        return self.solver_class(problem)
+        return FourierSolver(problem) if self._by_spectrum else self.solver_class(problem)
+
+    @property
+    def _by_spectrum(self) -> bool:
+        """Whether the load's spectrum over the recorded band is all that the response needs."""
+        grid = self._grid
+        within_band = grid.refinement == 1 and not grid.detailed
+        return self.excitation.spectral and self.solver_class is ModalSolver and within_band and not grid.substeps
 
     @property
     def _measured(self) -> list[str]:
@@ -170,6 +177,10 @@ class Simulation:
         wanted = "drift" in self.recording.measured or (self.time_stepping and self.structure.assembly.has_storeys)
         return self.probes.drifts.names if wanted else ()
 
+    @property
+    def gauges(self) -> tuple[str, ...]:
+        return self.probes.gauges.names if self.probes.gauges else ()
+
     def samples(self, number: int) -> int:
         """How many samples a run records."""
         return self.recording.samples(self.excitation.source(number).duration)
@@ -181,10 +192,10 @@ class Simulation:
     @property
     def result_names(self) -> tuple[str, ...]:
         names = [
-            *self.excitation.results(np.zeros((1, 1))),
+            *self.excitation.results(np.zeros((len(self.loading.names), 1))),
             *(f"{kind}_{name}" for name in self.recording.measured for kind in ("rms", "peak")),
             *self.solver_class.result_names(self.structure),
-            *self._faults.results,
+            *self._instruments.result_names,
             "warning",
         ]
         return tuple(dict.fromkeys(names))
@@ -201,6 +212,19 @@ class Simulation:
 
     def run(self, seed: int, number: int = 0) -> Response:
         return run_together([(self, Draw(seed, number))])[0]
+
+    def _spectral_load(self, draw: Draw) -> SpectralLoad:
+        assert isinstance(self.excitation, Stationary)
+        samples = self.samples(draw.number)
+        finer = FourierWindow.around(self._timeline(samples))
+        window = FourierWindow(1 / self.recording.rate, finer.size // finer.stride, finer.zero // finer.stride, 1)
+        spectrum = self.excitation.spectrum(random_stream(draw.seed, LOAD), window)
+        spectrum *= draw.scale
+        return SpectralLoad(spectrum, window, samples, self._instruments.margin)
+
+    def solver_load(self, draw: Draw) -> Load | SpectralLoad:
+        """A run's load, in the form that its solver takes."""
+        return self._spectral_load(draw) if self._by_spectrum else self.load(draw)
 
     def load(self, draw: Draw) -> Load:
         samples = self.samples(draw.number)
@@ -225,8 +249,10 @@ class Simulation:
         """The recording's, with room at both ends for its filter, and before that for the structure to settle."""
         grid = self._grid.unrefined()
         half_filter = len(self._antialias.taps) // 2
-        after = half_filter + REACH
-        return Timeline(grid.dt, self._settling + half_filter + after, samples * grid.stride, after)
+        margin = self._instruments.margin
+        after = half_filter + REACH + margin * grid.stride
+        before = self._settling + half_filter + after
+        return Timeline(grid.dt, before, samples * grid.stride, after, grid.stride, margin)
 
     @cached_property
     def _settling(self) -> int:
@@ -253,23 +279,24 @@ class Simulation:
                 f"{RUN_LIMIT // width:,}. Lower recording.duration or recording.rate, and make more runs"
             )
 
-    def response(self, draw: Draw, load: Load, solution: Solution) -> Response:
+    def response(self, draw: Draw, load: Load | SpectralLoad, solution: Solution) -> Response:
         """Measure a solver's solution, and pass it through the sensors."""
         status = solution.status
-        results: dict[str, Any] = self.excitation.results(load.history[:, load.timeline.recorded])
+        results: dict[str, Any] = {}
+        if isinstance(load, Load):
+            results |= self.excitation.results(load.history[:, load.timeline.recorded])
         signals: dict[str, Any] = {}
         warnings: tuple[str, ...] = ()
         if status.ok:
-            rms = {name: _without_round_off(signal) for name, signal in solution.recorded.items()}
-            results |= self._measures(solution, rms)
-            if not all(np.isfinite(values).all() for values in rms.values()):
-                status = _OVERFLOWED
-            signals = {name: solution.recorded[name] for name in self.recording.store if name in solution.recorded}
-            if "acceleration" in signals:
-                results |= self._spoil(signals["acceleration"], rms["acceleration"], draw)
+            true = TrueMotion(solution, load.margin)
+            results |= true.measures(self._measured, self.probes, with_rms_drift="drift" in self.recording.measured)
             warnings = (*result_warnings(self.structure, results), *solution.warnings)
+            signals, drawn = self._readings(true, draw)
+            results |= drawn
+            if not true.finite:
+                status = _OVERFLOWED
         if "excitation" in self.recording.store:
-            signals["excitation"] = _recorded_load(load, self._grid.unrefined().stride)
+            signals["excitation"] = load.recorded()
         return Response(
             status=status.text,
             status_kind=status.kind,
@@ -278,35 +305,23 @@ class Simulation:
             samples=load.samples,
             channels=self.channels.names,
             storeys=self.storeys,
+            gauges=self.gauges,
             inputs=self.loading.names,
             results=results,
             **signals,
         )
 
-    def _measures(self, solution: Solution, recorded_rms: dict[str, Array]) -> dict[str, Any]:
-        """RMS and peaks of the whole response, and not only of the band that is recorded."""
-        results = dict(solution.results)
-        if "drift" not in self.recording.measured:
-            results.pop("rms_drift", None)
-        for name in self._measured:
-            signal = solution.detailed[name] if self._grid.detailed else solution.recorded[name]
-            rms = _without_round_off(signal) if self._grid.detailed else recorded_rms[name]
-            peaks = true_peaks(signal)
-            if name == DRIFT_POINTS:
-                results["rms_drift"] = self.probes.drifts.worst(rms)
-                results["peak_drift"] = self.probes.drifts.worst(peaks)
-            else:
-                results[f"rms_{name}"] = rms
-                results[f"peak_{name}"] = peaks
-        return results
-
-    def _spoil(self, acceleration: Array, rms: Array, draw: Draw) -> dict[str, Array]:
-        """Add the sensors' noise and faults in place, and return the faults that were drawn."""
-        recording = self.recording
+    def _readings(self, true: TrueMotion, draw: Draw) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The signals that are stored, and what their sensors drew."""
         seed = draw.seed if draw.sensor_seed is None else draw.sensor_seed
-        if recording.noise or recording.snr is not None:
-            add_noise(acceleration, random_stream(seed, NOISE), share=recording.noise, snr=recording.snr, rms=rms)
-        return self._faults.apply(acceleration, random_stream(seed, FAULTS)) if recording.faults else {}
+        signals = {str(name): signal for name, signal in true.recorded.items() if name in self.recording.store}
+        drawn: dict[str, Array] = {}
+        if "acceleration" in signals:
+            motion = true.with_margins["acceleration"]
+            signals["acceleration"], drawn = self._instruments.accelerations(motion, true.rms["acceleration"], seed)
+        if "strain" in signals:
+            self._instruments.strains(signals["strain"], true.rms["strain"], seed)
+        return signals, drawn
 
 
 def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
@@ -314,26 +329,10 @@ def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
     responses = []
     for solver, group in groupby(runs, lambda run: run[0].solver):
         while batch := list(islice(group, solver.batch)):
-            loads = [simulation.load(draw) for simulation, draw in batch]
+            loads = [simulation.solver_load(draw) for simulation, draw in batch]
             for (simulation, draw), load, solution in zip(batch, loads, solver.solve(loads), strict=True):
                 responses.append(simulation.response(draw, load, solution))
     return responses
-
-
-def _without_round_off(signal: Array) -> Array:
-    """Zero the rows that the load does not reach, so that nothing can be learnt from their round-off. Gives the RMS."""
-    rms = row_rms(signal)
-    unreached = rms < ROUND_OFF * rms.max()
-    if np.isfinite(rms).all() and unreached.any():
-        signal[unreached] = 0.0
-        rms[unreached] = 0.0
-    return rms
-
-
-def _recorded_load(load: Load, stride: int) -> Array:
-    """The load as a sensor would record it. Joining its samples by lines dulls it, as it does for the structure."""
-    neighbours = [load.filtered[:, load.zero + shift :: stride][:, : load.samples] for shift in (-1, 0, 1)]
-    return np.tensordot(DULL, neighbours, 1).astype(np.float32)
 
 
 @lru_cache(maxsize=16)

@@ -17,7 +17,7 @@ from structsim.solvers.interface import Readout
 from structsim.solvers.transfer_function import TransferFunction
 
 REACH = 2  # load samples on each side of a recorded one that act on it directly
-_DERIVATIVE = {"displacement": 0, "velocity": 1, "acceleration": 2}
+DERIVATIVE = {"displacement": 0, "velocity": 1, "acceleration": 2}
 _FITTED_BAND = 0.9  # of the recording's Nyquist frequency; the anti-alias filter has halved the signal there
 _FITTED_FREQUENCIES = 24  # several for each of the five taps
 
@@ -79,7 +79,7 @@ class Superposition:
         direct = readout.through[:, :, None] * (band.centre if self._substeps else band.taps(band.interpolation))
         for order, (weights, driven) in enumerate(self._drives):
             reading, own = driven.reading(readout.quantity)
-            missing = band.exact(system.masses, system.damping, _DERIVATIVE[readout.quantity] + order)
+            missing = band.exact(system.masses, system.damping, DERIVATIVE[readout.quantity] + order)
             missing[self._ringing] -= band.sampled(driven, reading) / self._masses[:, None]
             taps = band.taps(missing)
             if self._substeps:

@@ -31,7 +31,8 @@ class StepSolver(Solver):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        structure, grid = problem.structure, problem.grid
+        structure = problem.structure
+        grid = problem.grid
         self.substeps = grid.substeps or math.ceil(round(_STEPS_A_CYCLE * grid.top * grid.dt, 9))
         self.dt = grid.dt / self.substeps
 
@@ -95,8 +96,8 @@ class SteppedRun:
         self.late = self.recorded[-solver.late :]
 
         problem = solver.problem
-        self._logger = _Logger(solver, problem.recorded, load.samples, problem.grid.stride * substeps)
-        self._detail = _Logger(solver, problem.detailed, load.timeline.during, substeps)
+        self._logger = _Logger(solver, problem.recorded, load.samples, problem.grid.stride * substeps, load.margin)
+        self._detail = _Logger(solver, problem.detailed, load.timeline.during, substeps, 0)
 
     def loads(self, first: int, last: int) -> Array:
         """(input, step)"""
@@ -123,13 +124,16 @@ class SteppedRun:
 class _Logger:
     """Some readouts, filtered and kept at every `stride`-th step."""
 
-    def __init__(self, solver: StepSolver, readouts: Mapping[str, Readout], samples: int, stride: int) -> None:
+    def __init__(
+        self, solver: StepSolver, readouts: Mapping[str, Readout], samples: int, stride: int, margin: int
+    ) -> None:
+        self._lead = margin * stride  # steps
         self._readouts = readouts
         self._stride = stride
         self._outputs = solver.rows
         self._columns = _row_slices(readouts)
         width = sum(readout.rows.shape[0] for readout in readouts.values())
-        self._samples = aligned_zeros(samples, math.ceil(width / LANES) * LANES)
+        self._samples = aligned_zeros(samples + 2 * margin, math.ceil(width / LANES) * LANES)
 
     def add(self, first: int, outputs: Array, loads: Array) -> None:
         """The first of these steps is `first` after time zero."""
@@ -138,7 +142,7 @@ class _Logger:
         signals = np.zeros((len(outputs), self._samples.shape[1]))
         for name, readout in self._readouts.items():
             signals[:, self._columns[name]] = outputs[:, self._outputs[name]] + (readout.through @ loads).T
-        decimate(signals, first, antialias_taps(self._stride), self._stride, self._samples)
+        decimate(signals, first + self._lead, antialias_taps(self._stride), self._stride, self._samples)
 
     def signals(self) -> dict[str, Array]:
         return {name: self._samples[:, own].T.astype(np.float32, order="C") for name, own in self._columns.items()}

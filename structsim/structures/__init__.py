@@ -6,6 +6,7 @@ from structsim.model.structure import Structure
 from structsim.structures.benchmark import asce
 from structsim.structures.from_matrices import matrices
 from structsim.structures.from_tables import tables
+from structsim.structures.girder_bridge import bridge
 from structsim.structures.laboratory import lab
 from structsim.structures.live_opensees import from_opensees
 from structsim.structures.matrix_files import save_matrices
@@ -14,7 +15,7 @@ from structsim.structures.regular import frame
 from structsim.structures.shear_building import shear
 
 KINDS: dict[str, Callable[..., Structure]] = {
-    kind.__name__: kind for kind in (asce, lab, tower, shear, frame, tables, matrices)
+    kind.__name__: kind for kind in (asce, lab, tower, shear, frame, bridge, tables, matrices)
 }
 
-__all__ = ["asce", "frame", "from_opensees", "lab", "matrices", "save_matrices", "shear", "tables", "tower"]
+__all__ = ["asce", "bridge", "frame", "from_opensees", "lab", "matrices", "save_matrices", "shear", "tables", "tower"]

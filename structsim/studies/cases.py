@@ -62,6 +62,8 @@ class Cases:
         self.study = study = variants.study
         healthy = study.healthy
         self.widths = {"member_stiffness": len(healthy.members), "floor_mass": len(healthy.assembly.levels)}
+        if study.vary and "mode_damping" in study.vary.values:
+            self.widths["mode_damping"] = len(healthy.modes(study.modes).frequencies)
         self._counts = study.counts
         self._labels = study.sweep.labels if study.sweep else {}
         self._paired = bool(study.sweep and study.sweep.same_excitation)
@@ -91,8 +93,6 @@ class Cases:
         if self._draws_structure(run):
             return run
         return run.scenario, self.variants.choices(run.point, *_ON_STRUCTURE)
-
-    kin = structure_key
 
     def _draws_structure(self, run: Run) -> bool:
         return not self._varied_parts.isdisjoint(_ON_STRUCTURE) or self.is_random(run.scenario, run.point)

@@ -18,9 +18,10 @@ from structsim.studies.identity import Identity
 from structsim.studies.keys import CONDITIONS, split_key
 from structsim.studies.survey import Survey
 
-TRUTHS = "frequencies", "mac", "loss", "damage", "damaged", "severity"  # results that need no time history
+_MODAL_TRUTHS = "frequencies", "mac", "mode_shapes", "modal_damping"
+TRUTHS = *_MODAL_TRUTHS, "loss", "damage", "damaged", "severity"  # results that need no time history
 _PACKAGES = "structsim", "numpy", "scipy", "numba", "h5py"
-_DRAWN_ALONG = {"floor_mass": "level", "member_stiffness": "member"}
+_DRAWN_ALONG = {"floor_mass": "level", "member_stiffness": "member", "mode_damping": "mode"}
 _UNITS = {"excitation.pga": "m/s2", "recording.duration": "s", "recording.snr": "dB", "step": "s"}
 _HASH_BITS = 128  # of `hashed`
 _ID_BITS = 48  # of a group and of a parent's id: a spreadsheet keeps all their digits
@@ -72,7 +73,7 @@ def _columns(rows: Sequence[Any]) -> dict[str, Sequence[Any]]:
 
 
 def _truths(survey: Survey) -> list[str]:
-    names = ["frequencies", "mac"]
+    names = list(_MODAL_TRUTHS)
     if "location" in survey.axes:
         names.append("loss")
     if survey.damage_varies:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, TypeAdapter, ValidationError
 
 from structsim.errors import InputError, unknown
+from structsim.excitation.combined import Combined
 from structsim.settings import Number, Settings, explain
 
 Factor = Annotated[Number, Field(gt=0, le=100)]
@@ -27,6 +28,7 @@ CONDITIONS = {
     "temperature": Condition(Annotated[Number, Field(ge=-273, le=1500)], "degC", "temperature"),
     "floor_mass": Condition(Factor, "1", "factor on a floor's masses"),
     "damping": Condition(Annotated[Number, Field(ge=0, lt=1)], "1", "damping ratio"),
+    "mode_damping": Condition(Factor, "1", "factor on a mode's damping ratio"),
     "load": Condition(Annotated[Number, Field(gt=0, le=1e6)], "1", "factor on the excitation"),
 }
 PARTS = "structure", "excitation", "recording", "scenarios", "step"
@@ -36,6 +38,7 @@ _SHARED_BY_ALL_RUNS = (
     ("recording", "rate"),
     ("recording", "store"),
     ("recording", "measure"),
+    ("recording", "gauges"),
 )
 
 
@@ -66,6 +69,8 @@ def replaced(value: Any, parts: Sequence[str], new: Any) -> Any:
     if not parts:
         return new
     part, *rest = parts
+    if isinstance(value, Combined):
+        return replaced(value.loads, parts, new)
     if isinstance(value, Settings):
         current = getattr(value, part) if part in type(value).model_fields else None
         return value.changed(part, replaced(current, rest, new))

@@ -40,15 +40,15 @@ class Nominal:
         return FloorMasses(self.structure)
 
     @cached_property
-    def _probes(self) -> Probes:
-        return Probes(self.structure, self._study.sensors)
+    def probes(self) -> Probes:
+        return Probes(self.structure, self._study.sensors, self._study.recording.gauges or ())
 
     def simulation(self, variant: Structure, setup: Setup, recording: Recording) -> Simulation:
         latest = self._latest
         if latest and latest.fits(setup):
             return latest.simulation.of_variant(variant)
         settings = setup.excitation, self._study.sensors, recording, setup.step, self._study.solver
-        self._latest = latest = _Latest(setup.test, Simulation(self.structure, *settings, probes=self._probes))
+        self._latest = latest = _Latest(setup.test, Simulation(self.structure, *settings, probes=self.probes))
         return latest.simulation.of_variant(variant)
 
 
@@ -77,7 +77,12 @@ class State:
     def modes(self) -> dict[str, Any]:
         """The dataset's arrays about its modes."""
         modes = self._reference.modes(self.structure)
-        return {"frequencies": modes.frequencies, "mac": self._reference.mac(self.structure, modes)}
+        return {
+            "frequencies": modes.frequencies,
+            "mac": self._reference.mac(self.structure, modes),
+            "mode_shapes": self._nominal.probes.channels.rows @ modes.shapes,
+            "modal_damping": self.structure.damping_ratios(modes),
+        }
 
     @cached_property
     def labels(self) -> dict[str, Any]:

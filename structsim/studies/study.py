@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, StrictBool, model_validator
 from pydantic_core import to_jsonable_python
 
 from structsim import structures
@@ -33,6 +33,7 @@ from structsim.settings import (
     relative_to,
 )
 from structsim.solvers.simulation import Seed, SolverName
+from structsim.studies.everyday import with_everyday
 from structsim.studies.keys import split_key, target
 from structsim.studies.sweep import SweepTable
 from structsim.studies.vary import Vary
@@ -105,9 +106,17 @@ class Study(Settings):
     scenarios: Annotated[dict[Name, Damages], Field(min_length=1)] = {"healthy": ()}  # noqa: RUF012
     locations: dict[Name, OneOrMore[str]] | None = None
     history: bool = True  # False gives only frequencies, mode shapes and losses
+    everyday: StrictBool = Field(default=False, exclude=True)  # it only fills in other keys
     vary: Vary | None = None
     sweep: SweepTable | None = None
     _folder: Path = PrivateAttr(default_factory=lambda: current_folder().absolute())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_everyday(cls, keys: Any) -> Any:
+        if not (isinstance(keys, dict) and keys.get("everyday") and "structure" in keys):
+            return keys
+        return with_everyday(keys, cls(structure=keys["structure"]).healthy)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

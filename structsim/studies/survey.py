@@ -82,6 +82,7 @@ class Survey:
         self._share("channel", simulation.channels.names)
         if "excitation" in recording.store:
             self._share("input", simulation.loading.names)
+        self._share("gauge", simulation.gauges)
         self._share("storey", simulation.storeys)
         self._share("damper", structure.damper_names.members)
         self._share("location", tuple(structure.locations))

@@ -18,6 +18,7 @@ from structsim.studies.keys import check_value, flattened
 
 Label = float | str
 _OWN = ("same_excitation",)
+_DRAWN_FOR_EACH = {"member_stiffness": ("member", "stiffness"), "mode_damping": ("mode", "damping")}
 
 
 def label(value: Any) -> Label:
@@ -66,8 +67,9 @@ class SweepTable(Settings):
     def _check(self) -> Self:
         for key, items in self.values.items():
             with within(key):
-                if key == "member_stiffness":
-                    raise InputError("it is drawn for each member, so it belongs in [vary]; sweep stiffness instead")
+                if key in _DRAWN_FOR_EACH:
+                    each, instead = _DRAWN_FOR_EACH[key]
+                    raise InputError(f"it is drawn for each {each}, so it belongs in [vary]; sweep {instead} instead")
                 for item in items:
                     check_value(key, item, own=_OWN)
                 if len(set(self.labels[key])) < len(items):

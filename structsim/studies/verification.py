@@ -1,7 +1,6 @@
 """Repeat some of a dataset's runs in OpenSees, and store how far the two solvers differ."""
 
 import json
-from collections.abc import Mapping
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -115,17 +114,25 @@ def differences(ours: Response, theirs: Response, floors: Array | None) -> dict[
         "roof_displacement": error("displacement", places.max()),
     }
     if floors is not None:
-        found |= _drift_differences(ours.results, theirs.results, storeys=len(np.unique(floors)))
+        found |= _drift_differences(ours, theirs, storeys=len(np.unique(floors)))
     if "yielded" in ours.results:
         found["yielded"] = int(ours.results["yielded"].sum())
         found["yielded_in_opensees"] = int(theirs.results["yielded"].sum())
     return found
 
 
-def _drift_differences(ours: Mapping[str, Any], theirs: Mapping[str, Any], storeys: int) -> dict[str, float]:
-    """The peak's is relative, in the storey where it is largest. The residual drift's is absolute."""
-    peaks, reference = (results["peak_drift"].reshape(storeys, -1).max(axis=1) for results in (ours, theirs))
-    found = {"peak_drift": float((np.abs(peaks - reference) / np.maximum(reference, _TINY)).max())}
-    if "residual_drift" in ours:
-        found["residual_drift"] = float(np.abs(ours["residual_drift"] - theirs["residual_drift"]).max())
+def _drift_differences(ours: Response, theirs: Response, storeys: int) -> dict[str, float]:
+    """The peak's is relative, in the storey where it is largest. The residual drift's is absolute.
+
+    A linear run of ours knows nothing past its last sample, so there the recorded drifts are compared.
+    """
+    stepped = "residual_drift" in ours.results
+
+    def peaks(run: Response) -> Array:
+        by_direction = run.results["peak_drift"] if stepped else np.abs(np.asarray(run.drift)).max(axis=1)
+        return np.asarray(by_direction.reshape(storeys, -1).max(axis=1))
+
+    found = {"peak_drift": float((np.abs(peaks(ours) - peaks(theirs)) / np.maximum(peaks(theirs), _TINY)).max())}
+    if stepped:
+        found["residual_drift"] = float(np.abs(ours.results["residual_drift"] - theirs.results["residual_drift"]).max())
     return found

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from structsim.model.structure import Structure
 from structsim.output.files import check_output, write_text
-from structsim.settings import checked
+from structsim.settings import checked, noted_inputs
 from structsim.solvers.opensees.library import load_opensees
 from structsim.solvers.opensees.translation import commands
 
@@ -24,7 +24,7 @@ from typing import Any
 @checked
 def export_opensees(structure: Structure, path: Path, *, force: bool = False) -> None:
     """Write the commands that the OpenSees solver itself would give. The script needs only OpenSeesPy."""
-    check_output(path, force=force)
+    check_output(path, force=force, inputs=noted_inputs())
     lines = [_HEAD + inspect.getsource(load_opensees), "", "ops = load_opensees()"]
     for title, names in (("NODES", structure.assembly.nodes), ("MEMBERS", structure.members)):
         lines.append(f"{title} = {dict(zip(names, range(1, len(names) + 1), strict=True))!r}")

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.excitation.base import RECORDED_BAND
 from structsim.model import fibres, members
 from structsim.model.structure import Structure
-from structsim.solvers.grid import RECORDED_BAND
 from structsim.solvers.interface import Load, Problem, Readout, Solution
 from structsim.solvers.opensees import translation
 from structsim.solvers.opensees.child import Job, NodeOutput

@@ -136,9 +136,10 @@ def _damping(structure: Structure, top: float, *, penalised: bool) -> list[Comma
         return []
     least_mass = 0.0 if structure.nonlinear else (2 * np.pi * top) ** -2
     modes = max(int(np.count_nonzero(structure.basis.masses > least_mass)), 1)
+    ratios = [structure.damping] if structure.damping_factors is None else structure.mode_ratios(modes)
     return [
         ("eigen", "-genBandArpack" if penalised else "-fullGenLapack", modes),
-        ("modalDampingQ" if _iterates(structure) else "modalDamping", structure.damping),  # Q: as a force
+        ("modalDampingQ" if _iterates(structure) else "modalDamping", *ratios),  # Q: as a force
     ]
 
 

@@ -1,0 +1,68 @@
+"""People walking, as the Fourier series of ISO 10137."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from structsim.arrays import Array
+from structsim.distributions import Distribution, PositiveDraw, highest, value_of
+from structsim.errors import InputError
+from structsim.excitation.machines import sine
+from structsim.excitation.scattered import Scattered
+from structsim.excitation.stationary import FourierWindow
+from structsim.model.structure import Structure
+from structsim.settings import Positive
+
+_HIGHER_HARMONICS = 0.1, 0.06, 0.06, 0.06  # of the weight, vertically, at two to five times the pace
+_SWAY = 0.1  # of the weight, horizontally, at half the pace
+
+
+class Footsteps(Scattered):
+    """Walkers who arrive at random times. Each passes one random place, so that the force there swells and fades.
+
+    A place in a vertical direction takes five harmonics of the pace, and a horizontal one the sway. The walker's own
+    weight is left out.
+    per_minute: their mean number. pace: steps a second. weight: in N. passing: the seconds that a walker takes.
+    """
+
+    kind: Literal["footsteps"] = "footsteps"
+    per_minute: Annotated[Positive, Field(le=600)] = 4.0
+    pace: PositiveDraw = Distribution(uniform=(1.6, 2.4))
+    weight: PositiveDraw = Distribution(uniform=(550, 950))
+    passing: Annotated[Positive, Field(le=600)] = 10.0
+    vertical: tuple[bool, ...] = Field(default=(), exclude=True)  # of each input, once it is resolved
+
+    def resolved(self, structure: Structure) -> Self:
+        placed = super().resolved(structure)
+        if placed.on_ground:
+            raise InputError("footsteps act on the structure; give at as places")
+        upward = np.abs(placed.located(structure).vectors[:, structure.assembly.up])
+        return placed.model_copy(update={"vertical": tuple((upward > np.sqrt(0.5)).tolist())})
+
+    def band(self, rate: float) -> float:
+        return (1 + len(_HIGHER_HARMONICS)) * highest(self.pace)
+
+    def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:
+        forces = np.zeros((self.inputs, window.size), np.float32)
+        times = window.times
+        for start in window.arrivals(rng, self.per_minute / 60, self.passing):
+            place = rng.integers(self.inputs)
+            pace = value_of(self.pace, rng)
+            weight = value_of(self.weight, rng)
+            span = slice(*np.searchsorted(times, [start, start + self.passing]))
+            elapsed = times[span] - start
+            envelope = weight * np.sin(np.pi * elapsed / self.passing)
+            for frequency, share in _harmonics(pace, vertical=self.vertical[place]):
+                phase = rng.random()
+                if frequency * window.dt < 0.5:  # a faster one would fold into the band
+                    forces[place, span] += share * envelope * sine(frequency * elapsed + phase)
+        return window.spectrum(forces)
+
+
+def _harmonics(pace: float, *, vertical: bool) -> list[tuple[float, float]]:
+    """Frequencies, each with its amplitude as a share of the weight."""
+    if not vertical:
+        return [(pace / 2, _SWAY)]
+    first = 0.37 * max(pace - 1, 0)
+    return [(order * pace, share) for order, share in enumerate((first, *_HIGHER_HARMONICS), start=1)]

@@ -1,0 +1,60 @@
+"""Rotating machines: steady harmonic forces."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from structsim.arrays import Array
+from structsim.distributions import Distribution, PositiveDraw, highest, value_of
+from structsim.excitation.scattered import Scattered, force_scale
+from structsim.excitation.stationary import FourierWindow
+from structsim.model.structure import Structure
+from structsim.settings import Count, PlainOr, Whole
+
+_SPEEDS = 0.02, 0.32  # in recording rates, by default: 5 to 80 Hz at 250 Hz
+_LOUDNESS = 3.0  # root hertz: a default machine has the power of about 5 Hz of a default ambient force
+_SPREAD = 0.7  # of the logarithm of a default machine's amplitude
+_GROUND_AMPLITUDE = 1e-4  # m/s2
+
+
+class Machines(Scattered):
+    """Each run draws how many machines there are, and each one's place, frequency, amplitude and phases.
+
+    frequency: in Hz. The default is anywhere in most of the recorded band.
+    amplitude: in N, or m/s2 for the ground. The default suits the mass.
+    harmonics: how many multiples of its frequency a machine gives. The k-th has 1/k of the amplitude.
+    """
+
+    kind: Literal["machines"] = "machines"
+    count: PlainOr[Annotated[Whole, Field(le=1000)], Distribution] = Distribution(choice=(1, 2))
+    frequency: PositiveDraw | None = None
+    amplitude: PositiveDraw | None = None
+    harmonics: Annotated[Count, Field(le=100)] = 1
+
+    def resolved(self, structure: Structure) -> Self:
+        placed = super().resolved(structure)
+        median = _GROUND_AMPLITUDE if placed.on_ground else _LOUDNESS * force_scale(structure)
+        return placed.model_copy(update={"amplitude": self.amplitude or Distribution(lognormal=(median, _SPREAD))})
+
+    def band(self, rate: float) -> float:
+        return self.harmonics * (highest(self.frequency) if self.frequency else _SPEEDS[1] * rate)
+
+    def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:
+        spectrum = window.silence(self.inputs)
+        times = window.times
+        for _ in range(round(value_of(self.count, rng))):
+            place = rng.integers(self.inputs)
+            frequency = value_of(self.frequency, rng) or window.rate * rng.uniform(*_SPEEDS)
+            amplitude = value_of(self.amplitude, rng)
+            force = np.zeros(window.size, np.float32)
+            for order, phase in enumerate(rng.random(self.harmonics), start=1):
+                if order * frequency * window.dt < 0.5:  # a faster one would fold into the band
+                    force += np.float32(amplitude / order) * sine(order * frequency * times + phase)
+            spectrum[place] += window.spectrum(force)
+        return spectrum
+
+
+def sine(cycles: Array) -> Array:
+    """In single precision, which is several times quicker. Whole cycles are taken off first, so that none is lost."""
+    return np.sin(np.float32(2 * np.pi) * (cycles - np.rint(cycles)).astype(np.float32))

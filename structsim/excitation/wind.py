@@ -1,0 +1,110 @@
+"""Turbulent wind on a building's floors."""
+
+import math
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import scipy.fft
+from pydantic import Field
+
+from structsim.arrays import Array
+from structsim.distributions import Distribution, PositiveDraw, value_of
+from structsim.errors import InputError
+from structsim.excitation.base import Loading, force_loading
+from structsim.excitation.stationary import FourierWindow, Stationary
+from structsim.model.drift import floor_heights
+from structsim.model.places import Places, free_directions, locate
+from structsim.model.structure import Structure
+from structsim.settings import Number, PlainOr, Positive
+
+AIR_DENSITY = 1.225  # kg/m3
+_KARMAN = 0.4
+_REFERENCE_HEIGHT = 10.0  # m, where weather stations measure
+_LOWEST = 10  # roughness lengths. The log law does not hold among the obstacles, so the wind there is that of their top
+_SLOWEST_GUST = 600.0  # s: the ten minutes over which a mean wind is taken
+_COHERENCE_DECAY = 10.0  # Davenport's, up the height
+
+
+class Wind(Stationary):
+    """The drag of the mean wind and of its gusts, along the wind, on each floor's strip of the facade.
+
+    The mean follows the log law. Gusts have Kaimal's spectrum and Davenport's coherence, and Vickery's admittance
+    averages them over a strip. There is no vortex shedding, and no twist.
+    speed: the mean at 10 m, in m/s. angle: where it blows to, in degrees from x toward y.
+    roughness: the terrain's roughness length in m: 0.05 for open country, 0.3 for suburbs, 1 for a city.
+    width: of the facade, in m. The default is the plan's own, or the height where the model has no plan.
+    """
+
+    kind: Literal["wind"] = "wind"
+    speed: PositiveDraw = Distribution(uniform=(3, 12))
+    angle: PlainOr[Number, Distribution] | None = None  # by default any, or along a 2D model
+    roughness: Annotated[Positive, Field(le=3)] = 0.3
+    drag: Positive = 1.3  # the drag coefficient
+    width: Positive | None = None
+    # Once it is resolved:
+    heights: tuple[float, ...] = Field(default=(), exclude=True)  # of the floors above the ground
+    plan: tuple[float, float] = Field(default=(0.0, 0.0), exclude=True)  # its extent in x and y
+    directions: tuple[str, ...] = Field(default=(), exclude=True)
+
+    def resolved(self, structure: Structure) -> Self:
+        assembly = structure.assembly
+        directions = free_directions(assembly)
+        if assembly.coordinates is None or not assembly.has_storeys or directions[0] == "xyz"[assembly.up]:
+            raise InputError("wind needs a structure with floors that can sway, and their heights")
+        heights = floor_heights(assembly)
+        plan = np.ptp(assembly.coordinates[:, :2], axis=0)
+        planar = len(directions) == 1
+        any_angle = (0.0 if directions == ("x",) else 90.0) if planar else Distribution(uniform=(0, 360))
+        return self.model_copy(
+            update={
+                "angle": any_angle if self.angle is None else self.angle,
+                "width": self.width or (heights[-1] if planar or not plan.all() else None),
+                "heights": tuple(heights),
+                "plan": tuple(plan.tolist()),
+                "directions": directions,
+            }
+        )
+
+    def loading(self, structure: Structure) -> Loading:
+        floors = Places(floors=structure.assembly.levels, directions=self.directions)
+        return force_loading(locate(structure.assembly, [floors]))
+
+    def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:
+        friction = _KARMAN * value_of(self.speed, rng) / math.log(_REFERENCE_HEIGHT / self.roughness)  # m/s
+        angle = math.radians(value_of(self.angle, rng))
+        along = {"x": math.cos(angle), "y": math.sin(angle)}
+        width = self.width or abs(along["x"]) * self.plan[1] + abs(along["y"]) * self.plan[0]
+
+        heights = np.maximum(self.heights, _LOWEST * self.roughness)
+        means = friction / _KARMAN * np.log(heights / self.roughness)
+        areas = width * _strips(self.heights)
+        per_speed = AIR_DENSITY * self.drag * areas * means  # the slope of the drag, rho C A U^2 / 2
+
+        long = window.with_lead(_SLOWEST_GUST)
+        frequencies = long.frequencies.astype(np.float32)
+        gusts = _coherent(long.white(rng, len(heights)), frequencies, np.array(self.heights), means)
+        for gust, height, mean, area in zip(gusts, heights.tolist(), means.tolist(), areas.tolist(), strict=True):
+            density = friction**2 * 200 * (height / mean) / (1 + 50 * frequencies * height / mean) ** (5 / 3)
+            admittance = 1 / (1 + (2 * frequencies * math.sqrt(area) / mean) ** (4 / 3))
+            gust *= admittance * np.sqrt(density)
+        histories = scipy.fft.irfft(gusts, long.size)[:, -window.size :]
+
+        forces = window.spectrum(per_speed[:, None] * histories)
+        forces[:, 0] += per_speed * means / 2 * window.size
+        shares = np.array([along[direction] for direction in self.directions], np.float32)
+        return (forces[:, None] * shares[:, None]).reshape(-1, forces.shape[1])
+
+
+def _strips(heights: tuple[float, ...]) -> Array:
+    """The height of facade that each floor takes: half of the storey below it, and half of that above."""
+    storeys = np.diff([0.0, *heights])
+    return (storeys + np.append(storeys[1:], 0.0)) / 2
+
+
+def _coherent(noises: Array, frequencies: Array, heights: Array, means: Array) -> Array:
+    """Mix each floor's noise with that of the floor below. A coherence that decays exponentially needs no more."""
+    for floor in range(1, len(heights)):
+        travel = float((heights[floor] - heights[floor - 1]) / means[floor - 1 : floor + 1].mean())  # s
+        coherence = np.exp(-_COHERENCE_DECAY * frequencies * travel)
+        noises[floor] = coherence * noises[floor - 1] + np.sqrt(1 - coherence**2) * noises[floor]
+    return noises
