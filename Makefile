@@ -1,7 +1,8 @@
 PYTHON ?= python3
-BIN := .venv/bin
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := .venv/$(SCRIPTS)
 
-.PHONY: demo test bench browser
+.PHONY: demo test oldest bench browser
 
 demo: .venv/installed
 	$(BIN)/structsim generate asce -o demo/asce.h5 --force
@@ -14,6 +15,10 @@ test: .venv/installed-dev browser
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
+# The tests, on the oldest version of each library that pyproject.toml allows.
+oldest: .venv-oldest/installed
+	.venv-oldest/$(SCRIPTS)/python -m pytest $(ONLY)
+
 bench: .venv/installed-bench .venv-aeon/installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
@@ -22,15 +27,15 @@ browser:
 	@command -v chromium >/dev/null || [ "$$(id -u)" != 0 ] || ! command -v apt-get >/dev/null || \
 		(apt-get update -qq && apt-get install -qq --no-install-recommends chromium) >/dev/null
 
-$(BIN)/python:
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/python
+.venv/installed: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet -e .
 	touch $@
 
 # The tests and benchmarks were run with this release of PyTorch.
-.venv/installed-%: pyproject.toml | $(BIN)/python
+.venv/installed-%: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet torch==2.13.0 -e ".[$*]"
 	touch $@ .venv/installed
 
@@ -38,4 +43,12 @@ $(BIN)/python:
 .venv-aeon/installed:
 	$(PYTHON) -m venv .venv-aeon
 	.venv-aeon/bin/python -m pip install --quiet aeon
+	touch $@
+
+# PyTorch stays at the tested release, since an older one brings gigabytes of CUDA with it.
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	sed -n '/^dependencies/,/^dev =/p' pyproject.toml | grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' | grep -v torch | \
+		sed 's/>=/==/' > .venv-oldest/pins.txt
+	.venv-oldest/$(SCRIPTS)/python -m pip install --quiet -c .venv-oldest/pins.txt torch==2.13.0 -e ".[dev]"
 	touch $@
