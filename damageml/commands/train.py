@@ -13,7 +13,7 @@ from damageml.commands import steps
 from damageml.commands.outputs import check_outputs
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, Window
-from damageml.data.inputs import Provenance
+from damageml.data.inputs import TrainingOrigin
 from damageml.data.runs import opened_runs
 from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule
 from damageml.detectors import registry
@@ -73,14 +73,14 @@ def train(
         examples = steps.examples_to_split(runs, window, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed)
         sides = model.task.split(examples, rule, healthy)
         _offer_parameters(model, runs.rate, output, progress=progress)
-        provenance = _provenance(model, examples, sides, hold_out, with_spectra=output is not None)
+        origin = _origin(model, examples, sides, hold_out, with_spectra=output is not None)
 
         began = time.perf_counter()
         cut, longest = steps.cutter(model, examples, sides.train)
         if window:
-            model.fit_windows(cut(window), provenance)
+            model.fit_windows(cut(window), origin)
         else:
-            model.fit_runs(cut, longest, provenance)
+            model.fit_runs(cut, longest, origin)
         seconds = time.perf_counter() - began
 
         examples = examples.with_window(model.inputs_.window)
@@ -129,9 +129,9 @@ def _offer_parameters(model: Detector, rate: float, output: Path | None, *, prog
     model.set_params(**{name: value for name, value in offered.items() if name in own})
 
 
-def _provenance(
+def _origin(
     model: Detector, examples: Examples, sides: Split, hold_out: HoldOut, *, with_spectra: bool
-) -> Provenance:
+) -> TrainingOrigin:
     runs = examples.runs
     facts: dict[str, Any] = {
         "rate": runs.rate,
@@ -147,7 +147,7 @@ def _provenance(
     if with_spectra:
         facts["spectra"] = list(dict.fromkeys(runs.scenario[sides.train]))[:_SPECTRUM_SCENARIOS]
         spectra = _mean_spectra(examples, sides.train, facts["spectra"])
-    return Provenance(facts, runs.identities(runs.exposed(sides.train, sides.test)), spectra)
+    return TrainingOrigin(facts, runs.identities(runs.exposed(sides.train, sides.test)), spectra)
 
 
 def _mean_spectra(examples: Examples, rows: Array, scenarios: list[str]) -> Array:

@@ -37,7 +37,7 @@ class Inputs(Settings):
         return self.channels or present
 
 
-class Provenance(NamedTuple):
+class TrainingOrigin(NamedTuple):
     """What a dataset tells about the training windows, and plain arrays do not."""
 
     facts: Mapping[str, Any]  # fields of Inputs

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from damageml.data.inputs import Provenance
+from damageml.data.inputs import TrainingOrigin
 from damageml.data.windows import WINDOW, Windows
 from damageml.detectors.arrays import Arrays
 from damageml.detectors.base import LONGEST, Cutter
@@ -63,11 +63,11 @@ class Automatic(Classifier):
     def method_name(self) -> str:
         return self.method_.name
 
-    def fit_runs(self, cut: Cutter, longest: int, provenance: Provenance | None = None) -> Self:
+    def fit_runs(self, cut: Cutter, longest: int, origin: TrainingOrigin | None = None) -> Self:
         """The fit goes on from the trial that chose its window."""
         self._trials = {}
         try:
-            return super().fit_runs(cut, longest, provenance)
+            return super().fit_runs(cut, longest, origin)
         finally:
             del self._trials
 

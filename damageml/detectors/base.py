@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from damageml.data.inputs import Inputs, Provenance
+from damageml.data.inputs import Inputs, TrainingOrigin
 from damageml.data.windows import WINDOW, Windows, finite_chunks, shaped
 from damageml.detectors.arrays import Arrays, added
 from damageml.detectors.threads import one_thread
@@ -114,32 +114,32 @@ class Detector(BaseEstimator, ABC):
             pass
         return self.fit_windows(Windows.of_array(windows, targets, known_groups))
 
-    def fit_runs(self, cut: Cutter, longest: int, provenance: Provenance | None = None) -> Self:
+    def fit_runs(self, cut: Cutter, longest: int, origin: TrainingOrigin | None = None) -> Self:
         """Choose a window for some runs, and fit on them."""
-        return self.fit_windows(cut(self.choose_window(cut, longest)), provenance)
+        return self.fit_windows(cut(self.choose_window(cut, longest)), origin)
 
-    def fit_windows(self, windows: Windows, provenance: Provenance | None = None) -> Self:
+    def fit_windows(self, windows: Windows, origin: TrainingOrigin | None = None) -> Self:
         """Fit on windows that are read a few at a time."""
-        self.begin(windows, provenance)
+        self.begin(windows, origin)
         with one_thread():
             self._learn(windows)
-        if provenance is None:
+        if origin is None:
             self.groups_ = _numbered_groups(windows)
         else:
-            self.groups_ = provenance.groups
-            if provenance.spectra is not None:
-                self.spectra_ = provenance.spectra
+            self.groups_ = origin.groups
+            if origin.spectra is not None:
+                self.spectra_ = origin.spectra
         sample = windows.evenly_spaced(_CHECKED_FOR_DEAD)
         saw_dead = not all(_live(chunk).all() for _, chunk in sample.chunks())
         self.inputs_ = self.inputs_.model_copy(update={"saw_dead": saw_dead})
         return self
 
-    def begin(self, windows: Windows, provenance: Provenance | None = None) -> None:
+    def begin(self, windows: Windows, origin: TrainingOrigin | None = None) -> None:
         """Forget any earlier fit, check the parameters, and note what the inputs are."""
         for fitted in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, fitted)
         self.check_parameters()
-        facts = {"rate": self.rate, **(provenance.facts if provenance else {})}
+        facts = {"rate": self.rate, **(origin.facts if origin else {})}
         self.inputs_ = Inputs(width=windows.width, window=windows.length, **facts)
 
     def note_alignment(self, windows: int, groups: Array) -> None:

@@ -1,6 +1,7 @@
 """The Conformer paper's detectors, and the user's own network."""
 
 import copy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -31,6 +32,8 @@ class NetworkParameters(Settings):
     preset: Literal["default", "paper"]
 
 
+# As dataclasses, the subclasses inherit these parameters in a plain signature, which is where scikit-learn reads them.
+@dataclass(repr=False, eq=False, kw_only=True)
 class Network(Classifier):
     """A fifth of the groups is held out, to choose the best epoch and to calibrate.
 
@@ -43,31 +46,17 @@ class Network(Classifier):
     transient: ClassVar[tuple[str, ...]] = ("device", "checkpoint", "progress", "module")
     Checks: ClassVar[type[Settings]] = NetworkParameters
     architecture: ClassVar[str]
-    history_: Array  # (epoch, 2): the training and the validation loss
 
-    def __init__(
-        self,
-        preset: str = "default",
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        augment: bool | None = None,
-        seed: int = 0,
-        device: str | None = None,
-        checkpoint: str | Path | None = None,
-        progress: bool = False,
-        rate: float | None = None,
-    ) -> None:
-        self.preset = preset
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.augment = augment
-        self.seed = seed
-        self.device = device
-        self.checkpoint = checkpoint
-        self.progress = progress
-        self.rate = rate
+    preset: str = "default"
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    augment: bool | None = None
+    seed: int = 0
+    device: str | None = None
+    checkpoint: str | Path | None = None
+    progress: bool = False
+    rate: float | None = None
 
     @property
     def learning_curve(self) -> Array:
@@ -159,6 +148,7 @@ class Conformer(Network):
     name = architecture = "conformer"
 
 
+@dataclass(repr=False, eq=False)
 class OwnNetwork(Network):
     """module: an nn.Module from (batch, channel, time) to a score for each class. It is copied, and left as it is.
 
@@ -167,23 +157,7 @@ class OwnNetwork(Network):
 
     name = "network"
 
-    def __init__(
-        self,
-        module: nn.Module | None = None,
-        *,
-        preset: str = "default",
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        augment: bool | None = None,
-        seed: int = 0,
-        device: str | None = None,
-        checkpoint: str | Path | None = None,
-        progress: bool = False,
-        rate: float | None = None,
-    ) -> None:
-        super().__init__(preset, epochs, batch_size, learning_rate, augment, seed, device, checkpoint, progress, rate)
-        self.module = module
+    module: nn.Module | None = None
 
     def _network(self) -> nn.Module:
         if not isinstance(self.module, nn.Module):
@@ -213,6 +187,7 @@ class DcpsParameters(NetworkParameters):
     noise: tuple[_NoiseShare, _NoiseShare]
 
 
+@dataclass(repr=False, eq=False)
 class Dcps(Network):
     """Dual-channel pseudo-supervised training: two networks see two levels of noise, and each teaches the other.
 
@@ -223,25 +198,8 @@ class Dcps(Network):
     name = "dcps"
     Checks = DcpsParameters
 
-    def __init__(
-        self,
-        branches: tuple[str, str] = ("conformer", "conformer"),
-        noise: tuple[float, float] = (0.05, 0.2),
-        *,
-        preset: str = "default",
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        augment: bool | None = None,
-        seed: int = 0,
-        device: str | None = None,
-        checkpoint: str | Path | None = None,
-        progress: bool = False,
-        rate: float | None = None,
-    ) -> None:
-        super().__init__(preset, epochs, batch_size, learning_rate, augment, seed, device, checkpoint, progress, rate)
-        self.branches = branches
-        self.noise = noise
+    branches: tuple[str, str] = ("conformer", "conformer")
+    noise: tuple[float, float] = (0.05, 0.2)
 
     def _network(self, branch: int = 0) -> nn.Module:
         if self.branches[branch] not in ARCHITECTURES:
