@@ -15,6 +15,7 @@ from damageml.detectors import registry
 from damageml.detectors.likelihood import Likelihood
 from damageml.persistence.folder import METRICS, TRAINING_FILES, replace_files
 from damageml.persistence.format import file_contents
+from structsim.output.files import claimed
 from tests.support import FIXTURES
 
 DATASET = FIXTURES / "dataset-v1.h5"
@@ -116,6 +117,18 @@ def test_a_save_that_is_stopped_anywhere_leaves_one_whole_detector(tmp_path, mon
         assert sorted(path.name for path in folder.iterdir()) == ["detector.json", "detector.safetensors", METRICS]
     assert set(survivors) == {2, 3}
     assert survivors == sorted(survivors)
+
+
+def test_a_save_keeps_the_files_mode_and_waits_its_turn(tmp_path):
+    write_version(tmp_path, 2)
+    settings = tmp_path / "detector.json"
+    settings.chmod(0o600)
+    mode = settings.stat().st_mode
+    with claimed(settings), pytest.raises(ss.InputError, match="another command is writing"):
+        write_version(tmp_path, 3)
+    assert damageml.load(tmp_path).order == 2
+    write_version(tmp_path, 3)
+    assert (damageml.load(tmp_path).order, settings.stat().st_mode) == (3, mode)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from typing import Any
 
 from damageml.detectors.base import Detector
 from damageml.persistence.folder import TRAINING_FILES
-from structsim.output.files import check_output
+from structsim.output.files import check_output, check_writable
 
 
 def check_outputs(outputs: Iterable[Path], *, force: bool, detector: Detector, sources: Iterable[Any]) -> None:
@@ -22,3 +22,4 @@ def check_outputs(outputs: Iterable[Path], *, force: bool, detector: Detector, s
     files = tuple(source for source in inputs if isinstance(source, str | os.PathLike))
     for output in outputs:
         check_output(output, force=force, inputs=files)
+        check_writable(output)

@@ -14,6 +14,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from structsim.output.files import check_writable, claimed, copy_permissions
+
 SETTINGS = "detector.json"
 ARRAYS = "detector.safetensors"
 METRICS = "metrics.json"
@@ -25,6 +27,13 @@ _STAGING = ".damageml-saving"
 
 def replace_files(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Write the settings, the arrays and any scores, by their file names."""
+    with claimed(folder / SETTINGS):  # so that no other command takes our staging folder for a leftover
+        for name in contents:
+            check_writable(folder / name)
+        _replace_claimed(folder, contents)
+
+
+def _replace_claimed(folder: Path, contents: Mapping[str, bytes]) -> None:
     _settle(folder)
     staging = folder / _STAGING
     try:
@@ -56,8 +65,7 @@ def _stage(folder: Path, contents: Mapping[str, bytes]) -> None:
     for name, content in contents.items():
         staged = staging / SETTINGS if name == SETTINGS else staging / "new" / name
         staged.write_bytes(content)
-        if (folder / name).exists():
-            shutil.copymode(folder / name, staged)
+        copy_permissions(folder / name, staged)
 
 
 def _is_committed(staging: Path) -> bool:
