@@ -139,6 +139,8 @@ def inputs(cli):
     shutil.copy(DATASET, "data.h5")
     with ss.open_dataset(DATASET) as data:
         np.savetxt("a.csv", data.signal(0).T, delimiter=",", header=",".join(data.channels), comments="")
+    Path("event").mkdir()
+    shutil.copy("a.csv", "event")
     Path("map.toml").write_text("")
     for name, file in (("holds-data", "data.h5"), ("holds-map", "map.toml")):
         Path(name).mkdir()
@@ -153,6 +155,7 @@ def inputs(cli):
         *(f"predict d data.h5 --report d/{name}" for name in TRAINING_FILES if name != METRICS),
         "predict d data.h5 --report data.h5",
         "predict d data.h5 a.csv --report a.csv",
+        "predict d event --report event/a.csv",
         "predict d a.csv --map map.toml --report map.toml",
         "align d data.h5 -o d",
         "align d data.h5 -o link",

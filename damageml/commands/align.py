@@ -47,7 +47,7 @@ def align(
     if output:
         check_savable(aligned)
         outputs = [output / name for name in DETECTOR_FILES]
-        check_outputs(outputs, force=force, detector=aligned, sources=[*data, reading.map])
+        check_outputs(outputs, force=force, detector=aligned, sources=data, reading=reading)
     windows, groups = _healthy_data(aligned.inputs_, data, reading, healthy)
     classes = np.asarray(getattr(aligned, "classes_", ())).tolist()
     aligned.align(windows, healthy or called_healthy(classes) or "healthy")

@@ -38,7 +38,7 @@ def predict(
     reading = Options(**options)
     files = listed(data)
     if report:
-        check_outputs([report], force=force, detector=detector, sources=[*files, reading.map])
+        check_outputs([report], force=force, detector=detector, sources=files, reading=reading)
     results = []
     for file in files:
         name = str(getattr(file, "path", file))

@@ -1,6 +1,6 @@
 """What can be judged or aligned on: a dataset, or a measured file. Only this module tells the two apart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError
-from structsim.readers.measured.reading import READERS, Measurement, Options
+from structsim.readers.measured.reading import READERS, Measurement, Options, input_files
 
 
 class SignalStream(NamedTuple):
@@ -34,6 +34,12 @@ class SignalSource(NamedTuple):
 def is_measured(data: Dataset | str | Path) -> bool:
     """An .xls file counts, so that its reader can say how to convert it."""
     return not isinstance(data, Dataset) and Path(data).suffix.lower() in (*READERS, ".xls")
+
+
+def files_read(sources: Iterable[Any], options: Options) -> tuple[Path, ...]:
+    """Every file that reading some paths and open datasets may open, with any channel map."""
+    places = [source.path if isinstance(source, Dataset) else source for source in sources]
+    return input_files([Path(place) for place in places if isinstance(place, str | Path)], options)
 
 
 @contextmanager
