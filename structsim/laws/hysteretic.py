@@ -143,6 +143,7 @@ def _backbone(side: HystereticSide, strain: float) -> tuple[float, float]:
     if strain <= side.strain2:
         return side.stress1 + side.slope2 * (strain - side.strain1), side.slope2
     stress = side.stress2 + side.slope3 * (min(strain, side.strain3) - side.strain2)
+    stress = max(stress, 0.0)  # rounding must not take a backbone that ends at zero past it
     return stress, side.slope3 if strain <= side.strain3 else 0.0
 
 
