@@ -1,12 +1,15 @@
 """Logarithms and powers as polynomials. A loop that calls them vectorises, and one that calls the C library does not.
 
-Each is right to about 1e-9.
+Each is continuous, and right to better than 1e-7. Their speed depends on how many operations wait for each other,
+so they do not divide, and they sum their terms in pairs (Estrin's scheme).
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+from structsim.arrays import Array
 from structsim.kernels import kernel
 
 _MANTISSA_BITS = 52
@@ -16,11 +19,29 @@ _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 # Doubles near this one are whole numbers, held in the low bits. AVX2 has no other way between floats and integers.
 _WHOLE = 1.5 * 2.0**_MANTISSA_BITS
 _WHOLE_BITS = int(np.float64(_WHOLE).view(np.int64))
-_WIDEST = 1000.0  # powers of two beyond this are cut off, short of the range of a double
+_LOWEST = -500.0  # lower powers of two are cut off, so that products of them are not subnormal, and slow
 
-# log2((1 + s) / (1 - s)) as a series in odd powers of s, and 2^f as a series in f.
-_LOG = tuple(2 / (math.log(2) * order) for order in (1, 3, 5, 7, 9))
-_EXP = tuple(math.log(2) ** order / math.factorial(order) for order in range(9))
+
+def _fit(function: Callable[[Array], Array], low: float, high: float, terms: int) -> tuple[float, ...]:
+    """The coefficients of function(x) / x, from the constant up. It is exact at both ends, so that pieces join."""
+    nodes = low + (high - low) * np.sin(np.linspace(0, math.pi / 2, terms)) ** 2  # Chebyshev's extreme points
+    nodes[nodes == 0] = 1e-300
+    return tuple(np.linalg.solve(np.vander(nodes, increasing=True), function(nodes) / nodes).tolist())
+
+
+_LOG_NEAR_ONE = _fit(lambda x: np.log1p(x) / math.log(2), math.sqrt(0.5) - 1, math.sqrt(2) - 1, terms=9)
+_LOG_TO_TWO = _fit(lambda x: np.log1p(x) / math.log(2), 0.0, 1.0, terms=9)
+_EXP = _fit(lambda x: np.expm1(x * math.log(2)), -0.5, 0.5, terms=6)
+
+
+@kernel
+def _nine_terms(c: tuple[float, ...], x: float) -> float:
+    """c[0] x + c[1] x^2 + ... + c[8] x^9."""
+    x2 = x * x
+    x4 = x2 * x2
+    low = c[1] + c[2] * x + x2 * (c[3] + c[4] * x)
+    high = c[5] + c[6] * x + x2 * (c[7] + c[8] * x)
+    return c[0] * x + x2 * low + (x4 * x2) * high
 
 
 @kernel
@@ -31,27 +52,26 @@ def log2(x: float) -> float:
     exponent = np.int64(biased) - _EXPONENT_BIAS
     mantissa = np.int64(bits - (exponent << _MANTISSA_BITS)).view(np.float64)  # from sqrt(1/2) to sqrt(2)
     whole = np.int64(exponent + _WHOLE_BITS).view(np.float64) - _WHOLE
-    s = (mantissa - 1) / (mantissa + 1)
-    s2 = s * s
-    s4 = s2 * s2
-    series = _LOG[0] + _LOG[1] * s2 + s4 * (_LOG[2] + _LOG[3] * s2 + _LOG[4] * s4)
-    return float(whole + s * series)
+    return float(whole + _nine_terms(_LOG_NEAR_ONE, mantissa - 1))
+
+
+@kernel
+def log2_one_plus(x: float) -> float:
+    """log2(1 + x), for x from 0 to 1."""
+    return _nine_terms(_LOG_TO_TWO, x)
 
 
 @kernel
 def exp2(x: float) -> float:
-    """2 to the power of x, which is held within +-1000."""
-    x = x if x < _WIDEST else _WIDEST
-    x = x if x > -_WIDEST else -_WIDEST
+    """2 to the power of x < 1023. Below -500, x counts as -500."""
+    x = max(x, _LOWEST)
     rounded = x + _WHOLE
     f = x - (rounded - _WHOLE)  # from -1/2 to 1/2
     f2 = f * f
-    f4 = f2 * f2
-    # The terms are summed in pairs, so that few of the operations wait for each other.
-    low = _EXP[0] + _EXP[1] * f + f2 * (_EXP[2] + _EXP[3] * f)
-    high = _EXP[4] + _EXP[5] * f + f2 * (_EXP[6] + _EXP[7] * f) + _EXP[8] * f4
+    low = 1 + _EXP[0] * f + f2 * (_EXP[1] + _EXP[2] * f)
+    high = _EXP[3] + _EXP[4] * f + _EXP[5] * f2
     whole_power = np.int64((np.float64(rounded).view(np.int64) << _MANTISSA_BITS) + _ONE_BITS).view(np.float64)
-    return float((low + f4 * high) * whole_power)
+    return float((low + (f2 * f2) * high) * whole_power)
 
 
 @kernel

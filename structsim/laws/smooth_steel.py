@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 
 from structsim.errors import InputError
 from structsim.kernels import kernel
-from structsim.kernels.powers import power
+from structsim.kernels.powers import exp2, log2, log2_one_plus, power
 from structsim.laws.base import FORCE, STIFFNESS, Dimension, Hardening, Law, Twin, twin_numbers
 from structsim.laws.slips import check_steel
 from structsim.settings import NonNegative, Number, Positive
@@ -63,6 +63,18 @@ def _new_branch(law: SmoothSteelConstants, state: SmoothSteelState, rising: bool
 
 
 @kernel
+def _transition(x: float, sharpness: float) -> tuple[float, float]:
+    """(1 + x^R)^(-1 / R), and the derivative of x times that.
+
+    Beyond x = 1 it is worked out as (1 + x^-R)^(-1 / R) / x. So the sum lies between 1 and 2, and is cheap to raise.
+    """
+    log_x = log2(x)
+    lesser = exp2(-sharpness * abs(log_x))
+    secant = exp2(-max(log_x, 0.0) - log2_one_plus(lesser) * (1 / sharpness))
+    return secant, secant * ((lesser if log_x > 0 else 1.0) / (1 + lesser))
+
+
+@kernel
 def trial(
     law: SmoothSteelConstants, state: SmoothSteelState, strain: float, dt: float
 ) -> tuple[float, float, SmoothSteelState]:
@@ -78,10 +90,10 @@ def trial(
     sharpness = new_sharpness if turns else state.sharpness
 
     travel = strain - reversal_strain
-    bend = 1 + power(abs(travel / span), sharpness)
-    fading_modulus = (law.modulus - law.hardening_modulus) * power(bend, -1 / sharpness)
-    stress = reversal_stress + (law.hardening_modulus + fading_modulus) * travel
-    tangent = law.hardening_modulus + fading_modulus / bend
+    secant_share, tangent_share = _transition(abs(travel / span), sharpness)
+    fading_modulus = law.modulus - law.hardening_modulus
+    stress = reversal_stress + law.hardening_modulus * travel + (fading_modulus * travel) * secant_share
+    tangent = law.hardening_modulus + fading_modulus * tangent_share
 
     highest = max(state.highest, strain)
     lowest = min(state.lowest, strain)
