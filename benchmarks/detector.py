@@ -23,7 +23,8 @@ def cell(data: ss.Dataset, channels: list[str], noise: float) -> dict[str, Array
     X, y, _ = damageml.windows(data, channels=channels, noise=noise)
     X = (X - X.mean(axis=2, keepdims=True)) / X.std(axis=2, keepdims=True)
     rows = np.arange(len(X)).reshape(4, -1)
-    train, test = rows[:, :1000].ravel(), rows[:, -312:].ravel()
+    train = rows[:, :1000].ravel()
+    test = rows[:, -312:].ravel()
     return {"X": X[train], "y": y[train], "test_X": X[test], "test_y": y[test]}
 
 
@@ -32,7 +33,8 @@ def accuracy(task: dict[str, Array]) -> float:
 
 
 def main() -> None:
-    single, together = [], []
+    single = []
+    together = []
     with tempfile.TemporaryDirectory() as name:
         for seed in SEEDS:
             path = ss.generate(ss.load_study("asce", [f"seed={seed}"]), Path(name, f"{seed}.h5")).path
