@@ -10,6 +10,7 @@ from damageml.detectors.registry import NAMES
 from damageml.formatting import between, clock, is_judged, percent, stretches, verdict_cell
 from structsim.errors import InputError, unknown
 from structsim.output import terminal
+from structsim.output.measured_options import Inventory, MeasuredChannels, MeasuredEnd, MeasuredStart
 from structsim.output.terminal import AsJson, Force, application, note, print_json, print_table, run, toml_value
 
 if TYPE_CHECKING:
@@ -19,7 +20,9 @@ app = application("Train, test and use damage detectors.")
 
 Data = Annotated[Path, typer.Argument(metavar="DATASET", help="An HDF5 dataset.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that train wrote.")]
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="HDF5 datasets, or measured files.")]
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="HDF5 datasets, measured files, or events' folders.")
+]
 _CHOICES = ", ".join(name for name in NAMES if name != "network")  # which needs a module, and so Python
 Kind = Annotated[str, typer.Option(metavar="NAME", help=f"One of: {_CHOICES}.")]
 Parameters = Annotated[
@@ -147,13 +150,18 @@ def predict(
     units: terminal.MeasuredUnits = None,
     channel_map: terminal.ChannelMap = None,
     variable: terminal.Variable = None,
+    channels: MeasuredChannels = None,
+    start: MeasuredStart = None,
+    end: MeasuredEnd = None,
+    inventory: Inventory = None,
     every: Annotated[float, typer.Option(metavar="SECONDS", help="Between the verdicts on a long recording.")] = 60.0,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page that explains the verdicts.")] = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Give a verdict on each run or file, and a timeline for a long one."""
-    options = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
+    options: dict[str, Any] = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
+    options |= {"channels": channels, "start": start, "end": end, "inventory": inventory}
     model = damageml.load(folder)
     results = damageml.predict(model, files, every=every, report=report, force=force, **options)
     if not any(map(is_judged, results)):
@@ -176,12 +184,16 @@ def align(
     units: terminal.MeasuredUnits = None,
     channel_map: terminal.ChannelMap = None,
     variable: terminal.Variable = None,
+    channels: MeasuredChannels = None,
+    start: MeasuredStart = None,
+    end: MeasuredEnd = None,
+    inventory: Inventory = None,
     force: Force = False,
 ) -> None:
     """Fit a detector that learnt from a model to healthy recordings of the real structure."""
-    aligned = damageml.align(
-        folder, files, output, healthy=healthy, force=force, rate=rate, units=units, map=channel_map, variable=variable
-    )
+    options: dict[str, Any] = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
+    options |= {"channels": channels, "start": start, "end": end, "inventory": inventory}
+    aligned = damageml.align(folder, files, output, healthy=healthy, force=force, **options)
     print(f"{output}: aligned on {aligned.inputs_.aligned_on:,} healthy windows")
 
 

@@ -11,7 +11,7 @@ from damageml.commands.outputs import check_outputs
 from damageml.data.healthy import called_healthy, healthy_scenario
 from damageml.data.inputs import Inputs
 from damageml.data.runs import runs_of
-from damageml.data.sources import SignalSource, opened_source
+from damageml.data.sources import SignalSource, each_source, opened_source
 from damageml.data.streams import spans, streams_for
 from damageml.detectors.base import Detector
 from damageml.persistence.folder import DETECTOR_FILES
@@ -44,11 +44,12 @@ def align(
     """
     aligned = copy.deepcopy(loaded(detector))
     reading = Options(**options)
+    sources = each_source(data)
     if output:
         check_savable(aligned)
         outputs = [output / name for name in DETECTOR_FILES]
-        check_outputs(outputs, force=force, detector=aligned, sources=data, reading=reading)
-    windows, groups = _healthy_data(aligned.inputs_, data, reading, healthy)
+        check_outputs(outputs, force=force, detector=aligned, sources=sources, reading=reading)
+    windows, groups = _healthy_data(aligned.inputs_, sources, reading, healthy)
     classes = np.asarray(getattr(aligned, "classes_", ())).tolist()
     aligned.align(windows, healthy or called_healthy(classes) or "healthy")
     aligned.note_alignment(len(windows), groups)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from damageml.commands.outputs import check_outputs
-from damageml.data.sources import SignalStream, opened_source
+from damageml.data.sources import SignalStream, each_source, opened_source
 from damageml.data.streams import spans, streams_for
 from damageml.detectors.arrays import Arrays, added
 from damageml.detectors.base import Detector
@@ -28,7 +28,7 @@ def predict(
     force: bool = False,
     **options: Any,
 ) -> list[Verdict]:
-    """A verdict on each run of a dataset, or on a measured file, or on a list of them. One that has none says why.
+    """A verdict on each run of a dataset, on a measured file or event, or on a list of them.
 
     A recording that is at least twice `every` seconds long also has a "timeline" of verdicts about that far apart.
     report: an HTML page that explains the verdicts.
@@ -36,7 +36,7 @@ def predict(
     """
     detector = loaded(detector)
     reading = Options(**options)
-    files = listed(data)
+    files = each_source(listed(data))
     if report:
         check_outputs([report], force=force, detector=detector, sources=files, reading=reading)
     results = []

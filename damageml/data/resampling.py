@@ -41,7 +41,9 @@ def _decimated(blocks: Iterator[Array], ratio: Fraction) -> Iterator[Array]:
     up, down = ratio.as_integer_ratio()
     taps = antialias_taps(down)
     margin = math.ceil((len(taps) // 2 // up + 1) / down)  # cycles that the filter reaches to each side
-    first = next(blocks)
+    first = next(blocks, None)
+    if first is None:
+        return
     offset = first.mean(axis=1, keepdims=True)
     held = np.pad(first - offset, ((0, 0), (margin * down, 0)))
     for block in blocks:

@@ -1,4 +1,4 @@
-"""What can be judged or aligned on: a dataset, or a measured file. Only this module tells the two apart."""
+"""What can be judged or aligned on: a dataset, or a measured file or event. Only this module tells them apart."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,8 @@ from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError
-from structsim.readers.measured.reading import READERS, Measurement, Options, input_files
+from structsim.readers.measured.folders import find_runs
+from structsim.readers.measured.reading import Measurement, Options, input_files, is_event, is_measured
 
 
 class SignalStream(NamedTuple):
@@ -31,9 +32,19 @@ class SignalSource(NamedTuple):
     dataset: Dataset | None  # None for a measured file
 
 
-def is_measured(data: Dataset | str | Path) -> bool:
-    """An .xls file counts, so that its reader can say how to convert it."""
-    return not isinstance(data, Dataset) and Path(data).suffix.lower() in (*READERS, ".xls")
+def each_source(data: Iterable[Any]) -> list[Any]:
+    """The sources that some paths and open datasets stand for. A folder of several events stands for each of them."""
+    sources = []
+    for item in data:
+        is_folder = isinstance(item, str | Path) and Path(item).is_dir()
+        sources += _events_in(Path(item)) if is_folder else [item]
+    return sources
+
+
+def _events_in(folder: Path) -> list[Path]:
+    """A folder that holds anything but whole events is itself one, with a file for each sensor."""
+    paths, *other_scenarios = find_runs(folder).scenarios.values()
+    return paths if all(map(is_event, paths)) and not other_scenarios else [folder]
 
 
 def files_read(sources: Iterable[Any], options: Options) -> tuple[Path, ...]:
@@ -44,28 +55,34 @@ def files_read(sources: Iterable[Any], options: Options) -> tuple[Path, ...]:
 
 @contextmanager
 def opened_source(data: Any, options: Options) -> Iterator[SignalSource]:
-    """A path or an open dataset. The options are for measured files."""
+    """A path or an open dataset. Of the options, a dataset heeds only `start` and `end`."""
     if not isinstance(data, Dataset | str | Path):
         raise InputError(
             f"data should be a dataset or a file, not {type(data).__name__}; for arrays, use the detector's verdict"
         )
-    if is_measured(data):
-        yield _measured_source(data, options)
+    if not isinstance(data, Dataset) and is_measured(Path(data)):
+        yield _measured_source(Path(data), options)
     else:
         with opened(data) as dataset:
-            yield _dataset_source(dataset)
+            yield _dataset_source(dataset, options)
 
 
-def _measured_source(path: Any, options: Options) -> SignalSource:
-    measurement = Measurement(Path(path), options)
+def _measured_source(path: Path, options: Options) -> SignalSource:
+    measurement = Measurement(path, options)
     streams = iter([SignalStream(0, OK, measurement.rate, measurement.blocks())])
-    return SignalSource(Path(path), tuple(measurement.channels), measurement.units, measurement.rate, streams, None)
+    return SignalSource(path, tuple(measurement.channels), measurement.units, measurement.rate, streams, None)
 
 
-def _dataset_source(dataset: Dataset) -> SignalSource:
+def _dataset_source(dataset: Dataset, options: Options) -> SignalSource:
     check_accelerations(dataset)
-    streams = (
-        SignalStream(run, status, dataset.rate, map(dataset.signal, [run]))  # a run is one block, read when asked for
-        for run, status in enumerate(dataset.status)
-    )
+    first = round((options.start or 0) * dataset.rate)
+    end = None if options.end is None else round(options.end * dataset.rate)
+
+    def blocks(run: int) -> Iterator[Array]:
+        """A run is one block, which is read when it is asked for."""
+        signal = dataset.signal(run)[:, first:end]
+        if signal.size:
+            yield signal
+
+    streams = (SignalStream(run, status, dataset.rate, blocks(run)) for run, status in enumerate(dataset.status))
     return SignalSource(dataset.path, dataset.channels, dataset.units("acceleration"), dataset.rate, streams, dataset)
