@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from structsim.arrays import Array, Sparse
+from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError
 from structsim.model.assembly import Assembly, MemberSum, node_masses
 from structsim.model.damping import Damping, Rayleigh
@@ -18,6 +18,7 @@ from structsim.model.modes import Basis, rescaled_basis
 from structsim.model.structure import EVERY_MODE, SMALL, Structure
 
 REFERENCE_TEMPERATURE = 20.0  # degrees Celsius, at which materials have their stated modulus
+WHOLE = "*"  # as the name of a stiffness factor: all of K, also the part of given matrices that is in no member
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -29,6 +30,22 @@ class _Rescaled(Structure):
     @cached_property
     def basis(self) -> Basis:
         return rescaled_basis(self.nominal.basis, self.scale / self.nominal.scale, self.assembly.mass)
+
+
+def members_named(structure: Structure, name: str) -> Array:
+    """The numbers of a location's members or, where no location has that name, of a member's, group's or pattern's."""
+    if name in structure.locations:
+        return structure.locations[name]
+    return structure.names.select([name])
+
+
+def with_stiffness_factors(structure: Structure, factors: Mapping[str, float]) -> Structure:
+    """The structure with the moduli of some named parts multiplied. That is no damage, so its losses stay."""
+    scatter = np.ones(len(structure.members)) * structure.scatter
+    for name, factor in factors.items():
+        if name != WHOLE:
+            scatter[members_named(structure, name)] *= factor
+    return dataclasses.replace(structure, scale=structure.scale * factors.get(WHOLE, 1.0), scatter=read_only(scatter))
 
 
 def in_conditions(
@@ -49,8 +66,8 @@ def in_conditions(
         raise InputError(f"at {values['temperature']:g} degrees Celsius the modulus would vanish")
 
     fields = structure.fields()
-    fields["scale"] = thermal * values.get("stiffness", 1.0)
-    fields["scatter"] = values.get("member_stiffness", 1.0)
+    fields["scale"] = structure.scale * thermal * values.get("stiffness", 1.0)
+    fields["scatter"] = structure.scatter * values.get("member_stiffness", 1.0)
     if "damping" in values:
         fields["damping"] = _with_ratio(structure.damping, values["damping"])
     if "mode_damping" in values:
@@ -61,7 +78,7 @@ def in_conditions(
         fields["assembly"] = masses.assembly(values["floor_mass"])
         fields["frame"] = structure.frame and masses.frame(structure.frame, values["floor_mass"])
 
-    uniform = np.ndim(fields["scatter"]) == 0 and fields["scatter"] == 1 and not structure.has_gravity
+    uniform = "member_stiffness" not in values and not structure.has_gravity
     if reuse_modes and uniform and structure.size <= SMALL:
         return _Rescaled(**fields, nominal=structure)
     return Structure(**fields)

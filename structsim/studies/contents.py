@@ -15,7 +15,7 @@ from structsim.excitation.base import Source
 from structsim.model.frame import rigid_outlines
 from structsim.studies.cases import Cases, Run, array_name, hashed
 from structsim.studies.identity import Identity
-from structsim.studies.keys import CONDITIONS, split_key
+from structsim.studies.keys import condition_of, split_key
 from structsim.studies.survey import Survey
 
 _MODAL_TRUTHS = "frequencies", "mac", "mode_shapes", "modal_damping"
@@ -130,8 +130,9 @@ def _parameters(cases: Cases, survey: Survey, swept: dict[str, list[Any]]) -> di
     variables = {}
     for key in (*survey.varied, *cases.variants.lists):
         name = array_name(key)
-        units = CONDITIONS[key].units if key in CONDITIONS else _UNITS.get(key, "SI")
-        meaning = CONDITIONS[key].meaning if key in CONDITIONS else key
+        condition = condition_of(key)
+        units = condition.units if condition else _UNITS.get(key, "SI")
+        meaning = condition.meaning if condition else key
         if name in swept and isinstance(swept[name][0], str):
             variables[name] = Variable(("run",), TEXT, "", meaning)
         elif name not in swept and key in _DRAWN_ALONG:

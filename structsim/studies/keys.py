@@ -1,5 +1,7 @@
 """Dotted keys into a study's settings."""
 
+import json
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -12,6 +14,8 @@ from structsim.excitation.combined import Combined
 from structsim.settings import Number, Settings, explain
 
 Factor = Annotated[Number, Field(gt=0, le=100)]
+STIFFNESS_FACTORS = "stiffness_factors"  # the one condition whose keys go on with a name, such as a location's
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")  # what TOML takes without quotes
 
 
 class Condition(NamedTuple):
@@ -25,6 +29,7 @@ class Condition(NamedTuple):
 CONDITIONS = {
     "stiffness": Condition(Factor, "1", "factor on every modulus"),
     "member_stiffness": Condition(Factor, "1", "factor on a member's modulus"),
+    STIFFNESS_FACTORS: Condition(Factor, "1", "factor on the modulus of a named part"),
     "temperature": Condition(Annotated[Number, Field(ge=-273, le=1500)], "degC", "temperature"),
     "floor_mass": Condition(Factor, "1", "factor on a floor's masses"),
     "damping": Condition(Annotated[Number, Field(ge=0, lt=1)], "1", "damping ratio"),
@@ -42,7 +47,7 @@ _SHARED_BY_ALL_RUNS = (
 )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def split_key(key: str) -> tuple[str, ...]:
     """The parts of a dotted key, read as TOML reads them."""
     try:
@@ -58,8 +63,27 @@ def split_key(key: str) -> tuple[str, ...]:
     return tuple(parts)
 
 
+def joined_key(*parts: str) -> str:
+    """The dotted key that `split_key` splits into these parts."""
+    return ".".join(part if _BARE_KEY.fullmatch(part) else json.dumps(part, ensure_ascii=False) for part in parts)
+
+
+def condition_of(key: str) -> Condition | None:
+    """None for a key that names a setting of the study."""
+    first = split_key(key)[0]
+    return CONDITIONS.get(first if first == STIFFNESS_FACTORS else key)
+
+
+def stiffness_factors_among(values: Mapping[str, Any]) -> dict[str, float]:
+    """By the names of their parts, from values by dotted key."""
+    paths = {split_key(key): value for key, value in values.items()}
+    return {path[1]: value for path, value in paths.items() if path[0] == STIFFNESS_FACTORS}
+
+
 def target(key: str) -> tuple[str, ...]:
     """Equal for keys that set the same thing."""
+    if split_key(key)[0] == STIFFNESS_FACTORS:
+        return split_key(key)
     parts = tuple(part for part in split_key(key) if part != "0")
     return ("damping",) if parts in (("structure", "damping"), ("structure", "damping", "ratio")) else parts
 
@@ -89,18 +113,24 @@ def flattened(table: Mapping[str, Any], is_value: Callable[[Any], bool]) -> Iter
     for key, value in table.items():
         if is_value(value):
             yield key, value
+        elif key == STIFFNESS_FACTORS:
+            yield from ((joined_key(key, name), item) for name, item in value.items())
         else:
             yield from ((f"{key}.{inner}", item) for inner, item in flattened(value, is_value))
 
 
 def check_value(key: str, value: Any, *, own: Sequence[str]) -> None:
     """Check a key of [vary] or [sweep], and the value of a condition. `own` are the table's other keys."""
-    if key in CONDITIONS:
+    parts = split_key(key)
+    condition = condition_of(key)
+    if parts[0] == STIFFNESS_FACTORS and len(parts) != 2:
+        raise InputError(f'name one location, group or member, as in {STIFFNESS_FACTORS}."storey-1/east"')
+    if condition:
         try:
-            TypeAdapter(CONDITIONS[key].allowed).validate_python(value)
+            TypeAdapter(condition.allowed).validate_python(value)
         except ValidationError as error:
-            raise InputError(f"{explain(error)}: it is the {CONDITIONS[key].meaning}") from None
-    elif (parts := split_key(key))[0] not in PARTS:
+            raise InputError(f"{explain(error)}: it is the {condition.meaning}") from None
+    elif parts[0] not in PARTS:
         raise unknown("key", key, [*CONDITIONS, *own, "a dotted key such as structure.damping"])
     elif parts[:2] in _SHARED_BY_ALL_RUNS:
         raise InputError("every run of a dataset has the same scenarios, signals and rate; make one for each")

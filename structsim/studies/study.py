@@ -16,6 +16,7 @@ from structsim.excitation.base import Excitation
 from structsim.excitation.ground import Recorded
 from structsim.excitation.kinds import AnyExcitation
 from structsim.excitation.white_noise import WhiteNoise
+from structsim.model.conditions import with_stiffness_factors
 from structsim.model.damage import Damage, spelled_out
 from structsim.model.places import Places
 from structsim.model.structure import Damages, Structure
@@ -34,7 +35,7 @@ from structsim.settings import (
 )
 from structsim.solvers.simulation import Seed, SolverName
 from structsim.studies.everyday import with_everyday
-from structsim.studies.keys import split_key, target
+from structsim.studies.keys import STIFFNESS_FACTORS, Factor, split_key, target
 from structsim.studies.sweep import SweepTable
 from structsim.studies.vary import Vary
 
@@ -105,6 +106,7 @@ class Study(Settings):
     recording: Recording = Field(default_factory=Recording)
     scenarios: Annotated[dict[Name, Damages], Field(min_length=1)] = {"healthy": ()}  # noqa: RUF012
     locations: dict[Name, OneOrMore[str]] | None = None
+    stiffness_factors: dict[Name, Factor] | None = None  # on the moduli of named parts; they are not damage
     history: bool = True  # False gives only frequencies, mode shapes and losses
     everyday: StrictBool = Field(default=False, exclude=True)  # it only fills in other keys
     vary: Vary | None = None
@@ -207,7 +209,12 @@ class Study(Settings):
             except InputError as error:
                 raise SettingError(str(error), "structure") from None
         assert isinstance(structure, Structure)
-        return structure.with_locations(self.locations) if self.locations else structure
+        if self.locations:
+            structure = structure.with_locations(self.locations)
+        if self.stiffness_factors:
+            with within(STIFFNESS_FACTORS):
+                structure = with_stiffness_factors(structure, self.stiffness_factors)
+        return structure
 
     @cached_property
     def states(self) -> Mapping[str, Structure]:

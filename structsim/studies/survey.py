@@ -11,7 +11,7 @@ from structsim.errors import InputError, within
 from structsim.model.structure import Structure
 from structsim.solvers.simulation import Simulation
 from structsim.studies.cases import Cases, Run
-from structsim.studies.keys import CONDITIONS, split_key
+from structsim.studies.keys import CONDITIONS, condition_of, split_key
 from structsim.studies.variants import Setup
 
 _INSIDE = math.sqrt(0.5)  # a share of a range that gives no whole number, which finds keys that take only those
@@ -70,7 +70,7 @@ class Survey:
             for value in _telling_values(distribution):
                 with within(f"vary: {key} could be drawn as {value:.4g}"):
                     setup = self._cases.case(self._first_run, {key: value}).setup
-                    if key not in CONDITIONS and _sources(self._try_setup(setup)) != _sources(self.first):
+                    if not condition_of(key) and _sources(self._try_setup(setup)) != _sources(self.first):
                         raise InputError("it changes the runs' records or lengths; sweep it instead")
 
     def _try_setup(self, setup: Setup) -> Simulation:

@@ -1,7 +1,7 @@
 """The [vary] table: values that each run draws, whatever its label."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,14 +9,17 @@ from pydantic import Field, model_serializer, model_validator
 
 from structsim.arrays import Array
 from structsim.distributions import CONDITIONS, Distribution, random_stream
-from structsim.errors import InputError, within
-from structsim.settings import Number, Settings, Word
+from structsim.errors import InputError, unknown, within
+from structsim.settings import Number, OneOrMore, Settings, Word
 from structsim.studies.keys import check_value, flattened, split_key
 
 PER_DEGREE = -3e-4  # about structural steel's, near room temperature
-_OWN = "sampling", "modulus_per_degree"
+_OWN = "sampling", "modulus_per_degree", "correlations"
+_DRAWN_AS_ARRAYS = "member_stiffness", "floor_mass", "mode_damping"
 _SOBOL_LIMIT = 21_201  # dimensions that SciPy has direction numbers for
 _DESIGN_LIMIT = 20_000_000  # values in the design of one scenario and point
+_ROUNDED = 1e-3  # how far below zero the rounding of printed correlations may take an eigenvalue
+_EDGE = 1e-12  # keeps a share from 0 and 1, whose normal scores are infinite
 
 
 def _is_distribution(value: Any) -> bool:
@@ -24,11 +27,55 @@ def _is_distribution(value: Any) -> bool:
     return not isinstance(value, dict) or not value or bool(value.keys() & Distribution.model_fields.keys())
 
 
+class Correlation(Settings):
+    """Keys that are drawn together, through a Gaussian copula. Each keeps its own distribution.
+
+    rows: the lower triangle of the correlation matrix of the keys' normal scores. Row k ends in key k's own 1.
+    """
+
+    keys: Annotated[tuple[str, ...], Field(min_length=2)]
+    rows: tuple[tuple[Annotated[Number, Field(ge=-1, le=1)], ...], ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        lengths = [len(row) for row in self.rows]
+        if lengths != list(range(1, len(self.keys) + 1)) or any(row[-1] != 1 for row in self.rows):
+            raise InputError("rows should be a lower triangle with a row for each key, such as [[1], [0.8, 1]]")
+        if np.linalg.eigvalsh(self.matrix).min() < -_ROUNDED:
+            raise InputError("these correlations contradict each other (the matrix is not positive); weaken some")
+        return self
+
+    @classmethod
+    def of(cls, keys: list[str], matrix: Array) -> Self:
+        """From a full matrix."""
+        return cls(keys=keys, rows=[[*row[:place], 1] for place, row in enumerate(matrix.tolist())])
+
+    @property
+    def matrix(self) -> Array:
+        lower = np.zeros((len(self.keys), len(self.keys)))
+        lower[np.tril_indices_from(lower)] = np.concatenate(self.rows)
+        return lower + np.tril(lower, -1).T
+
+    @cached_property
+    def _root(self) -> Array:
+        """The symmetric square root. Unlike Cholesky's, it allows a correlation of 1, and ignores the keys' order."""
+        variances, axes = np.linalg.eigh(self.matrix)
+        root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
+        return root / np.linalg.norm(root, axis=1, keepdims=True)
+
+    def coupled(self, shares: Array) -> Array:
+        """Correlated shares of the keys' distributions, from independent ones."""
+        from scipy.special import ndtr, ndtri
+
+        return ndtr(self._root @ ndtri(np.clip(shares, _EDGE, 1 - _EDGE)))
+
+
 class Vary(Settings):
-    """Every key but `sampling` and `modulus_per_degree` takes a distribution."""
+    """Every key but `sampling`, `modulus_per_degree` and `correlations` takes a distribution."""
 
     sampling: Word[Literal["random", "latin-hypercube", "sobol"]] = "random"
     modulus_per_degree: Annotated[Number, Field(ge=-0.1, le=0.1)] = PER_DEGREE
+    correlations: OneOrMore[Correlation] | None = None
     values: dict[str, Distribution]
 
     def __init__(self, /, **table: Any) -> None:
@@ -49,12 +96,29 @@ class Vary(Settings):
                     check_value(key, distribution.quantile(share), own=_OWN)
                 if split_key(key)[-1] in ("duration", "records", "dt"):
                     raise InputError("the runs' lengths and records must be known beforehand; sweep it instead")
+        with within("correlations"):
+            self._check_correlated_keys()
         return self
+
+    def _check_correlated_keys(self) -> None:
+        listed = set()
+        for correlation in self.correlations or ():
+            for key in correlation.keys:
+                if key not in self.values:
+                    raise unknown("varied key", key, self.values)
+                if key in _DRAWN_AS_ARRAYS:
+                    raise InputError(f"{key} draws many values a run, and only single ones can be correlated")
+                if key in listed:
+                    raise InputError(f"{key} is listed twice; put all that it goes with in one table")
+                listed.add(key)
 
     @model_serializer
     def _table(self) -> dict[str, Any]:
         values = {key: value.model_dump(exclude_none=True) for key, value in self.values.items()}
-        return {key: getattr(self, key) for key in _OWN} | values
+        own: dict[str, Any] = {"sampling": self.sampling, "modulus_per_degree": self.modulus_per_degree}
+        if self.correlations:
+            own["correlations"] = [correlation.model_dump() for correlation in self.correlations]
+        return own | values
 
 
 class Sampler:
@@ -64,7 +128,11 @@ class Sampler:
         """`widths` gives the keys that draw a value for each floor or member."""
         self._vary = vary
         self._widths = widths
-        self._size = sum(widths.get(key, 1) for key in vary.values)
+        self._columns: dict[str, int] = {}  # where each key's values start among a run's shares
+        self._size = 0
+        for key in vary.values:
+            self._columns[key] = self._size
+            self._size += widths.get(key, 1)
         if vary.sampling != "random" and (self._size > _SOBOL_LIMIT or self._size * most_runs > _DESIGN_LIMIT):
             raise InputError(
                 f"vary: a design of {most_runs:,} runs by {self._size:,} values is past the limits of "
@@ -75,9 +143,14 @@ class Sampler:
     def draw(self, seed: int, design_seed: int, number: int, runs: int) -> dict[str, Any]:
         """The values of run `number`: from its own seed, or from its row in a design of `runs` rows."""
         if self._vary.sampling == "random" or not self._size:
-            shares = iter(random_stream(seed, CONDITIONS).random(self._size).tolist())
+            row = random_stream(seed, CONDITIONS).random(self._size)
         else:
-            shares = iter(self._design(design_seed, runs)[number].tolist())
+            row = self._design(design_seed, runs)[number].copy()
+        for correlation in self._vary.correlations or ():
+            columns = [self._columns[key] for key in correlation.keys]
+            row[columns] = correlation.coupled(row[columns])
+
+        shares = iter(row.tolist())
         values: dict[str, Any] = {}
         for key, distribution in self._vary.values.items():
             drawn = [distribution.quantile(next(shares)) for _ in range(self._widths.get(key, 1))]
