@@ -50,5 +50,5 @@ browser:
 	$(PYTHON) -m venv --clear .venv-oldest
 	sed -n '/^dependencies/,/^dev =/p' pyproject.toml | grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' | grep -v torch | \
 		sed 's/>=/==/' > .venv-oldest/pins.txt
-	.venv-oldest/$(SCRIPTS)/python -m pip install --quiet -c .venv-oldest/pins.txt torch==2.13.0 -e ".[dev]"
+	.venv-oldest/$(SCRIPTS)/python -m pip install --quiet -c .venv-oldest/pins.txt torch==2.13.0 -e ".[test]"
 	touch $@
