@@ -16,7 +16,7 @@ from scipy import signal
 
 import damageml
 import structsim as ss
-from damageml.resampling import resampled
+from damageml.data.resampling import resampled
 from structsim.readers.measured import text
 from structsim.readers.measured.reading import Measurement, Options
 from structsim.sensors.antialias import antialias_taps

@@ -1,3 +1,0 @@
-"""Where the resampler used to be."""
-
-from damageml.data.resampling import resampled as resampled
