@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from structsim.arrays import Array
-from structsim.identification.spectra import Fourier, adjoint, power
+from structsim.identification.spectra import ROUNDING, Fourier, adjoint, power
 
 _BINS_A_CHANNEL = 6  # in a stretch whose spectral matrix is the local level; fewer would make its inverse noisy
 _SHORTEST_STRETCH = 32  # bins
@@ -19,7 +19,6 @@ _CORE = 1.5  # bins either side, which the fit empties and which are then left o
 _LINE = 30.0  # times the power that is left around it; a resolved mode stays below this
 _LEAST_DAMPING = 0.003  # of a mode. Where even that gives a peak narrower than a bin, a line must stand out further
 _ZOOMS = 4  # each narrows the search for a line's frequency tenfold
-_TINY = np.finfo(float).eps ** 2  # a power at the level of rounding
 
 
 class _Line(NamedTuple):
@@ -56,7 +55,7 @@ def _whitener(signals: Array) -> Array:
     """What to multiply signals (..., bin, channel) by, on the right, to give them unit spectral matrices."""
     matrices = adjoint(signals) @ signals / signals.shape[-2]
     channels = np.arange(signals.shape[-1])
-    matrices[..., channels, channels] = matrices[..., channels, channels] * (1 + _LOADING) + _TINY
+    matrices[..., channels, channels] = matrices[..., channels, channels] * (1 + _LOADING) + ROUNDING
     return adjoint(np.linalg.inv(np.linalg.cholesky(matrices)))
 
 

@@ -17,7 +17,7 @@ from typing import Self
 import numpy as np
 
 from structsim.arrays import Array
-from structsim.identification.spectra import END_EFFECTS, Bands, adjoint
+from structsim.identification.spectra import END_EFFECTS, Bands, adjoint, power
 from structsim.kernels import reduction
 
 
@@ -132,6 +132,12 @@ class Evaluation:
     def seen(self) -> Array:
         """The observed matrices between two precisions. Where the model fits, they average to the precision."""
         return self.precision @ self.observed @ self.precision
+
+    @cached_property
+    def driven_power(self) -> Array:
+        """The power of each mode's response to the regressors, (band, mode)."""
+        root = self.bands.regressor_root
+        return power(self.modal_transfer.reshape(len(root), len(self.parameters.gains), root.shape[1]) @ root).sum(axis=2)
 
     def of_modes(self, matrices: Array) -> Array:
         """Phi' M Phi, conjugated, for each band's matrix M."""

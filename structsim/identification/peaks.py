@@ -8,11 +8,11 @@ from structsim.arrays import Array
 from structsim.identification.likelihood import Evaluation, responses
 from structsim.identification.spectra import Bands, power
 
-_HALF_WIDTHS = (0.006, 0.015, 0.04, 0.1)  # of the windows that are searched, as logarithms of frequency
+_HALF_WIDTHS = (0.006, 0.015, 0.04, 0.1, 0.22)  # of the windows that are searched, as logarithms of frequency
 _FLANK = (2, 4)  # half-widths from a window's centre, between which its surroundings are measured
 _DIRECTIONS = 3  # the most modes that one window can show at a time
 _NEW_SHAPE = 0.4  # of a shape's square that must lie outside the shapes found nearby, for it to be another mode
-_TRIAL_DAMPING = np.geomspace(0.003, 0.15, 9)
+_TRIAL_DAMPING = np.geomspace(0.003, 0.2, 10)
 _TRIAL_FREQUENCIES = 15  # across a window
 
 

@@ -1,15 +1,19 @@
 """How well a model fits a recording, and how much the recording shows of each mode."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from structsim.arrays import Array
-from structsim.identification.likelihood import Evaluation
+from structsim.identification.likelihood import Evaluation, Parameters
 from structsim.identification.scoring import Fit, factorise
 from structsim.identification.spectra import adjoint, power
 
+_SMOOTH_FREEDOM = 0.4  # of a free parameter, for a knot that its neighbours and its prior hold
+_FEWEST_LEFT = 0.5  # of the squares; the count above is too rough for a fit that takes up more
+_GREATEST_SHARE = 0.999  # of the power in a mode's direction; forces that cancel can seem to give more than all
 _SEARCH_GAIN = 10.0  # in log-likelihood: what the best of the many frequencies tried can gain by chance
 
 
@@ -31,8 +35,7 @@ def misfit(model: Evaluation) -> Misfit:
     with_power = 2 * random * np.einsum("kcc->k", residuals).real
     ratios = (counts * power(residuals).sum(axis=(1, 2)) - with_power) / random**2
     weights = channels**2 / 2 * counts / (counts + 1)  # 1 over each ratio's variance, for a complex Wishart matrix
-    # Each fitted parameter takes up one of the squares.
-    left = max(1 - len(model.parameters.vector) / (len(counts) * channels**2), 0.5)
+    left = max(1 - _squares_fitted(model.parameters) / (len(counts) * channels**2), _FEWEST_LEFT)
     ratio = float(np.average(ratios, weights=weights)) / left
 
     # Each channel's row of the residuals, after what the other channels predict of it has been taken away.
@@ -41,6 +44,15 @@ def misfit(model: Evaluation) -> Misfit:
     near = weights[:, None] * np.abs(model.response_slopes[1]).mean(axis=1) / np.abs(model.responses).mean(axis=1)
     by_mode = ratios @ near / near.sum(axis=0) / left
     return Misfit(ratio, (ratio - 1) * float(np.sqrt(weights.sum())), by_channel, by_mode)
+
+
+def _squares_fitted(parameters: Parameters) -> float:
+    """About how many of the squares the fit takes up: one for each parameter that is free to follow the spectra."""
+    channels, modes = parameters.shapes.shape
+    sources = min(len(parameters.forces), channels)
+    forces = sources * modes - math.comb(sources, 2)  # less their rotations
+    smooth = parameters.colours[:sources].size + parameters.noise.size
+    return (channels + 1) * modes + forces + _SMOOTH_FREEDOM * smooth
 
 
 def least_gain(model: Evaluation) -> float:
@@ -55,11 +67,10 @@ def evidence(model: Evaluation) -> Array:
     parameters = model.parameters
     counts = model.bands.counts
     shares = np.einsum("kmm,kmm->km", model.force_precision, model.force_spectra)
-    driven = model.modal_transfer.reshape(*shares.shape, -1) @ model.bands.regressor_root
     sensitivity = power(model.whitener @ parameters.shapes).sum(axis=1)
     # A mode that is the share g of the power in its direction would leave the rest 1 / (1 - g) times too high.
-    shares = np.minimum(shares, 1 - 1e-3)
-    return counts @ (shares / (1 - shares) + np.log1p(-shares) + sensitivity * power(driven).sum(axis=2))
+    shares = np.minimum(shares, _GREATEST_SHARE)
+    return counts @ (shares / (1 - shares) + np.log1p(-shares) + sensitivity * model.driven_power)
 
 
 def modal_covariance(fit: Fit) -> Array:

@@ -192,8 +192,5 @@ def _channel_powers(model: Evaluation) -> tuple[Array, Array]:
 
 def _shares(model: Evaluation) -> Array:
     random = np.einsum("kmm,kmm->km", model.force_spectra, model.response_products).real
-    driven = (
-        model.modal_transfer.reshape(*random.shape, model.bands.regressor_root.shape[1]) @ model.bands.regressor_root
-    )
-    variances = model.bands.counts @ (random + power(driven).sum(axis=2)) * (model.parameters.shapes**2).sum(axis=0)
+    variances = model.bands.counts @ (random + model.driven_power) * (model.parameters.shapes**2).sum(axis=0)
     return variances / variances.sum()

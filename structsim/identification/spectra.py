@@ -14,6 +14,7 @@ from structsim.errors import InputError
 
 FEWEST_SAMPLES = 128  # fewer leave too few bins to tell a peak from its surroundings
 END_EFFECTS = 2  # regressors that stand for the motion at the recording's two ends
+ROUNDING = 1e-12  # of a channel's mean power; what is weaker is the rounding of its samples
 _TOP = 0.42  # of the sampling rate; anti-alias filters bend the spectrum above it
 _LOWEST_BIN = 3  # the bins below hold a sensor's drift, and too few cycles for a mode
 _SAME_CHANNEL = 1e-10  # two channels whose correlation is this close to 1 are copies, to rounding
@@ -42,6 +43,7 @@ class Fourier:
     outputs: Array  # (bin, channel)
     inputs: Array  # (bin, input)
     kept: Array  # (bin,), false outside the usable range and at harmonics
+    floor: Array  # (channel,), the least noise power that each is taken to have
     samples: int
     rate: float  # Hz
     rows: Array  # each output's row in the recording
@@ -58,11 +60,6 @@ class Fourier:
         """The lowest and the highest usable frequency, in Hz."""
         bins = np.flatnonzero(self.kept)
         return bins[0] * self.resolution, bins[-1] * self.resolution
-
-    @cached_property
-    def floor(self) -> Array:
-        """The least noise power that each channel is taken to have."""
-        return _FLOOR * np.median(power(self.outputs[self.kept]), axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +119,9 @@ def transform(signals: ArrayLike, rate: float, inputs: Sequence[int] | int | Non
     outputs = np.ascontiguousarray(coefficients[:, rows])
     kept = np.zeros(len(outputs), bool)
     kept[_LOWEST_BIN : _cut_off(outputs[: int(_TOP * samples)])] = True
-    return Fourier(outputs, coefficients[:, live_inputs], kept, samples, float(rate), rows, expansion, input_rows)
+    floor = _FLOOR * np.median(power(outputs[kept]), axis=0) + ROUNDING
+    loads = coefficients[:, live_inputs]
+    return Fourier(outputs, loads, kept, floor, samples, float(rate), rows, expansion, input_rows)
 
 
 def _checked_signals(signals: ArrayLike) -> Array:
