@@ -137,7 +137,9 @@ class Evaluation:
     def driven_power(self) -> Array:
         """The power of each mode's response to the regressors, (band, mode)."""
         root = self.bands.regressor_root
-        return power(self.modal_transfer.reshape(len(root), len(self.parameters.gains), root.shape[1]) @ root).sum(axis=2)
+        return power(self.modal_transfer.reshape(len(root), len(self.parameters.gains), root.shape[1]) @ root).sum(
+            axis=2
+        )
 
     def of_modes(self, matrices: Array) -> Array:
         """Phi' M Phi, conjugated, for each band's matrix M."""

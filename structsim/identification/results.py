@@ -104,7 +104,13 @@ class IdentifiedModes:
             "channel_misfit": self.channel_misfit,
         }
         lists = {name: np.where(np.isnan(values), np.array(None), values).tolist() for name, values in arrays.items()}
-        return {**lists, "misfit": self.misfit, "dead": list(self.dead), "converged": self.converged}
+        return {
+            **lists,
+            "misfit": self.misfit,
+            "inputs": list(self.inputs),
+            "dead": list(self.dead),
+            "converged": self.converged,
+        }
 
 
 def report(

@@ -23,6 +23,7 @@ _FIRST_GAIN = 0.5  # of `least_gain`. A window's contrast is a weaker test than 
 _VAGUE_DAMPING = 0.5  # the standard error of its logarithm, above which a mode has to prove that it is needed
 _TWIN_MAC = 0.7  # so has the weaker of two overlapping modes whose shapes are this alike
 _TWIN_GAP = 2.0  # sums of their half-widths, within which two peaks overlap
+_TRIAL_ROUNDS = 2  # of the fit without a mode. The others take over its part within them, or not at all
 _MOST_DAMPING = 0.3  # above it there is no peak, and a pole stands for a hump in the load or for modes out of reach
 _LEAST_DAMPING = 5e-4  # below it, a pole is a harmonic whose frequency or size wanders
 
@@ -95,7 +96,7 @@ def pruned(fitter: Fitter, fit: Fit, known: int = 0) -> Fit:
         else:
             break
         rest = np.delete(np.arange(len(needed)), dropped)
-        smaller = fitter.rough(fitter.settled(fit.parameters.with_modes(rest), fit.model.bands))
+        smaller = fitter.rough(fitter.settled(fit.parameters.with_modes(rest), fit.model.bands), _TRIAL_ROUNDS)
         if faint.any() or smaller.model.cost - fit.model.cost < price:
             fit = smaller
             needed = needed[rest]
