@@ -26,9 +26,13 @@ from .excitation.record import Record as Record
 from .excitation.traffic import Traffic as Traffic
 from .excitation.white_noise import WhiteNoise as WhiteNoise
 from .excitation.wind import Wind as Wind
+from .identification.files import identify_files as identify_files
 from .identification.known import refit as refit
 from .identification.results import IdentifiedModes as IdentifiedModes
 from .identification.search import identify as identify
+from .identification.tracking import IdentifiedRecording as IdentifiedRecording
+from .identification.tracking import ModeTracks as ModeTracks
+from .identification.tracking import track_modes as track_modes
 from .model.builder import Builder as Builder
 from .model.damage import Damage as Damage
 from .model.damping import Rayleigh as Rayleigh
@@ -41,6 +45,7 @@ from .model.sections import Section as Section
 from .model.strain import StrainGauge as StrainGauge
 from .model.structure import Structure as Structure
 from .reports.dataset import dataset_report as dataset_report
+from .reports.identification import plot_tracks as plot_tracks
 from .reports.motions import MotionsReport as MotionsReport
 from .reports.structure import plot_modes as plot_modes
 from .reports.structure import plot_structure as plot_structure
