@@ -11,16 +11,30 @@ from structsim.kernels.simd import LANES
 from structsim.output.terminal import print_table
 
 FIBRES = 8  # few enough for their states to stay in the first cache
-STEPS = 2000
+STEPS = 500
 DT = 0.01  # s
+STROKE = 0.01  # m; stands for the yield strain of a law without one
 DUCTILITY = 4.0  # the greatest amplitude, in yield strains
 
+HINGE = {
+    "stiffness": 1e7,
+    "strength": 1e5,
+    "plastic_deformation": 0.03,
+    "falling_deformation": 0.15,
+    "energy_capacity": 20,
+}
 LAWS = (
     laws.Bilinear(stiffness=200e9, strength=400e6),
     laws.SmoothSteel(yield_stress=400e6, isotropic_tension=0.02, isotropic_compression=0.02),
     laws.ConcreteNoTension(strength=30e6),
     laws.Concrete(strength=30e6),
     laws.Hysteretic(backbone=[(0.01, 1e5), (0.04, 1.2e5), (0.1, 3e4)], pinch_force=0.3, unloading_decay=0.3),
+    laws.IMKBilinear(**HINGE),
+    laws.IMKPinching(**HINGE),
+    laws.BoucWen(stiffness=1e7, strength=1e5),
+    laws.Gap(contact_stiffness=1e7, gap=0.01, strength=1e5),
+    laws.Viscous(coefficient=1e6, exponent=0.4),
+    laws.ViscousDamper(spring=1e8, coefficient=1e6, exponent=0.4),
 )
 
 
@@ -58,7 +72,9 @@ def compiled_sweep(law: laws.Law) -> Any:
 def nanoseconds(sweep: Any, law: laws.Law, ductility: float) -> float:
     """The least time of a trial and its commit, over several histories with amplitudes up to `ductility`."""
     random = np.random.default_rng(0)
-    history = np.sin(0.1 * np.arange(STEPS))
+    history = np.sin(0.1 * np.arange(STEPS)) * np.linspace(0, 1, STEPS)
+    size = law.yield_strain or STROKE
+    largest = ductility * size
     rest = law.at_rest()
     # The compiler knows a record's shape, and so that its rows do not overlap. Otherwise it does not vectorise.
     rows = [(name, float, LANES) for name in ("amplitude", "stress", "tangent")]
@@ -67,7 +83,7 @@ def nanoseconds(sweep: Any, law: laws.Law, ductility: float) -> float:
     for _ in range(5):
         fibres = np.zeros(FIBRES, record)
         fibres["states"] = np.array(rest)[:, None]
-        fibres["amplitude"] = ductility * (law.yield_strain or 0.01) * random.uniform(-1, 1, (FIBRES, LANES))
+        fibres["amplitude"] = largest * random.uniform(-1, 1, (FIBRES, LANES))
         start = time.process_time()
         sweep(law.constants(), fibres, history)
         times.append(time.process_time() - start)

@@ -101,19 +101,15 @@ class Law(Settings):
         return self._weakened(stiffness, strength)
 
     def _scaled(self, force: float, deformation: float) -> "Law":
-        changes = {
-            key: getattr(self, key) * force**unit.force * deformation**unit.deformation
-            for key, unit in self.dimensions.items()
-            if getattr(self, key) is not None
-        }
-        return self._derived(**changes)
+        return self._derived(**_scaled_keys(self, self.dimensions, force, deformation))
 
     def _weakened(self, stiffness: float, strength: float) -> "Law":
         return self._scaled(strength, strength / stiffness)
 
     def _derived(self, **changes: Any) -> Self:
         """A copy with keys that we worked out. Their sizes no longer tell of the user's units."""
-        return type(self)(**self.given | changes | {"check_units": False})
+        changes["check_units"] = False
+        return type(self)(**self.given | changes)
 
     def respond(self, strains: ArrayLike, dt: float = 0.0) -> Array:
         """The stresses along a history of strains that starts from rest. `dt` is the time between them, in s."""
@@ -128,6 +124,17 @@ class Law(Settings):
         for index, strain in enumerate(history):
             stresses[index], _, state = trial(constants, state, strain, step)
         return stresses
+
+
+def _scaled_keys(table: Settings, dimensions: dict[str, Dimension], force: float, deformation: float) -> dict[str, Any]:
+    """The keys that change with the units, also in the tables within the table."""
+    changes: dict[str, Any] = {}
+    for key, value in table:
+        if isinstance(value, Settings):
+            changes[key] = value.given | _scaled_keys(value, dimensions, force, deformation)
+        elif key in dimensions and value is not None:
+            changes[key] = value * force ** dimensions[key].force * deformation ** dimensions[key].deformation
+    return changes
 
 
 @checked

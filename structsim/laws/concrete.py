@@ -85,9 +85,7 @@ def trial(law: ConcreteConstants, state: ConcreteState, strain: float, dt: float
 @kernel
 def unloading_stiffness(law: ConcreteConstants, state: ConcreteState) -> float:
     """The modulus under pressure, and the secant while the crack is open."""
-    worst_pressure, _ = envelope(law, state.worst)
-    _, closing_strain = _reloading_line(law, state.worst, worst_pressure)
-    return _tension_secant(law, state.widest) if state.strain > closing_strain else law.modulus
+    return law.modulus if state.stress < 0 else _tension_secant(law, state.widest)
 
 
 class Concrete(KentParkConcrete):

@@ -2,9 +2,6 @@
 
 It unloads along a line to zero force. From there it heads, through a pinching point, for the furthest point that it
 has reached on the other side. Damage moves that target further out.
-
-The two sides obey the same rules. So a step is worked out as if it were positive, between the side ahead of it and
-the side behind it.
 """
 
 import math
@@ -20,6 +17,7 @@ from structsim.errors import InputError
 from structsim.kernels import kernel
 from structsim.kernels.powers import power
 from structsim.laws.base import Law, Share, Twin, twin_numbers
+from structsim.laws.sides import joined, plain, two_sided
 from structsim.laws.slips import check_yield_deformation
 from structsim.settings import NonNegative, Positive
 
@@ -44,36 +42,13 @@ class HystereticSide(NamedTuple):
     slack3: float  # once the third was
 
 
-class HystereticConstants(NamedTuple):
-    """The two sides, and the rules that they share."""
-
-    positive_strain1: float
-    positive_stress1: float
-    positive_strain2: float
-    positive_stress2: float
-    positive_strain3: float
-    positive_slope1: float
-    positive_slope2: float
-    positive_slope3: float
-    positive_steepest: float
-    positive_slack2: float
-    positive_slack3: float
-    negative_strain1: float
-    negative_stress1: float
-    negative_strain2: float
-    negative_stress2: float
-    negative_strain3: float
-    negative_slope1: float
-    negative_slope2: float
-    negative_slope3: float
-    negative_steepest: float
-    negative_slack2: float
-    negative_slack3: float
+class HystereticRules(NamedTuple):
     pinch_strain: float
     pinch_stress: float
     ductility_damage: float
     damage_per_energy: float
     unloading_decay: float
+    elastic_limit: float  # within this strain, an unyielded law is one straight line
 
 
 class HystereticMemory(NamedTuple):
@@ -84,52 +59,27 @@ class HystereticMemory(NamedTuple):
     unloading: float  # its unloading stiffness
 
 
-class HystereticState(NamedTuple):
+class HystereticCourse(NamedTuple):
     strain: float
     stress: float
     direction: float  # of the last step: 1, -1, or 0 before any load
     work: float
-    positive_reach: float
-    positive_release: float
-    positive_unloading: float
-    negative_reach: float
-    negative_release: float
-    negative_unloading: float
+
+
+HystereticConstants = two_sided("HystereticConstants", HystereticSide, HystereticRules)
+HystereticState = two_sided("HystereticState", HystereticMemory, HystereticCourse)
+_SIDE = len(HystereticSide._fields)
+_BOTH_SIDES = 2 * _SIDE
 
 
 @kernel
-def _side(law: HystereticConstants, positive: bool) -> HystereticSide:
-    if positive:
-        return HystereticSide(
-            law.positive_strain1,
-            law.positive_stress1,
-            law.positive_strain2,
-            law.positive_stress2,
-            law.positive_strain3,
-            law.positive_slope1,
-            law.positive_slope2,
-            law.positive_slope3,
-            law.positive_steepest,
-            law.positive_slack2,
-            law.positive_slack3,
-        )
-    return HystereticSide(
-        law.negative_strain1,
-        law.negative_stress1,
-        law.negative_strain2,
-        law.negative_stress2,
-        law.negative_strain3,
-        law.negative_slope1,
-        law.negative_slope2,
-        law.negative_slope3,
-        law.negative_steepest,
-        law.negative_slack2,
-        law.negative_slack3,
-    )
+def _side(law: Any, positive: bool) -> HystereticSide:
+    fields = plain(*law)
+    return HystereticSide(*(fields[:_SIDE] if positive else fields[_SIDE:_BOTH_SIDES]))
 
 
 @kernel
-def _memory(state: HystereticState, positive: bool) -> HystereticMemory:
+def _memory(state: Any, positive: bool) -> HystereticMemory:
     if positive:
         return HystereticMemory(state.positive_reach, state.positive_release, state.positive_unloading)
     return HystereticMemory(state.negative_reach, state.negative_release, state.negative_unloading)
@@ -156,7 +106,7 @@ def _slack(side: HystereticSide, reach: float) -> float:
 
 
 @kernel
-def _damage(law: HystereticConstants, behind: HystereticSide, reach: float, dissipated: float) -> float:
+def _damage(law: Any, behind: HystereticSide, reach: float, dissipated: float) -> float:
     """The share by which a reversal moves the target out. There is none until the side behind has yielded."""
     if reach <= behind.strain1:
         return 0.0
@@ -165,7 +115,7 @@ def _damage(law: HystereticConstants, behind: HystereticSide, reach: float, diss
 
 @kernel
 def _reloading(
-    law: HystereticConstants, side: HystereticSide, unloading: float, start: float, target: float, strain: float
+    law: Any, side: HystereticSide, unloading: float, start: float, target: float, strain: float
 ) -> tuple[float, float]:
     """The stress and the tangent on the two lines from zero force at `start` to the backbone at `target`."""
     target_stress, _ = _backbone(side, target)
@@ -183,7 +133,7 @@ def _reloading(
 
 @kernel
 def _forward_step(
-    law: HystereticConstants, state: HystereticState, sign: float, strain: float
+    law: Any, state: Any, sign: float, strain: float
 ) -> tuple[float, float, HystereticMemory, HystereticMemory]:
     """The stress, the tangent, and the memories ahead and behind. `strain` and the stress count along `sign`."""
     side = _side(law, sign > 0)
@@ -224,7 +174,18 @@ def _forward_step(
 
 
 @kernel
-def unloading_stiffness(law: HystereticConstants, state: HystereticState) -> float:
+def _elastic_step(
+    law: Any, state: Any, sign: float, strain: float
+) -> tuple[float, float, HystereticMemory, HystereticMemory]:
+    """What `_forward_step` comes to before any yield, at a fraction of its cost."""
+    ahead = _memory(state, sign > 0)
+    at_yield = law.positive_strain1 if sign > 0 else law.negative_strain1
+    new_ahead = HystereticMemory(strain if strain >= ahead.reach else at_yield, ahead.release, ahead.unloading)
+    return law.positive_slope1 * strain, law.positive_slope1, new_ahead, _memory(state, sign < 0)
+
+
+@kernel
+def unloading_stiffness(law: Any, state: Any) -> float:
     """The unloading stiffness of the side that carries the load, or 0 inside the slack."""
     if state.stress == 0 and state.strain != 0:
         positive = state.strain > 0
@@ -234,31 +195,19 @@ def unloading_stiffness(law: HystereticConstants, state: HystereticState) -> flo
 
 
 @kernel
-def trial(
-    law: HystereticConstants, state: HystereticState, strain: float, dt: float
-) -> tuple[float, float, HystereticState]:
+def trial(law: Any, state: Any, strain: float, dt: float) -> tuple[float, float, Any]:
     step = strain - state.strain
     if abs(step) < _NO_STEP:
         return state.stress, unloading_stiffness(law, state), state
     sign = math.copysign(1.0, step)
-    forward_stress, tangent, ahead, behind = _forward_step(law, state, sign, sign * strain)
+    unyielded = state.positive_reach <= law.positive_strain1 and state.negative_reach <= law.negative_strain1
+    if unyielded and max(abs(strain), abs(state.strain)) < law.elastic_limit:
+        forward_stress, tangent, ahead, behind = _elastic_step(law, state, sign, sign * strain)
+    else:
+        forward_stress, tangent, ahead, behind = _forward_step(law, state, sign, sign * strain)
     stress = sign * forward_stress
-    work = state.work + 0.5 * (state.stress + stress) * step
-    positive = ahead if sign > 0 else behind
-    negative = behind if sign > 0 else ahead
-    after = HystereticState(
-        strain,
-        stress,
-        sign,
-        work,
-        positive.reach,
-        positive.release,
-        positive.unloading,
-        negative.reach,
-        negative.release,
-        negative.unloading,
-    )
-    return stress, tangent, after
+    course = HystereticCourse(strain, stress, sign, state.work + 0.5 * (state.stress + stress) * step)
+    return stress, tangent, HystereticState(*joined(sign, ahead, behind, course))
 
 
 Points = tuple[tuple[float, float], ...]
@@ -345,21 +294,23 @@ class Hysteretic(Law):
     def _backbones(self) -> tuple[Points, Points]:
         return _three(self.backbone), _three(self.negative_backbone or self.backbone)
 
-    def constants(self) -> HystereticConstants:
-        positive, negative = self._backbones
-        damage_per_energy = self.energy_damage / (_area_under(positive) + _area_under(negative))
-        rules = (
-            self.pinch_deformation,
-            self.pinch_force,
-            self.ductility_damage,
-            damage_per_energy,
-            self.unloading_decay,
+    def constants(self) -> Any:
+        positive, negative = map(_side_through, self._backbones)
+        slopes = (negative.slope1, positive.steepest, negative.steepest)
+        straight = all(math.isclose(slope, positive.slope1) for slope in slopes)
+        rules = HystereticRules(
+            pinch_strain=self.pinch_deformation,
+            pinch_stress=self.pinch_force,
+            ductility_damage=self.ductility_damage,
+            damage_per_energy=self.energy_damage / sum(map(_area_under, self._backbones)),
+            unloading_decay=self.unloading_decay,
+            elastic_limit=self.yield_strain if straight else 0.0,
         )
-        return HystereticConstants._make((*_side_through(positive), *_side_through(negative), *rules))
+        return HystereticConstants(*positive, *negative, *rules)
 
-    def at_rest(self) -> HystereticState:
+    def at_rest(self) -> Any:
         positive, negative = (HystereticMemory(0.0, 0.0, _side_through(side).steepest) for side in self._backbones)
-        return HystereticState(0.0, 0.0, 0.0, 0.0, *positive, *negative)
+        return HystereticState(*positive, *negative, *HystereticCourse(0.0, 0.0, 0.0, 0.0))
 
     def _scaled(self, force: float, deformation: float) -> Self:
         backbones = {

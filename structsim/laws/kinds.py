@@ -7,12 +7,20 @@ from pydantic import BeforeValidator, SerializeAsAny
 from structsim.errors import InputError, unknown
 from structsim.laws.base import Law
 from structsim.laws.bilinear import Bilinear
+from structsim.laws.bouc_wen import BoucWen
+from structsim.laws.brace import Brace
 from structsim.laws.breathing_crack import BreathingCrack
 from structsim.laws.concrete import Concrete
 from structsim.laws.concrete_no_tension import ConcreteNoTension
 from structsim.laws.elastic import Elastic
+from structsim.laws.gap import Gap
 from structsim.laws.hysteretic import Hysteretic
+from structsim.laws.imk_bilinear import IMKBilinear
+from structsim.laws.imk_peak_oriented import IMKPeakOriented
+from structsim.laws.imk_pinching import IMKPinching
 from structsim.laws.smooth_steel import SmoothSteel
+from structsim.laws.viscous import Viscous
+from structsim.laws.viscous_damper import ViscousDamper
 
 _LAWS: tuple[type[Law], ...] = (
     Elastic,
@@ -21,6 +29,14 @@ _LAWS: tuple[type[Law], ...] = (
     Concrete,
     ConcreteNoTension,
     Hysteretic,
+    IMKBilinear,
+    IMKPeakOriented,
+    IMKPinching,
+    BoucWen,
+    Gap,
+    Viscous,
+    ViscousDamper,
+    Brace,
     BreathingCrack,
 )
 KINDS: dict[str, type[Law]] = {law.model_fields["kind"].default: law for law in _LAWS}
@@ -35,7 +51,8 @@ def read_law(value: Any) -> Law:
     kind = str(value["kind"]).lower()
     if kind not in KINDS:
         raise unknown("kind", value["kind"], KINDS)
-    return KINDS[kind](**value | {"kind": kind})
+    keys: dict[str, Any] = value | {"kind": kind}
+    return KINDS[kind](**keys)
 
 
 def law_for_twin(name: str) -> type[Law]:

@@ -178,7 +178,8 @@ class SmoothSteel(Law):
     @classmethod
     def read_twin(cls, arguments: Sequence[Any]) -> Self:
         yield_stress, modulus, hardening, *optional = twin_numbers(arguments, 3, 6, 10, 11)
-        sharpness, loss, halfway, a1, a2, a3, a4, initial_stress = *optional, *_TWIN_DEFAULTS[len(optional) :]
+        optional += _TWIN_DEFAULTS[len(optional) :]
+        sharpness, loss, halfway, a1, a2, a3, a4, initial_stress = optional
         if initial_stress:
             raise InputError("the smooth-steel law has no initial stress; leave out sigInit")
         if min(a2, a4) <= 0:
