@@ -46,6 +46,7 @@ from .model.strain import StrainGauge as StrainGauge
 from .model.structure import Structure as Structure
 from .reports.dataset import dataset_report as dataset_report
 from .reports.identification import plot_tracks as plot_tracks
+from .reports.laws import plot_law as plot_law
 from .reports.motions import MotionsReport as MotionsReport
 from .reports.structure import plot_modes as plot_modes
 from .reports.structure import plot_structure as plot_structure
