@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from damageml.data.alignment import AlignmentCheck
 from damageml.data.channels import ChannelSensors
 from structsim.arrays import Array
 from structsim.errors import InputError
@@ -18,11 +19,20 @@ class Inputs(Settings):
     channels: dict[str, list[str]] | None = None  # each channel, and the sensors whose mean it is
     units: str | None = None
     aligned_on: int = 0  # windows
+    alignment: AlignmentCheck | None = None
+    simulated: bool | None = None  # whether the training data was
+    healthy: str | None = None  # the healthy scenario
+    losses: dict[str, float] | None = None  # the smallest in the training runs of each damaged scenario
     saw_dead: bool = False  # whether training had channels that never change
     parent_ids: tuple[int, ...] = ()
     parents: tuple[str, ...] = ()  # its earthquakes, where it was trained to be tested on others
     locations: tuple[str, ...] = ()  # what a locator's outputs stand for
     spectra: tuple[str, ...] = ()  # the scenarios that `spectra_` describes
+
+    @property
+    def has_measured_baseline(self) -> bool:
+        """An alignment that was not checked, on arrays or by an earlier release, is taken on trust."""
+        return self.alignment.measured if self.alignment else self.aligned_on > 0
 
     def channels_in(self, source: object, present: ChannelSensors, units: str) -> ChannelSensors:
         """The channels to read from a source, or an error that says how it differs from what is expected."""
