@@ -41,8 +41,9 @@ class ConcreteState(NamedTuple):
 @kernel
 def _reloading_line(law: ConcreteConstants, worst: float, worst_pressure: float) -> tuple[float, float]:
     """The slope of the line from the worst point to the focus, and the strain at which the crack closes."""
-    slope = (worst_pressure + law.focus_stress) / (worst + law.focus_strain)
-    return slope, worst_pressure / slope - worst
+    rise = worst_pressure + law.focus_stress
+    run = worst + law.focus_strain
+    return rise / run, worst_pressure * run / rise - worst  # neither division waits for the other
 
 
 @kernel
