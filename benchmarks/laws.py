@@ -96,7 +96,8 @@ def main() -> None:
         sweep = compiled_sweep(law)
         elastic = nanoseconds(sweep, law, 0.5)
         yielding = nanoseconds(sweep, law, DUCTILITY)
-        vectorised = "<4 x double>" in sweep.inspect_llvm(sweep.signatures[0])
+        code = sweep.inspect_llvm(sweep.signatures[0])
+        vectorised = "<4 x double>" in code and "@llvm.pow" not in code  # the C library takes one number at a time
         rows.append([law.kind, f"{elastic:.1f}", f"{yielding:.1f}", "yes" if vectorised else "no"])
     print_table(rows)
 

@@ -343,6 +343,14 @@ def test_a_bad_table_is_refused_with_the_fix(table, why):
         laws.read_law(tomllib.loads(f"law = {{ {table} }}")["law"])
 
 
+@pytest.mark.parametrize("hinge", [laws.IMKBilinear, laws.IMKPeakOriented, laws.IMKPinching])
+def test_a_hinge_with_a_fractional_exponent_stays_within_its_backbone(hinge):
+    """The twins return NaN on some of these histories."""
+    law = hinge(**HINGE, energy_capacity=1.5, exponent=1.3)
+    for seed in range(20):
+        assert np.abs(law.respond(history(law, seed))).max() <= 1.001 * law.peak * law.strength
+
+
 def test_bad_arguments_are_refused():
     law = STATIC["bilinear"]
     for call, why in [
