@@ -1,15 +1,12 @@
 """Bilinear plasticity with kinematic hardening: an elastic spring beside one that slips."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Self
-
-from pydantic import model_validator
+from typing import Any, Literal, NamedTuple, Self
 
 from structsim.errors import InputError
 from structsim.kernels import kernel
-from structsim.laws.base import FORCE, STIFFNESS, Dimension, Hardening, Law, Twin, twin_numbers
-from structsim.laws.slips import check_yield_deformation
-from structsim.settings import Positive
+from structsim.laws.base import Hardening, Twin, twin_numbers
+from structsim.laws.yielding import YieldingSpring
 
 _ROUNDING = 1 + 1e-12  # a step of no length from a yielded state gets the elastic tangent, whatever its last digit
 
@@ -38,27 +35,15 @@ def unloading_stiffness(law: BilinearConstants, state: BilinearState) -> float:
     return law.stiffness
 
 
-class Bilinear(Law):
+class Bilinear(YieldingSpring):
     """Elastic up to its strength, and then at a lower slope. It keeps its stiffness whatever it has been through."""
 
     kind: Literal["bilinear"] = "bilinear"
-    stiffness: Positive  # Pa, N/m or N m/rad
-    strength: Positive  # at yield: Pa, N or N m
     hardening: Hardening = 0.01
 
     trial = staticmethod(trial)
     unloading_stiffness = staticmethod(unloading_stiffness)
     twin_name = "Steel01"
-    dimensions: ClassVar[dict[str, Dimension]] = {"stiffness": STIFFNESS, "strength": FORCE}
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        check_yield_deformation(self)
-        return self
-
-    @property
-    def yield_strain(self) -> float:
-        return self.strength / self.stiffness
 
     def constants(self) -> BilinearConstants:
         return BilinearConstants(self.stiffness, self.hardening * self.stiffness, self.yield_strain)

@@ -9,15 +9,15 @@ The shape is 1 while |z| grows, and 1 - 2 fullness while it shrinks. A step is o
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from structsim.errors import InputError
 from structsim.kernels import kernel
-from structsim.laws.base import FORCE, STIFFNESS, Dimension, Hardening, Law, Twin, twin_numbers
-from structsim.laws.slips import check_yield_deformation
-from structsim.settings import NonNegative, Number, Positive
+from structsim.laws.base import Hardening, Twin, twin_numbers
+from structsim.laws.yielding import YieldingSpring
+from structsim.settings import NonNegative, Number
 
 _TOLERANCE = 1e-12  # of z, which is at most 1
 _ITERATIONS = 100  # enough for bisection alone to reach the last digit
@@ -92,12 +92,10 @@ def unloading_stiffness(law: BoucWenConstants, state: BoucWenState) -> float:
     return law.hardening_stiffness + law.hysteretic_stiffness / (1 + law.stiffness_decay * state.energy)
 
 
-class BoucWen(Law):
+class BoucWen(YieldingSpring):
     """A link that yields gradually, such as a lead-rubber bearing or a yielding damper."""
 
     kind: Literal["bouc-wen"] = "bouc-wen"
-    stiffness: Positive  # N/m or N m/rad
-    strength: Positive  # where the two asymptotes meet: N or N m
     hardening: Hardening = 0.1
     sharpness: Annotated[Number, Field(ge=1, le=100)] = 2.0  # of the corner; n
     fullness: Annotated[Number, Field(gt=0, le=1)] = 0.5  # at 0.5, it unloads at its first stiffness; more is steeper
@@ -107,16 +105,6 @@ class BoucWen(Law):
     trial = staticmethod(trial)
     unloading_stiffness = staticmethod(unloading_stiffness)
     twin_name = "BoucWen"
-    dimensions: ClassVar[dict[str, Dimension]] = {"stiffness": STIFFNESS, "strength": FORCE}
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        check_yield_deformation(self)
-        return self
-
-    @property
-    def yield_strain(self) -> float:
-        return self.strength / self.stiffness
 
     def constants(self) -> BoucWenConstants:
         return BoucWenConstants(
