@@ -6,16 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from structsim.arrays import Array
 from structsim.identification.likelihood import Evaluation, Parameters, knot_weights
 from structsim.identification.peaks import Peak
 from structsim.identification.quality import misfit
-from structsim.identification.scoring import Fit, maximise
+from structsim.identification.scoring import Fit, Stage, maximise
 from structsim.identification.sources import fewest_sources, rescaled, with_missing_source
 from structsim.identification.spectra import COARSE, END_EFFECTS, FINE, SCAN, Bands, BandWidths, Fourier, average
 
-_KNOTS_AN_OCTAVE = 1.5  # of the smooth spectra. More would follow a rougher load, and begin to imitate a broad mode
-_KNOT_RANGE = (3, 10)  # enough to bend, and few enough to be fast
+_SPANS_AN_OCTAVE = (
+    1.4  # between the noise's knots; the load's has two for each. A load that they miss biases frequencies
+)
+_SPAN_RANGE = (2, 9)  # enough to bend, and few enough to be fast
 _ROUGH_GAIN = 8.0  # in log-likelihood; a step that gains less ends a fit that is only a start for the next
 _ROUGH_ROUNDS = 5  # at most, of a few steps each
 _FINE_GAIN = 1.0  # the same for a final fit. Spread over hundreds of parameters, it is a small part of their errors
@@ -35,7 +36,8 @@ class Fitter:
         self._misfit = 1.0  # of the last fine fit. Chance gains grow with it, and so do the tolerances
         self.limits = (max(low, fourier.limits[0]), min(high, fourier.limits[1]))
         octaves = np.log2(self.limits[1] / self.limits[0])
-        self.knots = np.geomspace(*self.limits, int(np.clip(1 + _KNOTS_AN_OCTAVE * octaves, *_KNOT_RANGE)))
+        spans = int(np.clip(round(_SPANS_AN_OCTAVE * octaves), *_SPAN_RANGE))
+        self.knots = np.geomspace(*self.limits, 2 * spans + 1)
 
     def bands(self, parameters: Parameters, widths: BandWidths) -> Bands:
         return average(self.fourier, self.limits, parameters.frequencies, parameters.damping, widths)
@@ -53,9 +55,9 @@ class Fitter:
         channels = bands.channels
         inputs = self.fourier.inputs.shape[1]
         levels = np.log(np.einsum("kcc->kc", bands.matrices[:, :channels, :channels]).real)
-        reach = np.log(self.knots[1] / self.knots[0])
+        reach = np.log(self.knots[2] / self.knots[0])
         noise = []
-        for knot in self.knots:
+        for knot in self.knots[::2]:
             distances = np.abs(np.log(bands.centres / knot))
             noise.append(np.quantile(levels[distances <= distances.min() + reach], _VALLEY, axis=0))
         return Parameters(
@@ -100,32 +102,31 @@ class Fitter:
                 break
         return model
 
-    def rough(self, model: Evaluation, rounds: int = _ROUGH_ROUNDS) -> Fit:
-        """A quick fit. While the sources share one colour, those that are not needed are dropped."""
+    def rough(self, model: Evaluation, rounds: int = _ROUGH_ROUNDS, *, anchored: bool = False) -> Fit:
+        """A quick fit. While the sources share one colour, those that are not needed are dropped after each round."""
+        stage = Stage(_ROUGH_GAIN * self._misfit, rounds, self._own_colours, anchored)
         if self._own_colours:
-            return self._maximise(model, _ROUGH_GAIN, rounds, own_colours=True)
-        fit = self._maximise(self.evaluate(fewest_sources(model), model.bands), _ROUGH_GAIN, 1, own_colours=False)
+            return self._maximise(model, stage)
+        fit = self._maximise(self.evaluate(fewest_sources(model), model.bands), stage._replace(rounds=1))
         if fit.converged or rounds == 1:
             return fit
-        return self.rough(self.evaluate(rescaled(fit.model), model.bands), rounds - 1)
+        return self.rough(self.evaluate(rescaled(fit.model), model.bands), rounds - 1, anchored=anchored)
 
     def fine(self, rough: Fit) -> Fit:
         """The final fit, on bands that suit the modes as they now are. Each source takes its own colour."""
         parameters = rough.parameters if self._own_colours else fewest_sources(rough.model)
         start = self.evaluate(parameters, self.bands(parameters, FINE))
         self._misfit = max(misfit(start).ratio, 1)
-        fit = self._maximise(start, _FINE_GAIN, _FINE_ROUNDS, own_colours=True)
+        stage = Stage(_FINE_GAIN * self._misfit, _FINE_ROUNDS, own_colours=True)
+        fit = self._maximise(start, stage)
         for _ in range(len(parameters.frequencies) - len(parameters.forces)):
             larger = with_missing_source(fit.model, self._misfit)
             if larger is None:
                 break
-            fit = self._maximise(self.evaluate(larger, start.bands), _FINE_GAIN, _FINE_ROUNDS, own_colours=True)
+            fit = self._maximise(self.evaluate(larger, start.bands), stage)
         if start.cost - fit.model.cost > _OWN_COLOUR_GAIN * parameters.colours.size * self._misfit:
             self._own_colours = len(parameters.colours) > 1
         return fit
 
-    def _maximise(self, model: Evaluation, gain: float, rounds: int, *, own_colours: bool) -> Fit:
-        tolerance = gain * self._misfit
-        return maximise(
-            model, self.knots, self.fourier.rate, own_colours=own_colours, tolerance=tolerance, rounds=rounds
-        )
+    def _maximise(self, model: Evaluation, stage: Stage) -> Fit:
+        return maximise(model, self.knots, self.fourier.rate, stage)

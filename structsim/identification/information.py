@@ -94,8 +94,6 @@ def _vectors(model: Evaluation) -> tuple[Array, dict[str, Array]]:
 def _directions(model: Evaluation, numbers: dict[str, Array]) -> _Directions:
     channel, mode, source = numbers["channel"], numbers["mode"], numbers["source"]
     ones = np.ones(len(model.weights))
-    knots = model.weights.T
-    for_each_knot = np.zeros(len(knots), int)
     fields = {
         "log_frequencies": (mode, numbers["frequency"], ones),
         "log_damping": (mode, numbers["damping"], ones),
@@ -104,8 +102,8 @@ def _directions(model: Evaluation, numbers: dict[str, Array]) -> _Directions:
         "gains": (mode[:, None], numbers["regressor"], ones),
         "direct": (channel[:, None], numbers["regressor"][END_EFFECTS:], ones),
         "delays": (channel, numbers["delay"], ones),
-        "colours": (source[:, None], source[:, None] + for_each_knot, model.colours.T[:, None, :] * knots / 2),
-        "noise": (channel[:, None], channel[:, None] + for_each_knot, model.noise.T[:, None, :] * knots / 2),
+        "colours": (source[:, None], source[:, None], model.colours.T[:, None, :] * model.weights.T / 2),
+        "noise": (channel[:, None], channel[:, None], model.noise.T[:, None, :] * model.noise_weights.T / 2),
     }
     lefts, rights, weights = [], [], []
     for name in model.parameters.slices:

@@ -33,7 +33,7 @@ class Parameters:
     direct: Array  # (channel, input), R
     delays: Array  # (channel,), s
     colours: Array  # (source, knot), the logarithm of C
-    noise: Array  # (channel, knot), the logarithm of N
+    noise: Array  # (channel, every other knot), the logarithm of N
 
     @property
     def frequencies(self) -> Array:
@@ -78,6 +78,14 @@ def knot_weights(frequencies: Array, knots: Array) -> Array:
     return np.stack([np.interp(np.log(frequencies), np.log(knots), unit) for unit in np.eye(len(knots))], axis=1)
 
 
+def _on_every_other_knot(weights: Array) -> Array:
+    """`knot_weights` for the first, third, ... and last of an odd number of evenly spaced knots."""
+    coarse = weights[:, ::2].copy()
+    coarse[:, :-1] += weights[:, 1::2] / 2
+    coarse[:, 1:] += weights[:, 1::2] / 2
+    return coarse
+
+
 def responses(frequencies: Array, natural: Array, damping: Array) -> Array:
     """Each mode's acceleration under a unit modal force, along a new last axis."""
     ratio = natural / frequencies[..., None]
@@ -92,12 +100,13 @@ class Evaluation:
         self.parameters = parameters
         self.bands = bands
         self.weights = weights
+        self.noise_weights = _on_every_other_knot(weights)
         shapes = parameters.shapes
         channels = np.arange(bands.channels)
 
         self.responses = responses(bands.nodes, parameters.frequencies, parameters.damping)  # (band, node, mode)
         self.colours = np.exp(weights @ parameters.colours.T)  # (band, source)
-        self.noise = np.exp(weights @ parameters.noise.T)  # (band, channel)
+        self.noise = np.exp(self.noise_weights @ parameters.noise.T)  # (band, channel)
         self.force_spectra = (parameters.forces.T * self.colours[:, None, :]) @ parameters.forces
         self.response_products = self.responses.swapaxes(1, 2) @ (self.responses.conj() / bands.nodes.shape[1])
         self.channel_by_mode = _real_times(shapes, self.force_spectra * self.response_products)
@@ -194,7 +203,7 @@ class Evaluation:
             direct=2 * by_transfer[..., END_EFFECTS:].real.sum(axis=(0, 2)),
             delays=-4 * np.pi * (bands.counts * bands.centres) @ by_advance.imag,
             colours=(by_source * parameters.forces).sum(axis=2).T @ self.weights,
-            noise=(np.einsum("kcc->kc", self._by_covariance).real * self.noise).T @ self.weights,
+            noise=(np.einsum("kcc->kc", self._by_covariance).real * self.noise).T @ self.noise_weights,
         )
 
 

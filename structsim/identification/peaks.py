@@ -8,10 +8,13 @@ from structsim.arrays import Array
 from structsim.identification.likelihood import Evaluation, responses
 from structsim.identification.spectra import Bands, power
 
-_HALF_WIDTHS = (0.006, 0.015, 0.04, 0.1, 0.22)  # of the windows that are searched, as logarithms of frequency
+NARROW = (0.006, 0.015)  # half-widths of the windows that are searched, as logarithms of frequency
+ANY_WIDTH = (*NARROW, 0.04, 0.1, 0.22)
 _FLANK = (2, 4)  # half-widths from a window's centre, between which its surroundings are measured
 _DIRECTIONS = 3  # the most modes that one window can show at a time
+_FAINTEST_DIRECTION = 0.02  # of the window's strongest. A fainter one may only be that one, seen by late clocks
 _NEW_SHAPE = 0.4  # of a shape's square that must lie outside the shapes found nearby, for it to be another mode
+_ROUNDING = 1e-12  # relative, with room for many channels
 _TRIAL_DAMPING = np.geomspace(0.003, 0.2, 10)
 _TRIAL_FREQUENCIES = 15  # across a window
 
@@ -29,7 +32,7 @@ class _Window(NamedTuple):
     shape: Array
 
 
-def unexplained_peaks(model: Evaluation, least_gain: float) -> list[Peak]:
+def unexplained_peaks(model: Evaluation, least_gain: float, half_widths: tuple[float, ...]) -> list[Peak]:
     """Where, and in which direction, the recording stands above both the model and its own surroundings."""
     bands = model.bands
     seen = model.seen.real
@@ -37,7 +40,7 @@ def unexplained_peaks(model: Evaluation, least_gain: float) -> list[Peak]:
     axis = np.log(bands.centres)
     totals = [_running_sum(bands.counts[:, None, None] * matrices) for matrices in (seen, expected)]
     peaks: list[Peak] = []
-    for half_width in _HALF_WIDTHS:
+    for half_width in half_widths:
         windows = _raised_windows(axis, _running_sum(bands.counts), totals[0], totals[1], half_width, least_gain)
         narrower = np.log([peak.frequency for peak in peaks])
         for window in sorted(windows, key=lambda window: -window.gain):
@@ -71,8 +74,9 @@ def _raised_windows(
     def within(total: Array, span: Array) -> Array:
         return total[span[:, 1]] - total[span[:, 0]]
 
-    values, vectors = np.linalg.eigh(within(expected, middle))
-    whitener = vectors / np.sqrt(np.maximum(values, values[:, -1:] * np.finfo(float).eps))[:, None, :]
+    # A difference of running sums is exact only to the rounding of the larger.
+    rounding = _ROUNDING * expected[middle[:, 1]] * np.eye(expected.shape[1])
+    whitener = np.linalg.inv(np.linalg.cholesky(within(expected, middle) + rounding)).swapaxes(1, 2)
     levels, turns = np.linalg.eigh(whitener.swapaxes(1, 2) @ within(seen, middle) @ whitener)
     levels = levels[:, -_DIRECTIONS:]
     shapes = whitener @ turns[:, :, -_DIRECTIONS:]
@@ -89,7 +93,7 @@ def _raised_windows(
     gains = within(counts, middle)[:, None] * (3 * np.log((contrast + 2) / 3) - np.log(contrast))
     return [
         _Window(gains[row, column], centres[row], shapes[row, :, column])
-        for row, column in np.argwhere(gains > least_gain)
+        for row, column in np.argwhere((gains > least_gain) & (levels > _FAINTEST_DIRECTION * levels[:, -1:]))
     ]
 
 

@@ -62,6 +62,11 @@ def least_gain(model: Evaluation) -> float:
     return unknowns + _SEARCH_GAIN
 
 
+def price(model: Evaluation) -> float:
+    """What a mode must add to the log-likelihood of a fitted model. Where that misfits, any new parameter gains more."""
+    return least_gain(model) * max(misfit(model).ratio, 1)
+
+
 def evidence(model: Evaluation) -> Array:
     """For each mode, about how far the log-likelihood would fall if it vanished and nothing else were refitted."""
     parameters = model.parameters

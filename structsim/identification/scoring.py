@@ -1,6 +1,7 @@
 """Maximising the likelihood, by Fisher scoring with Levenberg and Marquardt's damping."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -12,12 +13,13 @@ from structsim.identification.likelihood import Evaluation, Parameters
 
 # The priors are wide. They hold what a recording leaves open, and give way to whatever it does say.
 FREQUENCY_SPREAD = 0.15  # of a logarithm, about its starting value
+_ANCHORED_SPREAD = 3e-4  # the same, while frequencies are held at their peaks
 DAMPING_SPREAD = 1.5  # of a logarithm, about its starting value
 _SHAPE_SPREAD = 1.0  # about the starting shape of unit length; it fixes the scale, which the forces could take over
 _DELAY_SPREAD = 0.5  # samples
 _LEVEL_SPREAD = 10.0  # of the logarithm of a spectrum at a knot, about its starting value
-_COMMON_BEND = 2.0  # second difference, from knot to knot, of the mean logarithm of all sources' or sensors' spectra
-_OWN_SLOPE = 0.8  # first difference of what each one adds to that mean
+_COMMON_BEND = 1.0  # second difference, from knot to knot, of the mean logarithm of all sources' or sensors' spectra
+_OWN_SLOPE = 0.6  # first difference of what each one adds to that mean
 _SHARED_SLOPE = 0.02  # the same, while the sources share one colour
 
 _RIDGE = 1e-9  # of the diagonal; it settles directions that change nothing, such as a rotation of the sources
@@ -31,6 +33,15 @@ _LONGEST_LOG_STEP = 2.0  # in a spectrum's logarithm. Scoring overshoots where t
 _LONGEST_DAMPING_STEP = 0.7  # in its logarithm
 _LONGEST_FREQUENCY_STEP = 2.0  # half-widths of the mode's peak, beyond which the gradient says nothing
 _DAMPING_RANGE = (1e-5, 1.0)
+
+
+class Stage(NamedTuple):
+    """How freely and how closely to fit."""
+
+    tolerance: float  # in log-likelihood
+    rounds: int  # at most
+    own_colours: bool  # otherwise all sources share one
+    anchored: bool = False  # frequencies stay put. While a mode is missing, others would leave their peaks to mimic it
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +61,9 @@ class Fit:
 class _Prior:
     """A Gaussian prior on the parameters."""
 
-    def __init__(self, start: Parameters, rate: float, own_colours: bool) -> None:
+    def __init__(self, start: Parameters, rate: float, stage: Stage) -> None:
         spreads = {
-            "log_frequencies": FREQUENCY_SPREAD,
+            "log_frequencies": _ANCHORED_SPREAD if stage.anchored else FREQUENCY_SPREAD,
             "log_damping": DAMPING_SPREAD,
             "shapes": _SHAPE_SPREAD,
             "colours": _LEVEL_SPREAD,
@@ -65,7 +76,7 @@ class _Prior:
         self._offset = self._pull @ start.vector / 2
         diagonal[start.slices["delays"]] = (rate / _DELAY_SPREAD) ** 2
         self.precision = np.diag(diagonal)
-        for name, slope in (("colours", _OWN_SLOPE if own_colours else _SHARED_SLOPE), ("noise", _OWN_SLOPE)):
+        for name, slope in (("colours", _OWN_SLOPE if stage.own_colours else _SHARED_SLOPE), ("noise", _OWN_SLOPE)):
             part = start.slices[name]
             spectra, knots = getattr(start, name).shape
             self.precision[part, part] += _smoothness(spectra, knots, slope)
@@ -135,18 +146,18 @@ class _Climb:
         return True
 
 
-def maximise(start: Evaluation, knots: Array, rate: float, *, own_colours: bool, tolerance: float, rounds: int) -> Fit:
-    """Climb from `start`, until a step promises less than `tolerance` in log-likelihood.
+def maximise(start: Evaluation, knots: Array, rate: float, stage: Stage) -> Fit:
+    """Climb from `start`, until a step promises less than the stage's tolerance.
 
-    The information takes several times as long as a step, so each of the `rounds` works it out once for a few steps.
+    The information takes several times as long as a step, so each round works it out once for a few steps.
     """
-    prior = _Prior(start.parameters, rate, own_colours)
+    prior = _Prior(start.parameters, rate, stage)
     climb = _Climb(start, prior)
     damping = _FIRST_DAMPING
-    for _ in range(rounds):
+    for _ in range(stage.rounds):
         curvature = information(climb.model)
         curvature += prior.precision
-        stiffened = stiffen(curvature, climb.model, own_colours)
+        stiffened = stiffen(curvature, climb.model, stage.own_colours)
         first_cost = climb.cost
         while True:
             steps = _QuasiNewton(stiffened, damping)
@@ -158,8 +169,8 @@ def maximise(start: Evaluation, knots: Array, rate: float, *, own_colours: bool,
         damping = max(damping / _DAMPING_FACTOR, _LEAST_DAMPING)
         for _ in range(_STEPS_A_ROUND):
             step = steps.step(climb.gradient)
-            if -climb.gradient @ step / 2 < tolerance:
-                if first_cost - climb.cost < _STALE_GAIN * tolerance:
+            if -climb.gradient @ step / 2 < stage.tolerance:
+                if first_cost - climb.cost < _STALE_GAIN * stage.tolerance:
                     return Fit(climb.model, knots, curvature, converged=True)
                 break
             if not (climb.advance(steps, step) or climb.advance(steps, step / 4)):

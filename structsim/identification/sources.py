@@ -17,16 +17,16 @@ def rescaled(model: Evaluation) -> Parameters:
     parameters = model.parameters
     counts = model.bands.counts
 
-    def log_ratio(seen: Array, expected: Array) -> Array:
-        at_knots = model.weights.T * counts
+    def log_ratio(weights: Array, seen: Array, expected: Array) -> Array:
+        at_knots = weights.T * counts
         return np.log((at_knots @ seen + 1) / (at_knots @ expected + 1))  # with one bin's worth of agreement
 
     diagonals = (np.einsum("kcc->kc", matrices).real * model.noise for matrices in (model.seen, model.precision))
-    noise = log_ratio(*diagonals)
+    noise = log_ratio(model.noise_weights, *diagonals)
     forces = np.sqrt(model.colours)[:, :, None] * parameters.forces
     source_seen = forces @ (model.of_modes(model.seen) * model.response_products).real @ forces.swapaxes(1, 2)
     source_expected = forces @ model.force_precision @ forces.swapaxes(1, 2)
-    colour = log_ratio(np.einsum("kss->k", source_seen), np.einsum("kss->k", source_expected))
+    colour = log_ratio(model.weights, np.einsum("kss->k", source_seen), np.einsum("kss->k", source_expected))
     weights = counts * np.exp(-model.weights @ colour)  # the forces take up only what the new colour leaves
     agreement = np.eye(len(parameters.forces))
     ratios, directions = scipy.linalg.eigh(
