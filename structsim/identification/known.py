@@ -12,8 +12,8 @@ from structsim.identification.fitter import Fitter
 from structsim.identification.harmonics import remove_harmonics
 from structsim.identification.matching import distances, mac, pair
 from structsim.identification.peaks import Peak, fit_peak
-from structsim.identification.quality import evidence, least_gain, misfit
-from structsim.identification.results import IdentifiedModes, report
+from structsim.identification.quality import misfit, shown
+from structsim.identification.results import Choice, IdentifiedModes, report
 from structsim.identification.scoring import FREQUENCY_SPREAD, Fit
 from structsim.identification.search import BAND_MARGIN, completed
 from structsim.identification.spectra import Bands, Fourier, transform
@@ -25,6 +25,7 @@ _PEAK_REACH = 0.012  # the least half-width, as a logarithm, over which a spectr
 _NEIGHBOURHOOD = 0.25  # as a logarithm of frequency: modes this near are filtered out of each other's spectrum
 _SHAPE_DOUBT = 0.02  # of a shape's square. It keeps that filter from magnifying noise and errors of the shapes
 _SAME_SHAPE = 0.8  # MAC, above which two modes that chose one peak cannot both have it
+_ANOTHER_SHAPE = 0.2  # MAC, below which the fit has found some other mode in place of a known one
 _SUSPECT_SCORE = 4.0  # of the misfit, above which the recording is searched for peaks that the model lacks
 _UNSEEN_COST = 8.0  # in `distances`, for a mode that the recording does not show: any fair match is preferred
 
@@ -60,10 +61,13 @@ def refit(
     peaks = _peaks_of(fitter.scan_bands, frequencies, damping, scaled_shapes)
     rough = fitter.rough(fitter.settled(fitter.with_peaks(fitter.without_modes(), peaks)))
     fit = fitter.fine(rough)
-    if misfit(fit.model).score > _SUSPECT_SCORE or (evidence(fit.model) < least_gain(fit.model)).any():
+    if misfit(fit.model).score > _SUSPECT_SCORE or not shown(fit.model).all():
         fit = completed(fitter, fit, known=len(frequencies))
 
-    modes = report(fit, fourier, _counterparts(fit, frequencies, scaled_shapes), harmonics, like=shapes)
+    chosen = _counterparts(fit, frequencies, scaled_shapes)
+    likeness = np.diagonal(mac(scaled_shapes, fit.parameters.shapes[:, chosen]))
+    seen = shown(fit.model)[chosen] & (likeness > _ANOTHER_SHAPE)
+    modes = report(fit, fourier, Choice(chosen, seen, harmonics, like=shapes))
     starts = np.where(np.isnan(modes.shapes), np.nan, np.nan_to_num(shapes))
     starts /= np.sqrt(np.nansum(starts**2, axis=0)) + np.finfo(float).tiny
     return replace(
@@ -138,5 +142,5 @@ def _counterparts(fit: Fit, frequencies: Array, shapes: Array) -> Array:
     fitted = fit.parameters
     shift = np.exp(np.median(fitted.log_frequencies[: len(frequencies)] - np.log(frequencies)))
     costs = distances(shift * frequencies, shapes, fitted.frequencies, fitted.shapes, _OWN_SHIFT)
-    costs[:, evidence(fit.model) < least_gain(fit.model)] = _UNSEEN_COST
+    costs[:, ~shown(fit.model)] = _UNSEEN_COST
     return pair(costs)[1]

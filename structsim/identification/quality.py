@@ -63,7 +63,7 @@ def least_gain(model: Evaluation) -> float:
 
 
 def price(model: Evaluation) -> float:
-    """What a mode must add to the log-likelihood of a fitted model. Where that misfits, any new parameter gains more."""
+    """What a mode must add to a fitted model's log-likelihood. Where that misfits, any new parameter gains more."""
     return least_gain(model) * max(misfit(model).ratio, 1)
 
 
@@ -76,6 +76,11 @@ def evidence(model: Evaluation) -> Array:
     # A mode that is the share g of the power in its direction would leave the rest 1 / (1 - g) times too high.
     shares = np.minimum(shares, _GREATEST_SHARE)
     return counts @ (shares / (1 - shares) + np.log1p(-shares) + sensitivity * model.driven_power)
+
+
+def shown(model: Evaluation) -> Array:
+    """Which modes the recording shows."""
+    return evidence(model) > least_gain(model)
 
 
 def modal_covariance(fit: Fit) -> Array:

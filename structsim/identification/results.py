@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from structsim.arrays import Array
 from structsim.identification.likelihood import Evaluation
-from structsim.identification.quality import evidence, least_gain, misfit, modal_covariance
+from structsim.identification.quality import misfit, modal_covariance, shown
 from structsim.identification.scoring import DAMPING_SPREAD, FREQUENCY_SPREAD, Fit
 from structsim.identification.spectra import Fourier, power
 
@@ -113,32 +113,27 @@ class IdentifiedModes:
         }
 
 
-def report(
-    fit: Fit, fourier: Fourier, chosen: Array, harmonics: Sequence[float], like: Array | None = None
-) -> IdentifiedModes:
-    """The `chosen` modes of a fit. Shapes point the way of those in `like`, or have their largest entry positive."""
-    parameters = fit.parameters
+class Choice(NamedTuple):
+    """Which of a fit's poles are to be reported as modes."""
+
+    modes: Array  # their numbers, in order
+    seen: Array  # for each of them
+    harmonics: Sequence[float]  # Hz
+    like: Array | None = None  # shapes whose signs to follow; without them, each shape's largest entry is positive
+
+
+def report(fit: Fit, fourier: Fourier, choice: Choice) -> IdentifiedModes:
+    """A fit's chosen modes, in the recording's rows and units."""
+    parameters = fit.parameters.with_modes(choice.modes)
     quality = misfit(fit.model)
     measured = fourier.expansion.any(axis=1)
-    seen = evidence(fit.model)[chosen] > least_gain(fit.model)
+    shapes, shape_slopes = _unit_shapes(parameters.shapes, fourier.expansion, choice.like)
+    shapes[~measured] = np.nan
 
-    raw_shapes = fourier.expansion @ parameters.shapes[:, chosen]
-    raw_shapes /= np.abs(fourier.expansion).max()
-    leading = raw_shapes[np.abs(raw_shapes).argmax(axis=0), np.arange(len(chosen))]
-    alignment = leading if like is None else np.nansum(raw_shapes * like, axis=0)
-    scales = np.where(alignment < 0, -1, 1) / np.linalg.norm(raw_shapes, axis=0)
-    shapes = raw_shapes * scales
-
-    frequencies = parameters.frequencies[chosen]
-    damping = parameters.damping[chosen]
-    widening = np.maximum(quality.by_mode[chosen], max(quality.ratio, 1))
-    expansion = fourier.expansion / np.abs(fourier.expansion).max()
-    shape_slopes = [
-        scale * (expansion - np.outer(shape, shape @ expansion)) for scale, shape in zip(scales, shapes.T, strict=True)
-    ]
-    slopes = scipy.linalg.block_diag(np.diag(frequencies), np.diag(damping), *shape_slopes)
-    covariance = slopes @ _covariance_of(fit, chosen, widening, seen) @ slopes.T
-    unmeasured = np.concatenate([np.zeros(2 * len(chosen), bool), np.tile(~measured, len(chosen))])
+    widening = np.maximum(quality.by_mode[choice.modes], max(quality.ratio, 1))
+    slopes = scipy.linalg.block_diag(np.diag(parameters.frequencies), np.diag(parameters.damping), *shape_slopes)
+    covariance = slopes @ _covariance_of(fit, choice.modes, widening, choice.seen) @ slopes.T
+    unmeasured = np.concatenate([np.zeros(2 * len(choice.modes), bool), np.isnan(shapes.T).ravel()])
     covariance[unmeasured] = np.nan
     covariance[:, unmeasured] = np.nan
 
@@ -147,27 +142,41 @@ def report(
         rows[~measured] = np.nan
         return rows
 
-    shapes[~measured] = np.nan
     to_density = 2 / fourier.rate * (fourier.expansion**2).sum(axis=1, keepdims=True)
     observed, fitted = (by_row(powers.T) * to_density for powers in _channel_powers(fit.model))
+    others = np.setdiff1d(np.flatnonzero(shown(fit.model)), choice.modes[choice.seen])
     return IdentifiedModes(
-        frequencies=frequencies,
-        damping=damping,
+        frequencies=parameters.frequencies,
+        damping=parameters.damping,
         shapes=shapes,
         covariance=covariance,
-        shares=_shares(fit.model)[chosen],
-        seen=seen,
-        harmonics=np.sort(harmonics),
+        shares=_shares(fit.model)[choice.modes],
+        seen=choice.seen,
+        harmonics=np.sort(choice.harmonics),
         misfit=quality.ratio,
         misfit_score=quality.score,
         channel_misfit=by_row(quality.by_channel),
         delays=by_row(parameters.delays),
         inputs=fourier.input_rows,
         dead=tuple(row for row in np.flatnonzero(~measured).tolist() if row not in fourier.input_rows),
-        other_frequencies=np.sort(np.delete(parameters.frequencies, chosen)),
+        other_frequencies=np.setdiff1d(fit.parameters.frequencies[others], choice.harmonics),
         converged=fit.converged,
         spectra=FittedSpectra(fit.model.bands.centres, observed, fitted),
     )
+
+
+def _unit_shapes(fitted: Array, expansion: Array, like: Array | None) -> tuple[Array, list[Array]]:
+    """The shapes in the recording's rows, of unit length, and each one's derivative by the fitted shape."""
+    expansion = expansion / np.abs(expansion).max()  # so that squares neither overflow nor vanish
+    shapes = expansion @ fitted
+    if like is None:
+        alignment = shapes[np.abs(shapes).argmax(axis=0), np.arange(shapes.shape[1])]
+    else:
+        alignment = np.nansum(shapes * like, axis=0)
+    scales = np.where(alignment < 0, -1, 1) / np.linalg.norm(shapes, axis=0)
+    shapes *= scales
+    across = [expansion - np.outer(shape, shape @ expansion) for shape in shapes.T]
+    return shapes, [scale * slope for scale, slope in zip(scales, across, strict=True)]
 
 
 def _covariance_of(fit: Fit, chosen: Array, widening: Array, seen: Array) -> Array:

@@ -11,8 +11,8 @@ from structsim.identification.harmonics import remove_harmonics
 from structsim.identification.likelihood import Parameters
 from structsim.identification.peaks import ANY_WIDTH, NARROW, Peak, unexplained_peaks
 from structsim.identification.pruning import pruned
-from structsim.identification.quality import evidence, least_gain, price
-from structsim.identification.results import IdentifiedModes, report
+from structsim.identification.quality import least_gain, price, shown
+from structsim.identification.results import Choice, IdentifiedModes, report
 from structsim.identification.scoring import Fit
 from structsim.identification.spectra import SCAN, transform
 
@@ -55,9 +55,10 @@ def identify(signals: ArrayLike, rate: float, inputs: Sequence[int] | int | None
     damping = fit.parameters.damping
     steady = _steady(frequencies, damping, fourier.resolution)
     inside = (frequencies > fitter.limits[0]) & (frequencies < fitter.limits[1])
-    shown = evidence(fit.model) > least_gain(fit.model)
-    chosen = np.flatnonzero(inside & shown & ~steady & (damping < _MOST_DAMPING))
-    return report(fit, fourier, chosen[np.argsort(frequencies[chosen])], [*harmonics, *frequencies[steady & inside]])
+    chosen = np.flatnonzero(inside & shown(fit.model) & ~steady & (damping < _MOST_DAMPING))
+    rising = chosen[np.argsort(frequencies[chosen])]
+    harmonics.extend(frequencies[steady & inside])
+    return report(fit, fourier, Choice(rising, np.ones(len(rising), bool), harmonics))
 
 
 def _steady(frequencies: Array, damping: Array, resolution: float) -> Array:
