@@ -45,6 +45,17 @@ def test_drawn_factors_replace_stated_ones_and_go_with_damage_and_conditions(tmp
             assert data["loss"][run] == pytest.approx([0.25, 0, 0])
 
 
+def test_mass_factors_are_stated_or_drawn_and_go_with_floor_mass(tmp_path):
+    vary = {"mass_factors": {"floor-3": {"uniform": [0.5, 0.6]}}, "floor_mass": {"uniform": [0.9, 1.1]}}
+    study = ss.Study(structure=SHEAR, runs=1, history=False, mass_factors={"floor-1": 2, "floor-3": 3}, vary=vary)
+    assert study.healthy.mass_matrix().diagonal() == pytest.approx([2e5, 1e5, 3e5])
+    ss.generate(study, tmp_path / "data.h5", workers=1)
+    with ss.open_dataset(tmp_path / "data.h5") as data:
+        masses = 1e5 * data["floor_mass"][0] * [2, 1, data["mass_factors.floor-3"][0]]
+        expected = ss.structures.shear(masses, SHEAR["stiffnesses"]).modes().frequencies
+        assert data["frequencies"][0] == pytest.approx(expected)
+
+
 def test_a_location_with_a_slash_can_be_swept(tmp_path):
     sweep = {"stiffness_factors": {"storey-1/east": [1, 0.5]}}
     ss.generate(ss.Study(structure={"kind": "asce"}, runs=1, history=False, sweep=sweep), tmp_path / "d.h5", workers=1)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse, read_only
-from structsim.errors import InputError
+from structsim.errors import InputError, unknown
 from structsim.model.assembly import Assembly, MemberSum, node_masses
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame, PointMass
@@ -48,6 +48,19 @@ def with_stiffness_factors(structure: Structure, factors: Mapping[str, float]) -
     return dataclasses.replace(structure, scale=structure.scale * factors.get(WHOLE, 1.0), scatter=read_only(scatter))
 
 
+def floor_names(structure: Structure) -> list[str]:
+    return [f"floor-{level}" for level in structure.assembly.levels]
+
+
+def by_floor(structure: Structure, factors: Mapping[str, float]) -> Array:
+    """A factor for each floor above the ground, from some by names such as "floor-2"."""
+    names = floor_names(structure)
+    for name in factors:
+        if name not in names:
+            raise unknown("floor", name, names)
+    return np.array([factors.get(name, 1.0) for name in names])
+
+
 def in_conditions(
     structure: Structure,
     values: Mapping[str, Any],
@@ -69,14 +82,15 @@ def in_conditions(
     fields["scale"] = structure.scale * thermal * values.get("stiffness", 1.0)
     fields["scatter"] = structure.scatter * values.get("member_stiffness", 1.0)
     if "damping" in values:
-        fields["damping"] = _with_ratio(structure.damping, values["damping"])
+        fields["damping"] = with_ratio(structure.damping, values["damping"])
     if "mode_damping" in values:
         if not takes_mode_damping(structure):
             raise InputError(f"mode_damping needs one damping ratio for every mode, and at most {EVERY_MODE} DOF")
         fields["damping_factors"] = np.atleast_1d(values["mode_damping"])
     if "floor_mass" in values:
-        fields["assembly"] = masses.assembly(values["floor_mass"])
-        fields["frame"] = structure.frame and masses.frame(structure.frame, values["floor_mass"])
+        weighted = masses.applied_to(structure, values["floor_mass"])
+        fields["assembly"] = weighted.assembly
+        fields["frame"] = weighted.frame
 
     uniform = "member_stiffness" not in values and not structure.has_gravity
     if reuse_modes and uniform and structure.size <= SMALL:
@@ -90,7 +104,8 @@ def takes_mode_damping(structure: Structure) -> bool:
     return has_ratio and structure.size <= EVERY_MODE
 
 
-def _with_ratio(damping: Damping, ratio: float) -> Damping:
+def with_ratio(damping: Damping, ratio: float) -> Damping:
+    """Damping of the same kind, with another ratio."""
     return damping.model_copy(update={"ratio": ratio}) if isinstance(damping, Rayleigh) else ratio
 
 
@@ -105,6 +120,11 @@ class FloorMasses:
     @property
     def exist(self) -> bool:
         return any(part.nnz for part in self._parts)
+
+    def applied_to(self, structure: Structure, factors: Array | float) -> Structure:
+        """A structure that has these masses, with a factor on each floor's."""
+        frame = structure.frame and self.frame(structure.frame, factors)
+        return dataclasses.replace(structure, assembly=self.assembly(factors), frame=frame)
 
     def assembly(self, factors: Array | float) -> Assembly:
         """The assembly with a factor on each floor's masses."""

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from structsim.dataset.status import SUCCESS, Status, StatusKind
 from structsim.errors import InputError
-from structsim.model.conditions import in_conditions, with_stiffness_factors
+from structsim.model.conditions import by_floor, in_conditions, with_stiffness_factors
 from structsim.model.damage import spelled_out
 from structsim.model.shapes import Reference
 from structsim.sensors.recording import Recording
 from structsim.solvers.response import Response
 from structsim.solvers.simulation import Draw, Simulation, run_together
-from structsim.studies.keys import CONDITIONS, split_key, stiffness_factors_among
+from structsim.studies.keys import CONDITIONS, MASS_FACTORS, STIFFNESS_FACTORS, split_key
 from structsim.studies.states import Nominal, State
 from structsim.studies.study import drawn
 from structsim.studies.sweep import Label, places
@@ -150,10 +150,10 @@ class Cases:
             else:
                 nominal = self._nominal(None, self.variants.choices(run.point, "structure"))
 
-        factors = stiffness_factors_among(conditions)
-        if factors:  # they take the place of the study's own, which the structure already has
-            own = self.study.stiffness_factors or {}
-            structure = with_stiffness_factors(structure, {name: factors[name] / own.get(name, 1) for name in factors})
+        if stiffness := self.study.further_factors(STIFFNESS_FACTORS, conditions):
+            structure = with_stiffness_factors(structure, stiffness)
+        if masses := self.study.further_factors(MASS_FACTORS, conditions):
+            conditions = {**conditions, "floor_mass": conditions.get("floor_mass", 1.0) * by_floor(structure, masses)}
         if conditions.keys() & _STRUCTURE_CONDITIONS:
             per_degree = self.study.vary.modulus_per_degree if self.study.vary else PER_DEGREE
             reuse_modes = stated and self.study.history  # without a history, only the lowest modes are needed

@@ -14,7 +14,9 @@ from structsim.excitation.combined import Combined
 from structsim.settings import Number, Settings, explain
 
 Factor = Annotated[Number, Field(gt=0, le=100)]
-STIFFNESS_FACTORS = "stiffness_factors"  # the one condition whose keys go on with a name, such as a location's
+STIFFNESS_FACTORS = "stiffness_factors"
+MASS_FACTORS = "mass_factors"
+NAMED_FACTORS = STIFFNESS_FACTORS, MASS_FACTORS  # tables of a study; as conditions, their keys go on with a part's name
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")  # what TOML takes without quotes
 
 
@@ -32,6 +34,7 @@ CONDITIONS = {
     STIFFNESS_FACTORS: Condition(Factor, "1", "factor on the modulus of a named part"),
     "temperature": Condition(Annotated[Number, Field(ge=-273, le=1500)], "degC", "temperature"),
     "floor_mass": Condition(Factor, "1", "factor on a floor's masses"),
+    MASS_FACTORS: Condition(Factor, "1", "factor on the masses of a named floor"),
     "damping": Condition(Annotated[Number, Field(ge=0, lt=1)], "1", "damping ratio"),
     "mode_damping": Condition(Factor, "1", "factor on a mode's damping ratio"),
     "load": Condition(Annotated[Number, Field(gt=0, le=1e6)], "1", "factor on the excitation"),
@@ -71,18 +74,12 @@ def joined_key(*parts: str) -> str:
 def condition_of(key: str) -> Condition | None:
     """None for a key that names a setting of the study."""
     first = split_key(key)[0]
-    return CONDITIONS.get(first if first == STIFFNESS_FACTORS else key)
-
-
-def stiffness_factors_among(values: Mapping[str, Any]) -> dict[str, float]:
-    """By the names of their parts, from values by dotted key."""
-    paths = {split_key(key): value for key, value in values.items()}
-    return {path[1]: value for path, value in paths.items() if path[0] == STIFFNESS_FACTORS}
+    return CONDITIONS.get(first if first in NAMED_FACTORS else key)
 
 
 def target(key: str) -> tuple[str, ...]:
     """Equal for keys that set the same thing."""
-    if split_key(key)[0] == STIFFNESS_FACTORS:
+    if split_key(key)[0] in NAMED_FACTORS:
         return split_key(key)
     parts = tuple(part for part in split_key(key) if part != "0")
     return ("damping",) if parts in (("structure", "damping"), ("structure", "damping", "ratio")) else parts
@@ -113,7 +110,7 @@ def flattened(table: Mapping[str, Any], is_value: Callable[[Any], bool]) -> Iter
     for key, value in table.items():
         if is_value(value):
             yield key, value
-        elif key == STIFFNESS_FACTORS:
+        elif key in NAMED_FACTORS:
             yield from ((joined_key(key, name), item) for name, item in value.items())
         else:
             yield from ((f"{key}.{inner}", item) for inner, item in flattened(value, is_value))
@@ -123,8 +120,8 @@ def check_value(key: str, value: Any, *, own: Sequence[str]) -> None:
     """Check a key of [vary] or [sweep], and the value of a condition. `own` are the table's other keys."""
     parts = split_key(key)
     condition = condition_of(key)
-    if parts[0] == STIFFNESS_FACTORS and len(parts) != 2:
-        raise InputError(f'name one location, group or member, as in {STIFFNESS_FACTORS}."storey-1/east"')
+    if parts[0] in NAMED_FACTORS and len(parts) != 2:
+        raise InputError(f'name one part, as in {STIFFNESS_FACTORS}."storey-1/east" or {MASS_FACTORS}.floor-2')
     if condition:
         try:
             TypeAdapter(condition.allowed).validate_python(value)

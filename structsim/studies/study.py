@@ -16,7 +16,7 @@ from structsim.excitation.base import Excitation
 from structsim.excitation.ground import Recorded
 from structsim.excitation.kinds import AnyExcitation
 from structsim.excitation.white_noise import WhiteNoise
-from structsim.model.conditions import with_stiffness_factors
+from structsim.model.conditions import FloorMasses, by_floor, with_stiffness_factors
 from structsim.model.damage import Damage, spelled_out
 from structsim.model.places import Places
 from structsim.model.structure import Damages, Structure
@@ -35,7 +35,7 @@ from structsim.settings import (
 )
 from structsim.solvers.simulation import Seed, SolverName
 from structsim.studies.everyday import with_everyday
-from structsim.studies.keys import STIFFNESS_FACTORS, Factor, split_key, target
+from structsim.studies.keys import MASS_FACTORS, STIFFNESS_FACTORS, Factor, split_key, target
 from structsim.studies.sweep import SweepTable
 from structsim.studies.vary import Vary
 
@@ -107,6 +107,7 @@ class Study(Settings):
     scenarios: Annotated[dict[Name, Damages], Field(min_length=1)] = {"healthy": ()}  # noqa: RUF012
     locations: dict[Name, OneOrMore[str]] | None = None
     stiffness_factors: dict[Name, Factor] | None = None  # on the moduli of named parts; they are not damage
+    mass_factors: dict[Name, Factor] | None = None  # on the masses of floors, such as "floor-2"
     history: bool = True  # False gives only frequencies, mode shapes and losses
     everyday: StrictBool = Field(default=False, exclude=True)  # it only fills in other keys
     vary: Vary | None = None
@@ -214,7 +215,16 @@ class Study(Settings):
         if self.stiffness_factors:
             with within(STIFFNESS_FACTORS):
                 structure = with_stiffness_factors(structure, self.stiffness_factors)
+        if self.mass_factors:
+            with within(MASS_FACTORS):
+                structure = FloorMasses(structure).applied_to(structure, by_floor(structure, self.mass_factors))
         return structure
+
+    def further_factors(self, table: str, values: Mapping[str, Any]) -> dict[str, float]:
+        """What turns its stiffness_factors or mass_factors into those among some values by dotted key."""
+        own = getattr(self, table) or {}
+        paths = {split_key(key): value for key, value in values.items()}
+        return {path[1]: value / own.get(path[1], 1) for path, value in paths.items() if path[0] == table}
 
     @cached_property
     def states(self) -> Mapping[str, Structure]:

@@ -22,7 +22,7 @@ _ROUNDED = 1e-3  # how far below zero the rounding of printed correlations may t
 _EDGE = 1e-12  # keeps a share from 0 and 1, whose normal scores are infinite
 
 
-def _is_distribution(value: Any) -> bool:
+def is_distribution(value: Any) -> bool:
     """Whether it is meant as one, and not as a table of further keys."""
     return not isinstance(value, dict) or not value or bool(value.keys() & Distribution.model_fields.keys())
 
@@ -81,7 +81,7 @@ class Vary(Settings):
     def __init__(self, /, **table: Any) -> None:
         own = {key: table.pop(key) for key in _OWN if key in table}
         values = {}
-        for key, value in sorted(flattened(table, _is_distribution)):
+        for key, value in sorted(flattened(table, is_distribution)):
             with within(key):
                 if not isinstance(value, dict | Distribution):
                     raise InputError("should be a distribution, such as { uniform = [0.9, 1.1] }")
