@@ -1,5 +1,8 @@
 from . import laws as laws
 from . import structures as structures
+from .calibration.calibrate import calibrate as calibrate
+from .calibration.measured import MeasuredModes as MeasuredModes
+from .calibration.result import Calibration as Calibration
 from .dataset.importing import import_measured as import_measured
 from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset
@@ -44,6 +47,7 @@ from .model.sections import Material as Material
 from .model.sections import Section as Section
 from .model.strain import StrainGauge as StrainGauge
 from .model.structure import Structure as Structure
+from .reports.calibration import calibration_report as calibration_report
 from .reports.dataset import dataset_report as dataset_report
 from .reports.identification import plot_tracks as plot_tracks
 from .reports.laws import plot_law as plot_law

@@ -1,6 +1,6 @@
 """The structsim command. Each subcommand imports what it needs, so that --help is instant."""
 
-from structsim.cli import datasets, identify, measured, records, studies
+from structsim.cli import calibrate, datasets, identify, measured, records, studies
 from structsim.output.terminal import application, run
 
 app = application("Simulate damaged buildings, and write labelled datasets.")
@@ -11,6 +11,7 @@ app.command()(studies.export)
 app.command()(studies.generate)
 app.command("import")(measured.import_)
 app.command()(identify.identify)
+app.command()(calibrate.calibrate)
 app.command()(datasets.info)
 app.command()(datasets.table)
 app.command()(datasets.report)
