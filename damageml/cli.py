@@ -91,6 +91,9 @@ def train(
     dataset: Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the detector, scores and report.")],
     detector: Kind = "default",
+    label: Annotated[
+        str, typer.Option(metavar="NAME", help="The array to learn: classes from text, a regression from numbers.")
+    ] = "scenario",
     parameters: Parameters = None,
     channels: Channels = None,
     fuse: Fuse = False,
@@ -109,11 +112,17 @@ def train(
     (model,) = _detectors([detector], parameters)
     options = _window_options(channels, fuse, window, noise, snr, seed)
     options |= {"detector": model, "test": test, "hold_out": hold_out, "healthy": healthy, "force": force}
+    options["label"] = label
     if each:
         trainings = damageml.train_each(dataset, output, **options)
-        _print_each(model, {name: done.metrics for name, done in trainings.items()}, as_json=as_json)
+        _print_each(
+            next(iter(trainings.values())).detector,
+            {name: done.metrics for name, done in trainings.items()},
+            as_json=as_json,
+        )
         return
-    _print_scores(model, damageml.train(dataset, output, **options).metrics, as_json=as_json)
+    training = damageml.train(dataset, output, **options)
+    _print_scores(training.detector, training.metrics, as_json=as_json)
     if not as_json:
         print(f"\nReport: {output / 'report.html'}")
 

@@ -8,6 +8,7 @@ import numpy as np
 from damageml.commands import steps
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, check_accelerations
+from damageml.data.labels import take_classes_from
 from damageml.data.runs import Runs, opened_runs
 from damageml.detectors.base import Detector
 from damageml.persistence.format import loaded
@@ -36,6 +37,7 @@ def evaluate(
     """
     detector = loaded(detector)
     with opened_runs(data, detector.inputs_.window) as runs:
+        take_classes_from(runs, detector.inputs_.label)
         examples = _examples_for(detector, runs, SensorNoise(noise=noise, snr=snr), seed)
         rows = detector.task.labelled(examples)
         if detector.inputs_.locations not in ((), detector.task.locations(runs)):

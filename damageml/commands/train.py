@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from damageml.commands import steps
+from damageml.commands.labels import prepare_for_label
 from damageml.commands.outputs import check_outputs
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, Window
 from damageml.data.inputs import TrainingOrigin
+from damageml.data.labels import SCENARIO
 from damageml.data.runs import opened_runs
 from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule
 from damageml.detectors import registry
@@ -47,6 +49,7 @@ def train(
     output: Path | None = None,
     *,
     detector: Any = registry.DEFAULT,
+    label: str = SCENARIO,
     channels: OneOrMore[str] | None = None,
     fuse: bool = False,
     window: Window | None = None,
@@ -61,6 +64,7 @@ def train(
 ) -> Training:
     """Split a dataset, fit a detector (a name or a Detector) and score it. The options are `windows`' and `split`'s.
 
+    label: the dataset's array to learn. Text gives classes, and numbers a regression.
     window: by default the detector chooses it, from the training runs.
     healthy: the scenario that `novelty` learns, if that is not plain.
     With an output folder, write the detector, metrics.json and report.html there.
@@ -70,10 +74,13 @@ def train(
         _check_folder(output, detector, data, force=force)
     rule = SplitRule(test, hold_out, seed)
     with opened_runs(data) as runs:
+        model, label_caveats = prepare_for_label(model, runs, label, hold_out)
         examples = steps.examples_to_split(runs, window, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed)
         sides = model.task.split(examples, rule, healthy)
         _offer_parameters(model, runs.rate, output, progress=progress)
         origin = _origin(model, examples, sides, hold_out, with_spectra=output is not None)
+        if label != SCENARIO:
+            origin = origin._replace(facts={**origin.facts, "label": label})
 
         began = time.perf_counter()
         cut, longest = steps.cutter(model, examples, sides.train)
@@ -86,6 +93,7 @@ def train(
         examples = examples.with_window(model.inputs_.window)
         sides = Split(sides.train, steps.usable_test_rows(examples, sides.test))
         training = Training(model, _metrics(model, examples, sides, rule, healthy, seconds), sides)
+        training.metrics["caveats"] += label_caveats
         if output:
             contents = _folder_contents(training, examples)
             _check_folder(output, detector, data, force=force)  # again, since a training can take hours

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from damageml.data.runs import Runs
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError, unknown
 
 _HEALTHY_NAMES = ("healthy", "undamaged", "intact", "baseline")
+_NO_DAMAGE = "none"  # the first damage state
 
 
 def called_healthy(names: Iterable[Any]) -> Any:
@@ -36,4 +38,24 @@ def healthy_scenario(dataset: Dataset, asked: str | None) -> str:
     if name is None:
         names = ", ".join(dict.fromkeys(dataset.scenario))
         raise InputError(f"{dataset.path}: none of {names} is known to be healthy; name one with --healthy")
+    return name
+
+
+def find_healthy_class(runs: Runs, asked: str | None) -> str | None:
+    """As `find_healthy`, also where a label's classes stand for the scenarios."""
+    if runs.label is None:
+        return find_healthy(runs.dataset, asked)
+    names = list(dict.fromkeys(runs.scenario[runs.ok]))
+    if asked is not None and asked not in names:
+        raise unknown(runs.label, asked, names)
+    return asked or called_healthy(names) or (_NO_DAMAGE if _NO_DAMAGE in names else None)
+
+
+def healthy_class(runs: Runs, asked: str | None) -> str:
+    """As `find_healthy_class`, where there must be one."""
+    if runs.label is None:
+        return healthy_scenario(runs.dataset, asked)
+    name = find_healthy_class(runs, asked)
+    if name is None:
+        raise InputError(f"{runs.path}: no {runs.label} is known to be healthy; name one with --healthy")
     return name

@@ -23,6 +23,7 @@ class Inputs(Settings):
     simulated: bool | None = None  # whether the training data was
     healthy: str | None = None  # the healthy scenario
     losses: dict[str, float] | None = None  # the smallest in the training runs of each damaged scenario
+    label: str | None = None  # the dataset's array that it learnt, where that is not `scenario`
     saw_dead: bool = False  # whether training had channels that never change
     parent_ids: tuple[int, ...] = ()
     parents: tuple[str, ...] = ()  # its earthquakes, where it was trained to be tested on others

@@ -21,6 +21,7 @@ class Runs:
     """The rows and the groups that the file stores."""
 
     split_in_time = False
+    label: str | None = None  # the array whose classes `scenario` holds, if it is not the file's own
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset

@@ -16,6 +16,7 @@ _BUNDLED = {
     "likelihood": "damageml.detectors.likelihood:Likelihood",
     "discriminant": "damageml.detectors.discriminant:Discriminant",
     "locator": "damageml.detectors.locator:Locator",
+    "regressor": "damageml.detectors.regressor:Regressor",
     "novelty": "damageml.detectors.novelty:Novelty",
     "cnn": "damageml.papers.networks.detectors:Cnn",
     "lstm": "damageml.papers.networks.detectors:Lstm",

@@ -45,7 +45,7 @@ class Classification(Task):
     def split(self, examples: Examples, rule: SplitRule, healthy: str | None) -> Split:
         runs = examples.runs
         lost = set(runs.scenario) - set(runs.scenario[examples.usable])
-        if lost:
+        if lost and not runs.label:  # a class from the response may have no signals, as collapse has none
             raise InputError(f"{runs.path}: scenario {min(lost)!r} has no finished run as long as a window")
         return super().split(examples, rule, healthy)
 

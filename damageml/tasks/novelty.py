@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from damageml.data.examples import Examples
-from damageml.data.healthy import find_healthy, healthy_scenario
+from damageml.data.healthy import find_healthy_class, healthy_class
 from damageml.data.runs import Runs
 from damageml.data.splits import Split, SplitRule, split_rows
 from damageml.formatting import percent
@@ -28,7 +28,7 @@ class NoveltyDetection(AlarmTask):
         """The test has the healthy runs that are held out, and every damaged run that shares nothing with training."""
         runs = examples.runs
         rows = examples.usable
-        is_healthy = runs.scenario[rows] == healthy_scenario(runs.dataset, healthy)
+        is_healthy = runs.scenario[rows] == healthy_class(runs, healthy)
         train, held_out = split_rows(runs, rows[is_healthy], rule)
         keys = runs[rule.hold_out]
         damaged = rows[~is_healthy & ~np.isin(keys[rows], keys[train])]
@@ -41,10 +41,10 @@ class NoveltyDetection(AlarmTask):
         groups = runs.group[windows.runs]
         scenarios = runs.scenario[windows.runs]
         if "loss" in runs:  # a simulated test set may hold nothing but damage
-            is_healthy = scenarios == find_healthy(runs.dataset, healthy)
+            is_healthy = scenarios == find_healthy_class(runs, healthy)
             severity = np.nan_to_num(runs["loss"].max(axis=1))[windows.runs]
         else:
-            is_healthy = scenarios == healthy_scenario(runs.dataset, healthy)
+            is_healthy = scenarios == healthy_class(runs, healthy)
             severity = np.zeros(len(windows))
         by_scenario = {
             name: share_of(alarms[scenarios == name], groups[scenarios == name]) for name in dict.fromkeys(scenarios)

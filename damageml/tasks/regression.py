@@ -1,14 +1,22 @@
 """How much is it?"""
 
-from typing import Any
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from damageml.data.examples import Examples
 from damageml.data.runs import Runs
-from damageml.tasks.base import Metrics, Task, TextTable
+from damageml.formatting import percent
+from damageml.tasks.base import Metrics, Task, TextTable, Verdict, explain_strangeness
 from structsim.arrays import Array
 from structsim.errors import InputError
+
+if TYPE_CHECKING:
+    from structsim.output.page import Page
+
+COVERAGE = 0.95  # of a regression's intervals
+_MOST_POINTS = 1000  # in the figure of predictions, which metrics.json also holds
 
 
 class Regression(Task):
@@ -50,11 +58,15 @@ class Regression(Task):
             "r2": float(1 - (errors**2).sum() / spread) if spread else None,
             "windows": len(windows),
             "runs": len(rows),
+            **self._more_scores(detector, windows.y, found.reshape(windows.y.shape)),
             "scenarios": {
                 name: {"mean_error": float(errors[scenarios == name].mean()), "windows": int(np.sum(scenarios == name))}
                 for name in dict.fromkeys(scenarios)
             },
         }
+
+    def _more_scores(self, detector: Any, truth: Array, found: Array) -> Metrics:
+        return {}
 
     def headlines(self, metrics: Metrics) -> list[str]:
         cells = self.summary(metrics)
@@ -69,3 +81,47 @@ class Regression(Task):
     def summary(self, metrics: Metrics) -> dict[str, str]:
         explained = "-" if metrics["r2"] is None else f"{metrics['r2']:.3f}"
         return {"mean error": f"{metrics['mean_error']:.3g}", "R2": explained}
+
+
+class BoundedRegression(Regression):
+    """For a `Regressor`, which also gives intervals and a strangeness."""
+
+    def _more_scores(self, detector: Any, truth: Array, found: Array) -> Metrics:
+        pairs = np.column_stack([truth.ravel(), found.ravel()])
+        return {
+            "coverage": float(np.mean(np.abs(found - truth) <= detector.margins_)),
+            "true_and_predicted": pairs[:: math.ceil(len(pairs) / _MOST_POINTS)].tolist(),
+        }
+
+    def headlines(self, metrics: Metrics) -> list[str]:
+        held = f"Its {COVERAGE:.0%} intervals hold {percent(metrics['coverage'])} of the true values"
+        return [*super().headlines(metrics), held]
+
+    def illustrate(self, page: "Page", metrics: Metrics) -> None:
+        from structsim.output.charts import literal, subplot_grid
+
+        truth, found = np.transpose(metrics["true_and_predicted"])
+        figure, (ax,) = subplot_grid(1, 1, height=4, width=5)
+        ax.plot(truth, found, ".", markersize=4, alpha=0.6)
+        ax.axline((truth.mean(), truth.mean()), slope=1, color="grey", linewidth=0.8)
+        ax.set(xlabel=f"true {literal(self.array)}", ylabel="predicted")
+        page.figure(figure, "The test windows. On the line, the prediction is right.")
+
+    def detail(self, verdict: Verdict) -> str:
+        if np.ndim(verdict["value"]):
+            return ""
+        return _interval_text(verdict["interval"])
+
+    def explain(self, page: "Page", detector: Any, verdict: Verdict) -> None:
+        explain_strangeness(page, verdict)
+        super().explain(page, detector, verdict)
+        values = np.ravel(verdict["value"])
+        intervals = np.reshape(verdict["interval"], (-1, 2))
+        names = [f"{self.array}[{place}]" for place in range(len(values))] if len(values) > 1 else [self.array]
+        rows = zip(names, (f"{value:.3g}" for value in values), map(_interval_text, intervals), strict=True)
+        page.table(rows, ("label", "estimate", f"{COVERAGE:.0%} interval"))
+
+
+def _interval_text(interval: Any) -> str:
+    low, high = interval
+    return f"{low:.3g} to {high:.3g}"
