@@ -80,7 +80,8 @@ def calibrate(
     paths = [Path(item) for item in listed(data) if isinstance(item, str | OsPath)]
 
     on_ground = list(compress(sensors.names, sensors.on_ground))
-    selection = Selection(scenario, runs, Options(channels=inputs).channels or (), on_ground)
+    patterns = Options(channels=tuple(listed(inputs or ()))).channels or ()
+    selection = Selection(scenario, runs, patterns, on_ground)
     recordings = healthy_recordings(paths, selection, how_to_read, progress=progress)
     if isinstance(data, MeasuredModes):
         measured = data
@@ -160,7 +161,7 @@ def _named(item: Any, sensors: Located) -> IdentifiedRecording:
 
 def _unused_channels(recordings: Iterable[IdentifiedRecording], sensors: Located) -> tuple[str, ...]:
     """Those that are neither inputs nor sensors of the study."""
-    unused = {}
+    unused: dict[str, None] = {}
     for recording in recordings:
         for row, name in enumerate(recording.channels):
             if row not in recording.modes.inputs and name not in sensors.names:

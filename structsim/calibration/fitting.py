@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -160,7 +161,7 @@ def _implausibility(predictor: Predictor, comparison: Comparison) -> float:
 def _pairing_cost(costs: Array, pairs: Pairs, prediction: Prediction) -> float:
     """That of the pairs, of the measured modes that have none, and of the model's lower modes that were not found."""
     unpaired = len(costs) - len(pairs.measured)
-    felt = prediction.shapes.any(axis=0) | (len(prediction.shapes) == 0)
+    felt: Any = prediction.shapes.any(axis=0) | (len(prediction.shapes) == 0)
     skipped = np.count_nonzero(felt[: pairs.model.max() + 1]) - len(pairs.model)
     return float(np.minimum(costs[pairs], UNPAIRED_COST).sum() + UNPAIRED_COST * unpaired + _SKIPPED_COST * skipped)
 

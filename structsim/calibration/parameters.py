@@ -56,7 +56,7 @@ class Family:
 
     def __init__(self, study: Study, keys: Sequence[str]) -> None:
         self.study = study
-        parameters = {}
+        parameters: dict[tuple[str, ...], Parameter] = {}
         for key in keys:
             with within(f"fit {key}"):
                 parameters |= {target(parameter.key): parameter for parameter in _parameters_of(study, key)}

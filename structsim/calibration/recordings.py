@@ -1,11 +1,11 @@
 """From files to one set of modes: the recordings of the healthy structure, identified and averaged."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def healthy_recordings(
     """The modes of each. Nothing that a simulation stored about its modes is read."""
     recordings = []
     with ExitStack() as stack:
-        readers = []
+        readers: list[Callable[[], Any]] = []
         for path in paths:
             readers += compress(_readers(path, options, stack), _wanted(path, selection.scenario))
         readers = readers[: selection.most]
@@ -99,7 +99,7 @@ def pooled(recordings: Sequence[IdentifiedRecording], sensors: Sequence[str]) ->
         raise InputError("the recordings share no mode; check that they are of one structure, in one state")
     tracks = replace(tracks, shapes=tracks.shapes[:, common], numbers=tracks.numbers[:, common])
 
-    live = list(compress(tracks.channels, np.isfinite(tracks.shapes).all(axis=1)))
+    live = [name for name, row in zip(tracks.channels, tracks.shapes, strict=True) if np.isfinite(row).all()]
     channels = tuple(name for name in sensors if name in live)
     if not channels:
         raise InputError(

@@ -48,7 +48,7 @@ def calibrate(
 
     if report and report.resolve() == output.resolve():
         raise ss.InputError(f"--output and --report both name {report}; give each a file of its own")
-    sources = study, *input_files(files, Options(map=channel_map, inventory=inventory))
+    sources = Path(study), *input_files(files, Options(map=channel_map, inventory=inventory))
     for path in filter(None, (output, report)):
         check_output(path, force=force, inputs=sources)
     calibration = ss.calibrate(

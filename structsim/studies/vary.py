@@ -48,7 +48,8 @@ class Correlation(Settings):
     @classmethod
     def of(cls, keys: list[str], matrix: Array) -> Self:
         """From a full matrix."""
-        return cls(keys=keys, rows=[[*row[:place], 1] for place, row in enumerate(matrix.tolist())])
+        rows = tuple((*row[:place], 1) for place, row in enumerate(matrix.tolist()))
+        return cls(keys=tuple(keys), rows=rows)
 
     @property
     def matrix(self) -> Array:
