@@ -103,6 +103,9 @@ class Detector(BaseEstimator, ABC):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """X is (example, channel, time), or (example, time) for one channel."""
+        return self.fit_windows(self._array_windows(X, y, groups))
+
+    def _array_windows(self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None) -> Windows:
         windows = shaped(X)
         targets = np.zeros(len(windows)) if y is None and not self.task.supervised else np.asarray(y)
         if targets.shape[:1] != (len(windows),):
@@ -112,7 +115,7 @@ class Detector(BaseEstimator, ABC):
             raise _wrong_count("groups", known_groups, len(windows))
         for _ in finite_chunks(windows):  # so that a bad window is found before any work
             pass
-        return self.fit_windows(Windows.of_array(windows, targets, known_groups))
+        return Windows.of_array(windows, targets, known_groups)
 
     def fit_runs(self, cut: Cutter, longest: int, origin: TrainingOrigin | None = None) -> Self:
         """Choose a window for some runs, and fit on them."""
