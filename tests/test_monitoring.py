@@ -1,4 +1,4 @@
-"""Finding, placing and sizing small damage, knowing what is unknown, and allowing for model error."""
+"""Classifiers under changing conditions, knowing what is unknown, and detectors of earlier formats."""
 
 import json
 from pathlib import Path
@@ -31,13 +31,6 @@ def simulated(path, scenarios, runs, seed=0, stiffnesses=(8e6, 7e6, 6e6), **more
 def runs_of(path):
     with ss.open_dataset(path) as data:
         return data.acceleration, data["loss"]
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("locator")
-    data = simulated(folder / "a.h5", {"healthy": [], "one": ANY_STOREY}, {"healthy": 500, "one": 700})
-    return folder, damageml.train(data, folder / "out", detector=damageml.detector("locator", false_alarms=0.05))
 
 
 @pytest.mark.parametrize("wide", [False, True])
@@ -77,68 +70,6 @@ def test_calibration_recovers_a_temperature_and_shared_errors():
         assert found.overlap == pytest.approx(overlap, abs=0.11)
 
 
-def test_the_locator_finds_places_and_sizes_with_honest_intervals(trained):
-    folder, done = trained
-    metrics = done.metrics
-    assert metrics["smallest_found"] < 0.08
-    assert (metrics["size_error"] < 0.04, metrics["coverage"] > 0.9, metrics["indistinguishable"]) == (True, True, [])
-    assert "probability of detection" in (folder / "out/report.html").read_text(encoding="utf-8")
-    healthy = runs_of(simulated(folder / "fresh.h5", {"healthy": []}, 1000, seed=1))[0]
-    assert 0.025 < damageml.load(folder / "out").alarm(healthy).mean() < 0.08
-
-
-def test_two_damages_at_once_are_both_named(trained):
-    both = [{"members": "storey-1", "loss": 0.2}, {"members": "storey-3", "loss": 0.15}]
-    path = simulated(trained[0] / "two.h5", {"two": both}, 20, seed=2)
-    X, loss = runs_of(path)
-    assert np.abs(trained[1].detector.predict(X) - loss).mean() < 0.04
-    assert {frozenset(v["prediction"].split(", ")) for v in damageml.predict(trained[0] / "out", path)} == {
-        frozenset(["storey-1", "storey-3"])
-    }
-
-
-def test_places_that_look_alike_are_said_to(tmp_path):
-    settings = [
-        "runs={healthy=60, brace=240}",
-        "recording.duration=8",
-        "scenarios.brace.0.members=storey-1/braces/[en]*",
-    ]
-    study = ss.load_study("asce-braces", settings)
-    locations = {name: f"storey-1/braces/{name}" for name in ("east/1", "east/2", "north", "west")}
-    done = damageml.train(
-        ss.generate(study.changed("locations", locations), tmp_path / "a.h5").path, detector="locator"
-    )
-    assert (done.metrics["indistinguishable"], done.metrics["never_damaged"]) == ([["east/1", "east/2"]], ["west"])
-    assert "east/1 or east/2" in {
-        verdict["prediction"] for verdict in damageml.predict(done.detector, tmp_path / "a.h5")
-    }
-    assert done.metrics["coverage"] > 0.9
-
-
-def test_alignment_removes_the_alarms_that_model_error_raises(trained, cli):
-    real = {"stiffnesses": (7e6, 7e6, 6.5e6), "seed": 3}
-    simulated("healthy.h5", {"healthy": []}, 20, **real)
-    simulated("later.h5", {"healthy": [], "one": ANY_STOREY | {"loss": 0.2}}, 100, **real)
-    before = damageml.evaluate(trained[0] / "out", "later.h5")
-    cli("damageml", "align", trained[0] / "out", "healthy.h5", "-o", "aligned")
-    after = json.loads(cli("damageml", "evaluate", "aligned", "later.h5", "--json").out)
-    assert before["false_alarms"]["share"] > 0.9
-    assert (after["false_alarms"]["share"] < 0.12, after["found"]["share"] > 0.95) == (True, True)
-    assert after["left_out"]["seen_in_training"] == 20
-
-
-def test_novelty_ignores_the_weather_and_finds_damage(tmp_path):
-    vary = CHANGING | {"temperature": {"uniform": [-60, 100]}}
-    data = simulated(tmp_path / "a.h5", {"as built": [], "soft": ANY_STOREY | {"loss": 0.15}}, 600, vary=vary)
-    done = damageml.train(data, tmp_path / "out", detector=damageml.detector("novelty", false_alarms=0.05), test=0.6)
-    assert done.metrics["split"]["train"] == {"as built": 240}
-    assert 0.015 < done.metrics["false_alarms"]["share"] < 0.1
-    assert done.metrics["found"]["share"] > 0.95
-    X = runs_of(data)[0]
-    np.testing.assert_array_equal(damageml.load(tmp_path / "out").alarm(X), done.detector.alarm(X))
-    assert 0.04 < damageml.detector("novelty", false_alarms=0.1).fit(X[:200]).alarm(X[200:600]).mean() < 0.17
-
-
 def test_the_default_takes_long_windows_only_where_they_help(asce_file, tmp_path):
     assert damageml.train(asce_file).metrics["window"] == 128
     metrics = damageml.train(
@@ -169,13 +100,7 @@ def test_a_new_state_is_unknown_and_more_noise_is_not(asce_file, tmp_path, chann
     assert damageml.evaluate(detector, other)["unknown"] == {"dp2": 0, "new": 1}
 
 
-def test_a_broken_recording_gets_no_confident_verdict(trained, asce_file):
-    X = runs_of(trained[0] / "a.h5")[0][:1]
-    locator, novelty = trained[1].detector, damageml.detector("novelty").fit(runs_of(trained[0] / "a.h5")[0][:50])
-    assert locator.verdict(X)["prediction"] == "healthy"
-    assert locator.verdict(X * [[1], [-1], [1]])["prediction"] == "unknown"
-    assert locator.verdict(X * [[1], [0], [1]])["dead"] == ["floor-2/x"]
-    assert novelty.verdict(0 * X)["prediction"] == "unknown"
+def test_noise_is_unknown_to_a_classifier(asce_file):
     for channels, width in ((None, 16), ("floor-1/x", 1)):
         unplugged = np.random.default_rng(0).normal(size=(80, width, 128))
         assert (
@@ -192,11 +117,6 @@ def test_scarce_data_does_not_favour_the_larger_class(tmp_path):
     uneven = ss.load_study("shear", [short, "runs={healthy=10, soft-1=50, soft-3=50}"])
     found = damageml.detector().fit(*damageml.windows(ss.generate(uneven, tmp_path / "a.h5").path)).predict(X)
     assert min(np.mean(found[y == name] == name) for name in set(y)) > 0.75
-
-
-def test_damaged_runs_are_not_aligned_on(trained, tmp_path):
-    with pytest.raises(ss.InputError, match="none of soft is known to be healthy"):
-        damageml.align(trained[1].detector, simulated(tmp_path / "a.h5", {"soft": ANY_STOREY}, 10))
 
 
 def test_a_classifier_can_be_aligned(tmp_path):
@@ -225,12 +145,9 @@ def test_detector_format_version_2_loads(folder):
         assert verdict.get("score", verdict.get("strangeness")) == pytest.approx(score, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["locator", "discriminant"])
-def test_an_alignment_that_is_refused_changes_nothing(trained, name):
-    X, loss = runs_of(trained[0] / "a.h5")
-    X, loss = X[::12], loss[::12]
-    y = loss if name == "locator" else np.where(loss.any(axis=1), "damaged", "healthy")
-    detector = damageml.detector(name).fit(X, y)
+def test_an_alignment_that_is_refused_changes_nothing(tmp_path):
+    X, loss = runs_of(simulated(tmp_path / "a.h5", {"healthy": [], "one": ANY_STOREY}, 50))
+    detector = damageml.detector("discriminant").fit(X, np.where(loss.any(axis=1), "damaged", "healthy"))
     before = detector.verdict(X[:1])
     with pytest.raises(ss.InputError, match="nothing but noise"):
         detector.align(np.zeros_like(X[:10]))

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from damageml.data.channels import ChannelSensors, choose, fused, sensor_rows
 from damageml.data.runs import Runs, opened_runs
-from damageml.data.windows import SHORTEST, WINDOW, Windows, cut
+from damageml.data.windows import MODE_SHAPES, SHORTEST, WINDOW, Windows, cut
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
@@ -99,7 +99,16 @@ class Examples:
             runs=run,
             width=len(self.channels),
             length=self.window,
+            look_up=lambda name, places: self._stored(name, run[places]),
         )
+
+    def _stored(self, name: str, rows: Array) -> Array | None:
+        if name not in self.runs or self.runs.dataset.axes(name)[0] != "run":
+            return None
+        values = self.runs[name][rows]
+        if name == MODE_SHAPES:
+            return fused(values.swapaxes(0, 1), self._sensor_rows).swapaxes(0, 1)
+        return values
 
 
 def check_accelerations(dataset: Dataset) -> None:

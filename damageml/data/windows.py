@@ -1,7 +1,7 @@
 """Windows of signals, shaped (example, channel, time), that need not fit in memory."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,9 +14,12 @@ from structsim.errors import InputError
 
 WINDOW = 128  # samples, as in the Conformer paper
 SHORTEST = 8  # samples
+MODE_SHAPES = "mode_shapes"  # a dataset's true ones, by run, channel and mode
 _CHUNK = 1 << 18  # values handled at a time: enough to hide Python's overhead, and few enough to stay in the cache
 _STAND_IN_GROUPS = 10  # blocks of each label, where the groups are not known
 _STAND_IN_RUN = 16  # neighbouring windows that are sampled together, where the runs are not known
+_FITTED_CHANNELS = 2400  # windows times channels: about a minute's work
+_FITTED_WINDOWS = (100, 600)
 _LEAST_SAMPLE = 4  # windows of each label, so that each of four folds has one
 
 
@@ -31,6 +34,7 @@ class Windows:
     runs: Array | None  # the recording that each comes from, where that is known
     width: int  # channels
     length: int  # samples
+    look_up: Callable[[str, Array], Array | None] | None = None  # from a name and places to what `stored` gives
 
     @classmethod
     def of_array(cls, X: Array, y: Array, groups: Array | None = None, runs: Array | None = None) -> Self:
@@ -50,7 +54,19 @@ class Windows:
         return self.width * self.length
 
     def channels(self, chosen: Sequence[int]) -> Self:
-        return replace(self, fetch=lambda places: self.fetch(places)[:, chosen], width=len(chosen))
+        def look_up(name: str, places: Array) -> Array | None:
+            values = self.look_up(name, places) if self.look_up else None
+            return values[:, chosen] if values is not None and name == MODE_SHAPES else values
+
+        return replace(self, fetch=lambda places: self.fetch(places)[:, chosen], width=len(chosen), look_up=look_up)
+
+    def stored(self, name: str) -> Array | None:
+        """For each window, what its dataset stores for its run, or None. `MODE_SHAPES` are at the windows' channels."""
+        return self.look_up(name, self.places) if self.look_up else None
+
+    def storing(self, arrays: Mapping[str, Array]) -> Self:
+        """With arrays that have a row for each place, as if a dataset stored them."""
+        return replace(self, look_up=lambda name, places: arrays[name][places] if name in arrays else None)
 
     def evenly_spaced(self, most: int) -> Self:
         return self[:: math.ceil(len(self) / most)]
@@ -84,6 +100,16 @@ class Windows:
             rows = np.flatnonzero(labels == label)
             chosen.append(rows[np.argsort(rank[rows], kind="stable")[:share]])
         return np.sort(np.concatenate(chosen))
+
+
+def most_fitted(channels: int) -> int:
+    """How many windows' modes one step of a training can afford to fit. Fewer channels are quicker."""
+    return int(np.clip(_FITTED_CHANNELS // channels, *_FITTED_WINDOWS))
+
+
+def evenly(count: int, most: int) -> Array:
+    """At most `most` of so many rows, spread over all of them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def _chunk_rows(count: int, values_each: int) -> Iterator[slice]:

@@ -7,17 +7,16 @@ from pydantic import Field
 
 from damageml.detectors.arrays import Arrays
 from damageml.detectors.base import Cutter, Detector, whole_runs
-from damageml.detectors.features import OrderParameter
 from damageml.tasks.base import Verdict
 from structsim.arrays import Array
-from structsim.settings import Number
+from structsim.settings import Number, Settings
 
 _SCORES_PAST_QUANTILE = 4  # with fewer beyond it, a quantile is too uncertain to use
 _TAIL_DIVISOR = 6  # the tail is this part of the scores: more would steady its fit, but is no longer the tail
 _SHORTEST_TAIL = 5
 
 
-class AlarmParameters(OrderParameter):
+class AlarmParameters(Settings):
     false_alarms: Annotated[Number, Field(ge=1e-6, le=0.5)]
 
 
@@ -26,9 +25,8 @@ class AlarmDetector(Detector):
 
     Checks = AlarmParameters
 
-    def __init__(self, false_alarms: float = 0.01, order: int | None = None, rate: float | None = None) -> None:
+    def __init__(self, false_alarms: float = 0.01, rate: float | None = None) -> None:
         self.false_alarms = false_alarms
-        self.order = order
         self.rate = rate
 
     def choose_window(self, cut: Cutter, longest: int) -> int:

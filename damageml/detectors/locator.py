@@ -1,242 +1,254 @@
 """Where a structure has lost stiffness, how much, and how surely."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import nnls
+from scipy import stats
 from scipy.sparse.csgraph import connected_components
-from sklearn.base import RegressorMixin
-from sklearn.utils.extmath import randomized_svd
 
-from damageml.data.windows import Windows
-from damageml.detectors.alarms import AlarmDetector, alarm_evidence, alarm_level
+from damageml.data.windows import Windows, evenly, most_fitted
 from damageml.detectors.arrays import Arrays, inside, under
-from damageml.detectors.features import STRETCH, Features, choose_order, extract
-from damageml.detectors.open_set import OpenSetTest
-from damageml.detectors.ridge import Linear, ridge
+from damageml.detectors.modal.baseline import Expectation, Sample, learn_baseline
+from damageml.detectors.modal.detector import (
+    Finding,
+    ModalDetector,
+    gain_scatter,
+    with_gains,
+)
+from damageml.detectors.modal.equations import Equations, surprise
+from damageml.detectors.modal.observer import Observer, Wiring
+from damageml.detectors.modal.reference import check_length, moved_to_recordings, observer_of_recordings
+from damageml.detectors.modal.signatures import LossFit, LossSearch, Signatures
+from damageml.detectors.modal.simulated import simulated_sample
+from damageml.detectors.places import Places
+from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict
-from damageml.tasks.location import DamageLocation
+from damageml.tasks.location import DamageLocation, LossEstimates
 from structsim.arrays import Array, finite_array
 from structsim.errors import InputError
 
 COVERAGE = 0.95  # of the intervals
+POWER = 0.9  # with which a loss must be found, for a healthy verdict to rule it out
 
-_NOISE_FLOOR = 0.3  # high, so that the features follow the strong modes and not the sensors' noise
-_FEWEST_WINDOWS = 20  # fewer leave too little to set an alarm level and intervals from
-_MOST_WINDOWS = 12_000  # which bounds the fit's memory
-_FEWEST_TO_ALIGN = 8  # windows; fewer show no spread
-_DIRECTIONS = 400  # of the features, in which the training windows differ most. The others hold little but noise
-
-# The response is not quite linear in the loss, so there are two fits: one for small losses, and one for all sizes.
-_SMALL_LOSS = 0.03  # the first gives most weight to runs up to about this
-_BLEND = (0.05, 0.15)  # the largest losses between which the second takes over
-
+_FEWEST_WINDOWS = 20  # fewer leave too little to learn the healthy scatter from
+_MOST_WINDOWS = 12_000  # whose true modes are used, which bounds the memory
 # Where healthy runs are few, the least damaged stand in: this part of all runs, up to this many.
-_CALM_DIVISOR = 5
+_CALM_DIVISOR = 3
 _ENOUGH_CALM = 100
 
-_LEAST_SPREAD = 1e-9  # for a location whose output never changes
-_LEAST_WIDTH = 1e-6  # of an interval, so that it can be scaled
-_SEVERE = 0.9  # the quantile of loss past which runs have an open-set class of their own
-_CONFUSED = 0.2  # the share of two locations' damage that is placed at the other, from which they count as one
-_FEWEST_TO_CONFUSE = 10  # damages that this share is taken of, so that one stray error makes no twins
-_SPILL = 1 / 4  # of the worst loss; what is found elsewhere below this may be only its shadow
-_SAVED = ("spread", "level", "widths", "twins", "learnt")
+# How far a loss's effect may be from the learnt one, as a share of it: in the model, and in the real structure.
+_OWN_ERROR = 0.03
+_MODEL_ERROR = 0.2
+_REWEIGHTINGS = 2  # of the equations, by the errors that grow with the loss that was found
+_TRIED = 4  # places that are fitted in full at each step of a search
+_TWINS = 0.99  # the correlation of two locations' effects from which no usual loss tells them apart
+_UNEXPLAINED = 3.0  # times the usual misfit. Below that, the misfit only widens the errors
+_BEYOND_CHANCE = 5.0  # standard deviations, by which the misfit must also be raised
+_UNEXPLAINED_REASON = "its modes have changed in a way that no loss at the detector's locations explains"
+
+Rivals = dict[int, dict[int, float]]  # for each place of a fit: where else its loss may be, and how large
 
 
-class Locator(RegressorMixin, AlarmDetector):
-    """Learns each location's stiffness loss from simulated runs. It is linear, so damages that come together add up.
+class Trust(NamedTuple):
+    """How far the errors that the equations state can be believed, from healthy windows that were held out."""
 
-    y is (example, location), from 0 to 1.
-    false_alarms: the share of healthy windows that may raise an alarm.
+    widening: float  # of the standard errors
+    misfit: float  # the usual one
+    freedom: float  # with which the healthy scatter is known
+    model_error: float
+
+
+class Locator(Places, ModalDetector):
+    """Learns how each location's loss moves the modes, and finds the fewest losses that explain a recording's.
+
+    y is (example, location), from 0 to 1. The parameters are those of `ModalDetector`.
     """
 
     name = "locator"
     task: ClassVar[Task] = DamageLocation()
 
-    features_: Features
-    linear_: Linear  # from features to outputs: each location's loss by the fit for small losses, then by the other
-    open_set_: OpenSetTest
-    spread_: Array  # of each location's output on healthy windows
-    level_: Array  # of the alarm, in spreads
-    widths_: Array  # of an interval: a constant, and shares of the window's largest loss and of the location's own
-    twins_: Array  # equal for locations that the sensors cannot tell apart
-    learnt_: Array  # whether each location was ever damaged in training
+    signatures_: Signatures
+    trust_: Trust
 
     # Learning
 
     def _learn(self, windows: Windows) -> None:
-        loss = _checked_losses(windows.y)
-        rows = windows.sample(np.zeros(len(loss)), _MOST_WINDOWS)
-        windows = windows[rows]
-        loss = loss[rows]
-        worst_loss = loss.max(axis=1)
-        self.learnt_ = np.ptp(loss, axis=0) > 0
+        windows = replace(windows, y=_checked_losses(windows.y))
+        check_length(windows.length)
+        windows = windows[evenly(len(windows), _MOST_WINDOWS)]
+        wiring = self._wiring()
+        self.observer_, loss, sample, fits = self._training_modes(windows, wiring)
+        chart = self.observer_.chart
+        gains = gain_scatter(chart, np.zeros(chart.size))
+        self.signatures_ = Signatures.learn(sample, loss, gains)
+        self.learnt_ = self.signatures_.reach > 0
 
-        calm, others = _least_damaged_runs(worst_loss)
-        held_out_outputs = self._fit_outputs(windows, loss, others)
-        self._fit_alarm(_small_fit(held_out_outputs)[calm] - loss[calm])
-        found = _blended(held_out_outputs)
-        self._fit_intervals(found, loss)
-        self.twins_ = _twins(loss, found)
-        self.open_set_ = _open_set_test(windows, worst_loss)
+        calm = _least_damaged(loss)
+        changes = self.signatures_.change(loss)
+        healthy = sample._replace(values=sample.values - changes).rows(calm)
+        self.baseline_, held_out = learn_baseline(healthy, gains)
+        self.twins_ = _twins(self.signatures_, self.baseline_.scatter + gains + sample.typical)
+        checks = [
+            (fits[row].less(changes[row]), baseline.at(sample.covariates[row]))
+            for rows, baseline in held_out
+            for row in calm[rows].tolist()
+            if row in fits
+        ]
+        self.trust_ = self._trust(checks, len(calm), _OWN_ERROR)
 
-    def _fit_outputs(self, windows: Windows, loss: Array, damaged_rows: Array) -> Array:
-        """Set the features and both fits. Return each window's outputs from fits that had not seen its group."""
-        order = choose_order(windows, STRETCH, self.order)
-        ((self.features_, X),) = extract(windows, order, [_NOISE_FLOOR])
-        directions = _main_directions(X[damaged_rows])  # the runs that set the alarm level must not have shaped them
-        X = X @ directions
-        units = _validation_units(windows, loss)
-        small, small_held_out = _weighted_fit(X, loss, (_SMALL_LOSS + loss.max(axis=1)) ** -2.0, units)
-        large, large_held_out = _weighted_fit(X, loss, np.ones(len(loss)), units)
-        weights = directions @ np.hstack([small.weights, large.weights])
-        self.linear_ = Linear(weights, np.hstack([small.offset, large.offset]))
-        return np.hstack([small_held_out, large_held_out])
+    def _training_modes(self, windows: Windows, wiring: Wiring) -> tuple[Observer, Array, Sample, dict[int, Equations]]:
+        """The observer, and for some windows their losses, their coordinates and, by row, any fits of their signals.
 
-    def _fit_alarm(self, calm_errors: Array) -> None:
-        """A window's score is its largest output, each counted in that location's spread."""
-        self.spread_ = np.maximum(np.sqrt((calm_errors**2).mean(axis=0)), _LEAST_SPREAD)
-        scores = (calm_errors / self.spread_).max(axis=1)
-        self.level_ = np.array([max(alarm_level(scores, self.false_alarms), 1.0)])
+        A dataset's true modes serve where its signals bear them out. Otherwise the signals are fitted.
+        """
+        covariates = self._training_covariates(windows, wiring)
+        calm = _least_damaged(windows.y)
+        simulated = simulated_sample(windows, calm, wiring, covariates)
+        if simulated:
+            return simulated.observer, windows.y[simulated.rows], simulated.sample, simulated.fits
+        observer = observer_of_recordings(windows[np.sort(calm)], wiring)
+        worst_place = np.where(windows.y.any(axis=1), windows.y.argmax(axis=1), -1)
+        rows = _balanced(worst_place, 2 * most_fitted(windows.width))
+        fitted = self._fitted_sample(observer, windows[rows], covariates[rows])
+        return observer, windows.y[rows[fitted.rows]], fitted.sample, dict(enumerate(fitted.fits))
 
-    def _fit_intervals(self, found: Array, loss: Array) -> None:
-        """Fit the size of the errors, and then scale it until it covers both damaged and intact locations."""
-        terms = _width_terms(found)[:, self.learnt_].reshape(-1, 3)
-        errors = np.abs(found - loss)[:, self.learnt_].ravel()
-        typical = nnls(terms, errors)[0] + [_LEAST_WIDTH, 0, 0]
-        ratios = errors / (terms @ typical)
-        damaged = loss[:, self.learnt_].ravel() > 0
-        needed = [np.quantile(ratios[rows], COVERAGE) for rows in (damaged, ~damaged) if rows.any()]
-        self.widths_ = typical * max(needed)
+    def _trust(self, checks: list[tuple[Equations, Expectation]], healthy_windows: int, model_error: float) -> Trust:
+        """From healthy equations, each with what a baseline that had not seen them expects."""
+        squares = []
+        misfits = []
+        for equations, expected in checks:
+            search = LossSearch(equations, with_gains(self.observer_.chart, expected, equations), self.signatures_)
+            losses, errors = search.further(search.no_loss)
+            misfits.append(search.no_loss.misfit)
+            squares.append(np.mean((losses / errors)[self.learnt_] ** 2) / max(misfits[-1], 1))
+        widening = np.sqrt(max(np.mean(squares), 1)) if checks else 1.0
+        misfit = max(np.median(misfits), 1) if checks else 1.0
+        return Trust(float(widening), float(misfit), healthy_windows - 1, model_error)
 
     def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
-        """Whatever may refuse the data comes before any change."""
-        chunks = list(self.chunks(X))
-        outputs = np.concatenate([self._outputs(chunk) for chunk in chunks])
-        count = len(outputs)
-        if count < _FEWEST_TO_ALIGN:
-            raise InputError(
-                f"aligning needs at least {_FEWEST_TO_ALIGN} healthy windows of {self.inputs_.window} samples, and "
-                f"has {count}"
-            )
-        self.open_set_ = self.open_set_.widened(np.concatenate(chunks), 0)
-        bias = outputs.mean(axis=0)
-        self.linear_ = self.linear_.shifted(-bias)
-        self._widen_spread(_small_fit(outputs - bias) * count / (count - 1))  # each from the mean of the others
+        """The baseline moves to the real structure, and takes on its scatter. A refusal comes before any change."""
+        windows = self._healthy_windows(X)
+        with one_thread():
+            observer = moved_to_recordings(self.observer_, windows)
+            fitted = self._fitted_sample(observer, windows, np.zeros((len(windows), 0)))
+            covariates = np.array([self._covariates_of(window) for window in windows[fitted.rows].read()])
+            gains = gain_scatter(observer.chart, fitted.sample.values.mean(axis=0))
+            self.baseline_, held_out = self.baseline_.moved_to(fitted.sample, covariates, gains)
+            self.observer_ = observer
+            checks = [(fitted.fits[row], baseline.at(covariates[row])) for rows, baseline in held_out for row in rows]
+            self.trust_ = self._trust(checks, len(fitted.fits), _MODEL_ERROR)
         return self
 
-    def _widen_spread(self, errors: Array) -> None:
-        """A few healthy windows cannot give each location its own spread, so a small one is drawn toward the mean.
-
-        Nor can they show a tail, so the level, which counts spreads, stays that of the simulations.
-        """
-        variance = (errors**2).mean(axis=0)
-        pooled = (variance + variance[self.learnt_].mean()) / 2
-        simulated = self.spread_
-        self.spread_ = np.maximum(simulated, np.sqrt(np.maximum(variance, pooled)))
-        self.widths_ = self.widths_ * self.spread_[self.learnt_].mean() / simulated[self.learnt_].mean()
-
-    # Answers for windows
-
-    def predict(self, X: ArrayLike) -> Array:
-        """(example, location), from 0 to 1."""
-        return self.losses_and_alarms(X)[0]
-
-    def alarm(self, X: ArrayLike) -> Array:
-        """True where damaged."""
-        return self.losses_and_alarms(X)[1]
-
-    def losses_and_alarms(self, X: ArrayLike) -> tuple[Array, Array]:
-        outputs = np.concatenate([self._outputs(windows) for windows in self.chunks(X)])
-        return _blended(outputs), self._alarm_ratios(outputs) > 1
-
-    def interval(self, X: ArrayLike) -> tuple[Array, Array]:
-        """The low and high ends of a 95% interval for each loss. Where it never saw damage, that is 0 to 1."""
-        return self.bounds(self.predict(X))
-
-    def bounds(self, found: Array) -> tuple[Array, Array]:
-        """The `interval` around some predictions."""
-        widths = np.where(self.learnt_, _width_terms(found) @ self.widths_, 1.0)
-        if found.shape[1] > 1:  # two damages interact, by about the product of their losses
-            widths += np.sort(found, axis=1)[:, -2:].prod(axis=1, keepdims=True)
-        # Among twins, any one may have none of their loss, or all of it.
-        are_twins = self.twins_[:, None] == self.twins_
-        low = np.where(are_twins.sum(axis=0) > 1, 0.0, found - widths)
-        high = found @ are_twins + widths
-        return low.clip(0, 1), high.clip(0, 1)
-
-    def _outputs(self, windows: Array) -> Array:
-        return self.linear_(self.features_(windows))
-
-    def _alarm_ratios(self, outputs: Array) -> Array:
-        return np.asarray((_small_fit(outputs) / self.spread_).max(axis=1) / self.level_)
+    # Judging
 
     @property
-    def locations(self) -> tuple[str, ...]:
-        return self.inputs_.locations or tuple(f"location-{place + 1}" for place in range(len(self.spread_)))
+    def level(self) -> float:
+        """How many standard errors a loss must be, to raise an alarm. The false alarms are shared among the places."""
+        places = len(np.unique(self.twins_[self.learnt_]))
+        return float(stats.t.isf(self.false_alarms / places, self.trust_.freedom))
 
-    @property
-    def indistinguishable(self) -> list[list[str]]:
-        """Sets of locations that the sensors cannot tell apart."""
-        sets = [self._named(self.twins_ == twin) for twin in np.unique(self.twins_)]
-        return [names for names in sets if len(names) > 1]
+    def estimates(self, X: ArrayLike) -> LossEstimates:
+        verdicts = self.verdicts(X)
+        table = np.array(
+            [[[own["loss"], *own["interval"]] for own in verdict["loss"].values()] for verdict in verdicts]
+        )
+        return LossEstimates(*table.transpose(2, 0, 1), np.array([verdict["alarm"] for verdict in verdicts]))
 
-    @property
-    def never_damaged(self) -> list[str]:
-        """The locations at which it can find nothing, since training had no damage there."""
-        return self._named(~self.learnt_)
+    def _find(self, equations: Equations, covariates: Array) -> Finding:
+        expected = self._expected(self.baseline_, equations, covariates)
+        level = self.level
+        search = LossSearch(equations, expected, self.signatures_)
+        fit = search.best(level * self.trust_.widening, _TRIED)
+        for _ in range(_REWEIGHTINGS):
+            if self._significance(search, fit) <= level:
+                break
+            widened = Expectation(expected.mean, expected.scatter + self._errors_of_signatures(fit.loss))
+            search = LossSearch(equations, widened, self.signatures_)
+            fit = search.best(level * self.trust_.widening, _TRIED)
 
-    def _named(self, mask: Array) -> list[str]:
-        return [self.locations[place] for place in np.flatnonzero(mask)]
+        score = self._significance(search, fit) / level
+        rivals = {place: self._rivals(search, fit, place) for place in fit.places}
+        details: Verdict = {"loss": self._losses(search, fit, rivals), "strangeness": self._strangeness(fit)}
+        if details["strangeness"] > 1:
+            details |= {"prediction": UNKNOWN, "reason": _UNEXPLAINED_REASON}
+        elif score > 1:
+            details["prediction"] = self._damaged_places(fit, rivals)
+        else:
+            details |= self._without_alarm(search, fit)
+        return Finding(score, details)
 
-    # The verdict on a recording
+    def _without_alarm(self, search: LossSearch, fit: LossFit) -> Verdict:
+        """Healthy, unless the recording would have missed even a total loss at most locations."""
+        _, errors = search.further(search.no_loss)
+        shown = (self.level + stats.norm.ppf(POWER)) * self._widening(fit) * errors[self.learnt_]
+        if np.median(shown) > 1:
+            return {"prediction": UNKNOWN, "reason": "it shows too little of the structure's modes to judge"}
+        return {"prediction": "healthy", "rules_out": min(float(shown.max()), 1.0)}
 
-    def _evidence(self, windows: Array) -> Arrays:
-        outputs = self._outputs(windows)
-        own = {"outputs": outputs.sum(axis=0), "products": self.open_set_.products(windows)}
-        return alarm_evidence(self._alarm_ratios(outputs)) | own
+    def _rivals(self, search: LossSearch, fit: LossFit, place: int) -> dict[int, float]:
+        """A twin is always one, since what seems to set it apart is an error of learning."""
+        twins = [twin for twin in np.flatnonzero(self.twins_ == self.twins_[place]).tolist() if twin != place]
+        return dict.fromkeys(twins, fit.loss[place]) | search.rivals(fit, place, self._widening(fit) ** 2, _TRIED)
 
-    def conclude(self, evidence: Arrays) -> Verdict:
-        verdict = super().conclude(evidence)
-        found = _blended(evidence["outputs"][None] / evidence["windows"])
-        if verdict["alarm"]:
-            verdict["prediction"] = self._damaged_places(found[0])
-        strangeness = self.open_set_.strangeness(evidence["products"], verdict["windows"], self.inputs_.window)
-        verdict["strangeness"] = strangeness
-        if strangeness > 1:
-            verdict |= {"prediction": UNKNOWN, "alarm": True}
-        low, high = self.bounds(found)
-        verdict["loss"] = {
-            name: {"loss": float(found[0, place]), "interval": [float(low[0, place]), float(high[0, place])]}
-            for place, name in enumerate(self.locations)
+    def _widening(self, fit: LossFit) -> float:
+        return self.trust_.widening * max(fit.misfit, 1) ** 0.5
+
+    def _significance(self, search: LossSearch, fit: LossFit) -> float:
+        """By how many standard errors the fit is better than no loss at all."""
+        return max(search.no_loss.squares - fit.squares, 0) ** 0.5 / self._widening(fit)
+
+    def _strangeness(self, fit: LossFit) -> float:
+        """Over 1 where what the losses leave unexplained is both large and beyond chance."""
+        beyond_chance = surprise(fit.squares / self.trust_.misfit, fit.freedom) / _BEYOND_CHANCE
+        return max(min(fit.misfit / self.trust_.misfit / _UNEXPLAINED, beyond_chance), 0.0)
+
+    def _errors_of_signatures(self, loss: Array) -> Array:
+        """The covariance of the part of these losses' effect that the signatures miss."""
+        change = self.signatures_.change(loss)
+        is_frequency = np.isin(np.arange(len(change)), self.observer_.chart.frequency_coordinates)
+        variances = np.zeros(len(change))
+        for kind in (is_frequency, ~is_frequency):
+            variances[kind] = (change[kind] ** 2).sum() / max(kind.sum(), 1)
+        return self.signatures_.growth * (loss @ loss) + np.diag(self.trust_.model_error**2 * variances)
+
+    def _losses(self, search: LossSearch, fit: LossFit, rivals: Rivals) -> Verdict:
+        """By location. An interval also holds the loss that the location has in each rival fit."""
+        more, errors = search.further(fit)
+        deviations = np.hypot(errors * self._widening(fit), self.trust_.model_error * fit.loss)
+        widths = stats.t.ppf((1 + COVERAGE) / 2, self.trust_.freedom) * deviations
+        low = fit.loss - widths
+        high = fit.loss + more.clip(0) + widths
+        for place, others in rivals.items():
+            for other, loss in others.items():
+                low[place] = 0
+                high[other] = max(high[other], loss + widths[place])
+        intervals = np.column_stack([low, high]).clip(0, 1).tolist()
+        return {
+            name: {"loss": loss, "interval": interval}
+            for name, loss, interval in zip(self.locations, fit.loss.tolist(), intervals, strict=True)
         }
-        return verdict
 
-    def _damaged_places(self, loss: Array) -> str:
-        """Such as "a or b, c". Past the worst, a place is named only if it stands clear of what the worst spills."""
-        totals = np.bincount(self.twins_, loss)
-        threshold = max(totals.max() * _SPILL, _BLEND[0])
-        named = [twin for twin in np.argsort(-totals) if totals[twin] > threshold]
-        if not named:
-            named = [totals.argmax()]
-        return ", ".join(" or ".join(self._named(self.twins_ == twin)) for twin in named)
+    def _damaged_places(self, fit: LossFit, rivals: Rivals) -> str:
+        """Such as "a or b, c", from the largest loss down."""
+        phrases = []
+        for place in sorted(fit.places, key=lambda place: -fit.loss[place]):
+            phrases.append(" or ".join(self.locations[own] for own in sorted([place, *rivals[place]])))
+        return ", ".join(dict.fromkeys(phrases))
 
     # Saving
 
     def arrays(self) -> Arrays:
-        own = {name: getattr(self, f"{name}_") for name in _SAVED}
-        parts = under("features", self.features_._asdict()) | under("linear", self.linear_._asdict())
-        return own | parts | self.open_set_.arrays()
+        own = {"twins": self.twins_, "trust": np.array(self.trust_)}
+        return super().arrays() | under("signatures", self.signatures_._asdict()) | own
 
     def restore(self, arrays: Arrays) -> None:
-        self.features_ = Features(**inside("features", arrays))
-        self.linear_ = Linear(**inside("linear", arrays))
-        self.open_set_ = OpenSetTest.restored(self.inputs_.width, arrays)
-        for name in _SAVED:
-            setattr(self, f"{name}_", arrays[name])
+        super().restore(arrays)
+        self.signatures_ = Signatures(**inside("signatures", arrays))
+        self.learnt_ = self.signatures_.reach > 0
+        self.twins_ = arrays["twins"]
+        self.trust_ = Trust(*arrays["trust"].tolist())
 
 
 def _checked_losses(y: Array) -> Array:
@@ -249,72 +261,30 @@ def _checked_losses(y: Array) -> Array:
     return loss
 
 
-def _least_damaged_runs(worst_loss: Array) -> tuple[Array, Array]:
-    """The rows whose errors set the alarm level, and the others, which are at least half.
-
-    They are the healthy ones. Without enough of those, the errors on the least damaged ones stand in.
-    """
-    healthy = (worst_loss == 0).sum()
-    enough = min(len(worst_loss) // _CALM_DIVISOR, _ENOUGH_CALM)
-    count = min(max(healthy, enough), len(worst_loss) // 2)
-    ranked = np.argsort(worst_loss, kind="stable")
-    return ranked[:count], ranked[count:]
-
-
-def _main_directions(X: Array) -> Array:
-    """(feature, direction): the leading principal components."""
-    _, _, components = randomized_svd(X - X.mean(axis=0), min(_DIRECTIONS, *X.shape), n_iter=3, random_state=0)
-    return np.asarray(components.T, float)
-
-
-def _validation_units(windows: Windows, loss: Array) -> Array:
-    """What is held out together: a group, or a run if there is only one group, as under a single load."""
-    worst_place = np.where(loss.any(axis=1), loss.argmax(axis=1) + 1, 0)
-    units = windows.units(worst_place)
-    return units if units.any() else windows.units(worst_place, finest=True)
-
-
-def _weighted_fit(X: Array, loss: Array, weights: Array, units: Array) -> tuple[Linear, Array]:
-    return ridge(X, loss, weights, units, misfit=lambda found: float(weights @ ((found - loss) ** 2).sum(axis=1)))
-
-
-def _small_fit(outputs: Array) -> Array:
-    """The half of the outputs that comes from the fit for small losses. It raises the alarms."""
-    return outputs[:, : outputs.shape[1] // 2]
-
-
-def _blended(outputs: Array) -> Array:
-    """(example, location): the losses, from whichever fit suits the window's largest."""
-    small, large = np.split(outputs, 2, axis=1)
-    share_of_large = np.interp(small.max(axis=1), _BLEND, (0, 1))[:, None]
-    return np.asarray((small + share_of_large * (large - small)).clip(0, 1))
-
-
-def _width_terms(found: Array) -> Array:
-    """(example, location, 3): what an error grows with. They are 1, the window's largest loss, and the own one."""
-    return np.stack(np.broadcast_arrays(1.0, found.max(axis=1, keepdims=True), found), axis=2)
-
-
-def _twins(loss: Array, found: Array) -> Array:
-    """A number for each location, equal for those that are mistaken for each other.
-
-    Only the larger half of the damages counts, so that being faint is not taken for being alike.
-    """
+def _least_damaged(loss: Array) -> Array:
+    """The healthy rows. Without enough of those, the least damaged ones stand in."""
     worst_loss = loss.max(axis=1)
-    rows = np.flatnonzero(worst_loss >= np.median(worst_loss[worst_loss > 0]))
-    truth = loss[rows].argmax(axis=1)
-    called = found[rows].argmax(axis=1)
-    called = np.where(loss[rows, called] > 0, truth, called)  # naming a second damage is no mistake
-    confusion = np.zeros((loss.shape[1], loss.shape[1]))
-    np.add.at(confusion, (truth, called), 1)
-    damages = confusion.sum(axis=1)
-    damages_of_pair = np.maximum(damages[:, None] + damages, _FEWEST_TO_CONFUSE)
-    _, numbers = connected_components(confusion + confusion.T > _CONFUSED * damages_of_pair)
+    count = max(np.count_nonzero(worst_loss == 0), min(len(loss) // _CALM_DIVISOR, _ENOUGH_CALM))
+    return np.argsort(worst_loss, kind="stable")[:count]
+
+
+def _balanced(worst_place: Array, most: int) -> Array:
+    """About `most` rows: a third healthy, which have the place -1, and the rest shared evenly among the places."""
+    places = np.unique(worst_place[worst_place >= 0])
+    healthy = np.flatnonzero(worst_place < 0)
+    chosen = [healthy[evenly(len(healthy), most // _CALM_DIVISOR)]]
+    share = max((most - len(chosen[0])) // len(places), 2)
+    for place in places:
+        rows = np.flatnonzero(worst_place == place)
+        chosen.append(rows[evenly(len(rows), share)])
+    return np.sort(np.concatenate(chosen))
+
+
+def _twins(signatures: Signatures, scatter: Array) -> Array:
+    """A number for each location, equal for those whose effects look alike through this scatter."""
+    usual_loss = np.median(signatures.reach[signatures.reach > 0]) / 2
+    effects = signatures.change(usual_loss * np.eye(len(signatures.reach)))
+    products = effects @ np.linalg.solve(scatter, effects.T)
+    sizes = np.sqrt(np.diagonal(products))
+    _, numbers = connected_components(products > _TWINS * np.outer(sizes, sizes))
     return np.asarray(numbers)
-
-
-def _open_set_test(windows: Windows, worst_loss: Array) -> OpenSetTest:
-    """The most damaged runs would stretch what counts as usual, so they have a class of their own."""
-    is_severe = worst_loss > np.quantile(worst_loss, _SEVERE)
-    names = ["most runs", "the most damaged runs"] if is_severe.any() else ["most runs"]
-    return OpenSetTest.fit(replace(windows, y=is_severe.astype(int)), names)

@@ -29,6 +29,11 @@ _BUNDLED = {
     "stacking": "damageml.papers.stacking.detector:Stacking",
 }
 NAMES = tuple(_BUNDLED)
+_EARLIER = {  # saved detectors may be these, but nothing new can
+    "locator-2": "damageml.detectors.earlier.locator:EarlierLocator",
+    "novelty-2": "damageml.detectors.earlier.novelty:EarlierNovelty",
+}
+_PATHS = _BUNDLED | _EARLIER
 _registered: "dict[str, type[Detector]]" = {}
 
 
@@ -78,9 +83,9 @@ def _kind(name: str) -> "type[Detector]":
     key = str(name).lower()
     if key in _registered:
         return _registered[key]
-    if key not in _BUNDLED:
+    if key not in _PATHS:
         raise unknown("detector", name, [*_BUNDLED, *_registered])
-    module, class_name = _BUNDLED[key].split(":")
+    module, class_name = _PATHS[key].split(":")
     kind: type[Detector] = getattr(import_module(module), class_name)
     return kind
 
@@ -89,7 +94,7 @@ def _owner(name: str) -> str | None:
     """The path of the class that has a name. Nothing is imported to find it."""
     if name in _registered:
         return _path(_registered[name])
-    return _BUNDLED.get(name)
+    return _PATHS.get(name)
 
 
 def _path(kind: type) -> str:

@@ -17,7 +17,8 @@ from structsim.output.files import check_output
 from structsim.settings import checked
 
 FORMAT = "damageml detector"
-VERSION = 2
+VERSION = 3
+_RENAMED_AFTER_2 = {"locator": "locator-2", "novelty": "novelty-2"}  # these names have stood for other methods since
 _GROUPS = "groups"
 _SPECTRA = "spectra"
 # What settings or arrays of the wrong type or shape raise, as a detector is put together from them.
@@ -117,7 +118,10 @@ def loaded(detector: Any) -> Detector:
 def _restored(settings: dict[str, Any], content: bytes, given: dict[str, Any]) -> Detector:
     _check_header(settings, content)
     arrays = safetensors.numpy.load(content)
-    detector = _configured(settings["detector"], settings["parameters"], given)
+    name = settings["detector"]
+    if settings["format_version"] <= 2:
+        name = _RENAMED_AFTER_2.get(name, name)
+    detector = _configured(name, settings["parameters"], given)
     if settings["classes"] is not None:
         detector.classes_ = np.array(settings["classes"])
     detector.inputs_ = Inputs(**settings["inputs"])

@@ -1,16 +1,19 @@
 """Where has it lost stiffness, and how much?"""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from damageml.data.examples import Examples
 from damageml.data.runs import Runs
+from damageml.data.splits import Split, SplitRule
 from damageml.data.windows import Windows
 from damageml.formatting import between, percent
+from damageml.tasks.affordable import affordable
 from damageml.tasks.alarms import AlarmTask, detection_scores
 from damageml.tasks.base import Merit, Metrics, TextTable, Verdict, explain_strangeness
+from damageml.tasks.covariates import under_covariates
 from damageml.tasks.intervals import mean_or_none
 from damageml.tasks.regression import Regression
 from structsim.arrays import Array
@@ -22,6 +25,15 @@ if TYPE_CHECKING:
 _EXAMPLE_RANKS = (0.1, 0.4, 0.9)  # by severity: a report shows a slight, a middling and a severe damage
 _NAMED = 8  # locations in a sentence
 _LISTED = 5  # locations in a verdict's table
+
+
+class LossEstimates(NamedTuple):
+    """A locator's answers for some windows. All but the alarms are shaped (example, location)."""
+
+    loss: Array
+    low: Array  # the ends of a 95% interval
+    high: Array
+    alarm: Array
 
 
 class DamageLocation(AlarmTask, Regression):
@@ -44,15 +56,18 @@ class DamageLocation(AlarmTask, Regression):
     def _without_targets(self) -> str:
         return "has only swaps and releases, which have no loss to learn"
 
+    def split(self, examples: Examples, rule: SplitRule, healthy: str | None) -> Split:
+        train, test = super().split(examples, rule, healthy)
+        return Split(train, affordable(test, ~examples.runs["loss"][test].any(axis=1), len(examples.channels)))
+
     def locations(self, runs: Runs) -> tuple[str, ...]:
         return tuple(runs["location"])
 
     def score(self, detector: Any, examples: Examples, rows: Array, healthy: str | None) -> Metrics:
         """Damage is found if it raises an alarm, and the largest loss is put where there is one."""
         windows = examples.windows(rows, self.targets(examples.runs))
-        answers = [detector.losses_and_alarms(chunk) for _, chunk in windows.chunks()]
-        found = np.concatenate([losses for losses, _ in answers])
-        alarms = np.concatenate([raised for _, raised in answers])
+        answers = [informed.estimates(chunk) for informed, chunk in under_covariates(detector, windows)]
+        found, low, high, alarms = (np.concatenate(column) for column in zip(*answers, strict=True))
 
         loss = windows.y
         severity = loss.max(axis=1)
@@ -61,7 +76,6 @@ class DamageLocation(AlarmTask, Regression):
         placed = _is_placed(loss, found)
         right = np.where(is_healthy, ~alarms, alarms & placed)
         errors = np.abs(found - loss)
-        low, high = detector.bounds(found)
         names = detector.locations
         return detection_scores(right, is_healthy, severity, examples.runs.group[windows.runs]) | {
             "asked": detector.false_alarms,

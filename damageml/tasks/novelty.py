@@ -9,8 +9,10 @@ from damageml.data.healthy import find_healthy_class, healthy_class
 from damageml.data.runs import Runs
 from damageml.data.splits import Split, SplitRule, split_rows
 from damageml.formatting import percent
+from damageml.tasks.affordable import affordable
 from damageml.tasks.alarms import AlarmTask, detection_scores
 from damageml.tasks.base import Metrics, TextTable
+from damageml.tasks.covariates import under_covariates
 from damageml.tasks.intervals import share_of
 from structsim.arrays import Array
 
@@ -25,19 +27,20 @@ class NoveltyDetection(AlarmTask):
         return runs.scenario.astype(str)
 
     def split(self, examples: Examples, rule: SplitRule, healthy: str | None) -> Split:
-        """The test has the healthy runs that are held out, and every damaged run that shares nothing with training."""
+        """The test has the healthy runs that are held out, and damaged runs that share nothing with training."""
         runs = examples.runs
         rows = examples.usable
         is_healthy = runs.scenario[rows] == healthy_class(runs, healthy)
         train, held_out = split_rows(runs, rows[is_healthy], rule)
         keys = runs[rule.hold_out]
         damaged = rows[~is_healthy & ~np.isin(keys[rows], keys[train])]
-        return Split(train, np.sort(np.concatenate([held_out, damaged])))
+        test = np.concatenate([held_out, damaged])
+        return Split(train, affordable(test, np.isin(test, held_out), len(examples.channels)))
 
     def score(self, detector: Any, examples: Examples, rows: Array, healthy: str | None) -> Metrics:
         runs = examples.runs
         windows = examples.windows(rows, self.targets(runs))
-        alarms = np.concatenate([detector.alarm(chunk) for _, chunk in windows.chunks()])
+        alarms = np.concatenate([informed.alarm(chunk) for informed, chunk in under_covariates(detector, windows)])
         groups = runs.group[windows.runs]
         scenarios = runs.scenario[windows.runs]
         if "loss" in runs:  # a simulated test set may hold nothing but damage

@@ -1,0 +1,147 @@
+"""Which modes to watch: the true ones that a dataset stores, or those that healthy recordings show."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from damageml.data.windows import MODE_SHAPES, Windows, evenly
+from damageml.detectors.modal.chart import Chart, ModeSet, Pairing
+from damageml.detectors.modal.observer import FEWEST_CYCLES, HIGHEST, Observer, Wiring, sound_modes
+from structsim.arrays import Array
+from structsim.errors import InputError
+from structsim.identification.matching import pair
+from structsim.identification.search import identify
+from structsim.identification.spectra import FEWEST_SAMPLES
+
+_SEARCHED = 5  # windows that are searched for modes. A search takes several times as long as a fit of known modes
+_SAME_MODE = 2.0  # in `Chart.distances`, below which two windows show one mode
+_CONFIRMED = 0.5  # the share of the searched windows that must show a mode, for it to be the structure's
+_FAINT = 0.05  # of the largest true shape at the sensors, below which a mode moves none of them
+_UNSTEADY = 0.02  # the share of healthy runs in which a true mode may be unlike itself, before it is left out
+_CHECKED_RUNS = 200  # for that share
+_MODEL_ERROR = 0.2  # of a frequency's logarithm, between a model and the real structure
+_COUNTERPART = 7.0  # in `Chart.distances`, below which a real mode may be the model's
+_DAMPING_RANGE = (0.002, 0.2)  # of a starting value
+
+
+class NoModes(InputError):
+    """The recordings show no modes to watch."""
+
+
+class TrueModes(NamedTuple):
+    """The modes that a simulation stored, for the run of each window."""
+
+    frequencies: Array  # (window, mode), Hz
+    shapes: Array  # (window, output channel, mode), of unit modal mass
+    damping: Array  # (window, mode)
+
+    def of(self, row: int) -> ModeSet:
+        lengths = np.linalg.norm(self.shapes[row], axis=0)
+        felt = lengths > 0
+        return ModeSet(self.frequencies[row, felt], self.shapes[row][:, felt] / lengths[felt])
+
+    def coordinates(self, chart: Chart) -> Array:
+        """(window, coordinate). A run whose modes are too unlike the chart's has NaN."""
+        values = np.full((len(self.frequencies), chart.size), np.nan)
+        for row in range(len(values)):
+            pairing = chart.paired(self.of(row))
+            if len(pairing.places) == len(chart):
+                values[row] = chart.coordinates(pairing)
+        return values
+
+
+def true_modes(windows: Windows, wiring: Wiring) -> TrueModes | None:
+    """None for plain arrays, for measured data, and for datasets of releases that stored no shapes."""
+    frequencies = windows.stored("frequencies")
+    shapes = windows.stored(MODE_SHAPES)
+    damping = windows.stored("modal_damping")
+    if frequencies is None or shapes is None or damping is None:
+        return None
+    if not (np.isfinite(frequencies).all() and np.isfinite(shapes).all()):
+        return None
+    return TrueModes(frequencies.astype(float), shapes[:, ~wiring.is_input].astype(float), damping.astype(float))
+
+
+def check_length(samples: int) -> None:
+    if samples < FEWEST_SAMPLES:
+        raise NoModes(
+            f"modes need windows of at least {FEWEST_SAMPLES} samples, and these have {samples}; record for longer, "
+            "or give a longer window"
+        )
+
+
+def observer_of_truth(truth: TrueModes, calm: Array, wiring: Wiring, samples: int) -> Observer | None:
+    """It watches the modes of the most typical of the `calm` rows, as far as the sensors and the window show them."""
+    logarithms = np.log(truth.frequencies[calm])
+    typical = calm[np.abs(logarithms - np.median(logarithms, axis=0)).sum(axis=1).argmin()]
+    frequencies = truth.frequencies[typical]
+    lengths = np.linalg.norm(truth.shapes[typical], axis=0)
+    watched = np.flatnonzero(_within_reach(frequencies, wiring, samples) & (lengths > _FAINT * lengths.max()))
+    if not len(watched):
+        return None
+    reference = ModeSet(frequencies[watched], truth.shapes[typical][:, watched] / lengths[watched])
+    chart = Chart.around(reference)
+    pairings = [chart.paired(truth.of(row)) for row in calm[:_CHECKED_RUNS]]
+    steady = np.flatnonzero(share_seen(pairings, len(chart)) >= 1 - _UNSTEADY)
+    if not len(steady):
+        return None
+    return Observer.of(wiring, reference.only(steady), truth.damping[typical, watched[steady]].clip(*_DAMPING_RANGE))
+
+
+def observer_of_recordings(windows: Windows, wiring: Wiring) -> Observer:
+    """It watches the modes on which several healthy windows agree, as the one that shows most of them has them."""
+    found = []
+    for window in windows[evenly(len(windows), _SEARCHED)].read():
+        if np.ptp(window[~wiring.is_input], axis=1).any():
+            fitted = identify(window, wiring.rate, wiring.live_inputs(window))
+            modes, damping = sound_modes(fitted, ~wiring.is_input)
+            reachable = np.flatnonzero(_within_reach(modes.frequencies, wiring, windows.length))
+            if len(reachable):
+                found.append((modes.only(reachable), damping[reachable]))
+    searched = min(len(windows), _SEARCHED)
+    shares = [sum(_shown_in(modes, other) for other, _ in found) / searched for modes, _ in found]
+    support = [share[share > _CONFIRMED].sum() for share in shares]
+    if not any(support):
+        raise NoModes(
+            f"the healthy windows agree on no mode between {FEWEST_CYCLES} cycles a window and {HIGHEST} of the rate; "
+            "give longer recordings of the structure's response"
+        )
+    best = int(np.argmax(support))
+    modes, damping = found[best]
+    confirmed = np.flatnonzero(shares[best] > _CONFIRMED)
+    return Observer.of(wiring, modes.only(confirmed), damping[confirmed].clip(*_DAMPING_RANGE))
+
+
+def moved_to_recordings(observer: Observer, windows: Windows) -> Observer:
+    """An observer of a model's modes, with the frequencies that their counterparts have in the real structure.
+
+    The chart keeps its shapes, and so the meaning of its coordinates. A mode with no counterpart moves with the rest.
+    """
+    real = observer_of_recordings(windows, observer.wiring)
+    chart = observer.chart
+    places, chosen = pair(chart.distances(real.start, scatter=_MODEL_ERROR), _COUNTERPART)
+    if not len(places):
+        raise NoModes("none of the recordings' modes is like one of the detector's; check the channels, or train again")
+    frequencies = chart.frequencies * np.median(real.start.frequencies[chosen] / chart.frequencies[places])
+    frequencies[places] = real.start.frequencies[chosen]
+    shapes = chart.shapes.copy()
+    shapes[:, places] = real.start.shapes[:, chosen]
+    damping = observer.damping.copy()
+    damping[places] = real.damping[chosen]
+    return Observer(observer.wiring, replace(chart, frequencies=frequencies), ModeSet(frequencies, shapes), damping)
+
+
+def share_seen(pairings: list[Pairing], modes: int) -> Array:
+    """For each of a chart's modes, the share of these pairings that have it."""
+    return np.bincount(np.concatenate([pairing.places for pairing in pairings]), minlength=modes) / len(pairings)
+
+
+def _within_reach(frequencies: Array, wiring: Wiring, samples: int) -> Array:
+    return (frequencies >= FEWEST_CYCLES * wiring.rate / samples) & (frequencies <= HIGHEST * wiring.rate)
+
+
+def _shown_in(modes: ModeSet, other: ModeSet) -> Array:
+    """For each mode, whether another set has it too."""
+    shown, _ = pair(Chart.around(modes).distances(other), _SAME_MODE)
+    return np.isin(np.arange(len(modes.frequencies)), shown)
