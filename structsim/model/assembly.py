@@ -127,6 +127,7 @@ def assemble(frame: Frame) -> Assembly:
         motion=motion,
         mass=sparse.csr_array((mass + mass.T) / 2),
         stiffness=_member_sum(roots[:, needed], len(frame.members)),
+        ground_level=frame.ground_level,
     )
 
 
@@ -165,9 +166,10 @@ def _kinematics(frame: Frame) -> tuple[Array, Sparse]:
     for body in frame.rigid:
         leader[list(body.followers)] = body.leader
         tied[np.ix_(body.followers, IN_PLANE if body.in_plane else range(6))] = True
-    free = ~tied & ~frame.fixed
-
     places = np.arange(6 * count).reshape(count, 6)
+    source = tied_to(frame)
+    free = ~tied & ~frame.fixed & (source == places)
+
     arms = np.where(tied[:, :, None], rigid_arm(frame.coordinates - frame.coordinates[leader]), 0.0)
     following = _scatter(arms, places, places[leader], (6 * count, 6 * count))
     motion = following + sparse.diags_array(free.ravel().astype(float))
@@ -175,7 +177,17 @@ def _kinematics(frame: Frame) -> tuple[Array, Sparse]:
     leads = np.isin(np.arange(count), [body.leader for body in frame.rigid])
     order = np.argsort(~leads, kind="stable")
     dofs = places[order][free[order]]
-    return dofs, sparse.csr_array(motion)[:, dofs]
+    motion = sparse.csr_array(motion)[:, dofs]
+    return dofs, motion[source.ravel()] if frame.ties else motion
+
+
+def tied_to(frame: Frame) -> Array:
+    """(node, 6): the place, as 6 node + component, at the end of each component's chain of ties."""
+    source = np.arange(frame.fixed.size).reshape(-1, 6)
+    for leader, follower, components in frame.ties or ():
+        for component in components:
+            source[source == 6 * follower + component] = source[leader, component]
+    return source
 
 
 def _member_sum(roots: Sparse, count: int) -> MemberSum:

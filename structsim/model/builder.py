@@ -9,7 +9,9 @@ from pydantic import Field
 
 from structsim.arrays import read_only
 from structsim.errors import InputError, unknown, within
+from structsim.laws.elastic import Elastic
 from structsim.model.assembly import assemble
+from structsim.model.buckling import buckling_material
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping
 from structsim.model.frame import (
@@ -20,23 +22,29 @@ from structsim.model.frame import (
     Damper,
     Floor,
     Frame,
+    GravityLoads,
+    Link,
     Member,
     PointMass,
     Release,
     Releases,
     Rigid,
+    Tie,
     usable,
 )
+from structsim.model.links import SAME_POINT, Hinge, Spring, as_vectors, hinged_beam, link_axes, link_member
+from structsim.model.patches import STRONG, WEAK
 from structsim.model.places import NodeName, Places, Shaker, locate
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
 from structsim.model.unit_slips import check_member, check_sag, is_spring
-from structsim.settings import NonNegative, Number, OneOrMore, Positive, Whole, checked
+from structsim.settings import NonNegative, Number, OneOrMore, Positive, Whole, Word, checked
 
 Vector = tuple[Number, Number, Number]
 Inertia = tuple[NonNegative, NonNegative, NonNegative]
+Ends = Word[Literal["start", "end", "both"]]
+Gravity = bool | Literal["loads"]
 _NONE = (0.0, 0.0, 0.0)
-_SAME_POINT = 1e-9  # m
 _SAME_HEIGHT = 1e-6  # m
 _PARALLEL = 1e-9  # the rounding of a direction's sine or cosine
 _VERTICAL = 1e-3  # the slope up to which a member counts as a column
@@ -71,6 +79,9 @@ class Builder:
         self._dampers: dict[str, Damper] = {}
         self._masses: list[PointMass] = []
         self._rigid: list[Rigid] = []
+        self._ties: list[Tie] = []
+        self._node_loads: dict[int, float] = {}
+        self._line_loads: dict[str, float] = {}
         self._floors: dict[int, Floor] = {}
         self._groups: dict[str, list[str]] = {}
         self._patterns: dict[str, tuple[Damage, ...]] = {}
@@ -103,19 +114,107 @@ class Builder:
         material: Material | None = None,
         web: Vector | None = None,
         release: Releases = FIXED_ENDS,
+        hinges: Hinge | None = None,
+        hinged: Ends = "both",
+        biaxial: bool = False,
+        load: NonNegative = 0.0,
     ) -> None:
         """Add a beam-column. It is strong in the plane of its axis and `web`.
 
         The default web is z, or x for a vertical member. In 2D it lies in the frame's plane.
+        hinges: a law of moment and turn, or the stiffness of a semi-rigid joint, at the ends that `hinged` names.
+            They are links, called "NAME-start" and "NAME-end". They turn in the strong plane, or if `biaxial` in both.
+            A law's table may leave out `stiffness` and `strength`, which then follow from the beam.
+        load: its gravity load, in N/m. That has no mass.
         """
         self._member(name, start, end, section, material, web, release, truss=False)
+        if load:
+            self._line_loads[name] = load
+        if hinges is not None:
+            with within(f"member {name!r}: hinges"):
+                ends = ("start", "end") if hinged == "both" else (hinged,)
+                self._add_hinges(self._members[name], hinges, ends, (STRONG, WEAK) if biaxial else (STRONG,))
 
     @checked
     def truss(
-        self, name: NodeName, start: NodeName, end: NodeName, section: Section, *, material: Material | None = None
+        self,
+        name: NodeName,
+        start: NodeName,
+        end: NodeName,
+        section: Section,
+        *,
+        material: Material | None = None,
+        buckles: bool = False,
+        length_factor: Positive = 1.0,
     ) -> None:
-        """Add a member that carries only axial force, in tension and compression."""
+        """Add a member that carries only axial force, in tension and compression.
+
+        buckles: it is a steel brace that buckles, over `length_factor` times its length, and then loses strength.
+        """
         self._member(name, start, end, section, material, None, FIXED_ENDS, truss=True)
+        if buckles:
+            member = self._members[name]
+            with within(f"member {name!r}"):
+                length = length_factor * float(np.linalg.norm(self._chord(member.start, member.end)))
+                self._members[name] = member._replace(material=buckling_material(member, length))
+
+    @checked
+    def link(
+        self,
+        name: NodeName,
+        start: NodeName,
+        end: NodeName | None = None,
+        *,
+        x: Spring | None = None,
+        y: Spring | None = None,
+        z: Spring | None = None,
+        rx: Spring | None = None,
+        ry: Spring | None = None,
+        rz: Spring | None = None,
+        axes: tuple[Vector, Vector] | None = None,
+        damped: bool | None = None,
+    ) -> None:
+        """Join two nodes, or one node and the ground, by a law or a stiffness in any of six directions.
+
+        The directions are the global ones. Between nodes on a slant, x runs from one to the other and y is level.
+        `axes` gives another x and y. Nodes that stand apart are in tension when they move apart.
+        damped: whether its stiffness counts in Rayleigh damping. By default only an elastic link's does, since a
+            link that has yielded would otherwise carry large false damping forces.
+        """
+        with within(f"link {name!r}"):
+            laws = (x, y, z, rx, ry, rz)
+            if not any(laws):
+                raise InputError("give it a law or a stiffness in one of x, y, z, rx, ry and rz")
+            first = self._node(start)
+            if end is None:
+                ground = self.node(f"{name}-ground", *self._coordinates[first])
+                self.support(ground)
+                first, second = self._node(ground), first
+            else:
+                second = self._node(end)
+            if first == second:
+                raise InputError("it joins a node to itself; leave out the second one for a link to the ground")
+            chord = self._chord(first, second)
+            directions = link_axes(chord, axes)
+            if (directions @ chord).sum() < -SAME_POINT:
+                first, second = second, first
+            elastic = all(isinstance(law, Elastic) for law in laws if law)
+            link = Link(laws, as_vectors(directions), elastic or bool(damped))
+            if elastic and damped is False:
+                raise InputError("an elastic link is always damped, as the members are; leave out damped")
+            self._add(link_member(name, first, second, link))
+
+    @checked
+    def tie(self, leader: NodeName, follower: NodeName, components: OneOrMore[Component]) -> None:
+        """Make a node move as another does in some components, as OpenSees's equalDOF does."""
+        numbers = tuple(sorted({COMPONENTS.index(component) for component in components}))
+        self._ties.append(Tie(self._node(leader), self._node(follower), numbers))
+
+    @checked
+    def load(self, node: NodeName, weight: NonNegative) -> None:
+        """Add a gravity load (N, downward) that has no mass."""
+        number = self._node(node)
+        self._node_loads[number] = self._node_loads.get(number, 0.0) + weight
 
     @checked
     def mass(self, node: NodeName, mass: NonNegative, *, inertia: Inertia = _NONE, offset: Vector = _NONE) -> None:
@@ -156,7 +255,7 @@ class Builder:
                 raise InputError("it is defined twice")
             first = self._node(start)
             second = self._node(end)
-            if math.dist(self._coordinates[first], self._coordinates[second]) < _SAME_POINT:
+            if math.dist(self._coordinates[first], self._coordinates[second]) < SAME_POINT:
                 raise InputError("it has zero length, and so no direction")
         self._dampers[name] = Damper(name, first, second, coefficient, exponent, stiffness)
 
@@ -204,10 +303,11 @@ class Builder:
         self._shakers[name] = shaker
 
     @checked
-    def build(self, damping: Damping = 0.02, *, gravity: bool = False) -> Structure:
+    def build(self, damping: Damping = 0.02, *, gravity: Gravity = False) -> Structure:
         """Check the frame, and return it with one damping ratio in every mode or with Rayleigh damping.
 
-        With gravity, every mass has its weight, which softens the columns (P-delta).
+        With gravity, every mass has its weight, which softens the columns (P-delta). Any loads are added to those
+        weights. With gravity="loads", only the loads act, and the masses have only inertia.
         """
         if not self._members:
             raise InputError("the structure has no members")
@@ -217,6 +317,7 @@ class Builder:
         for node, component in self._supports:
             fixed[node, component] = True
         self._check_rigid_bodies(fixed)
+        self._check_ties(fixed)
         fixed[:, _OUT_OF_PLANE[self._plane]] = True
         frame = Frame(
             nodes=tuple(self._nodes),
@@ -227,7 +328,9 @@ class Builder:
             rigid=tuple(self._rigid),
             floors={number: self._with_body(self._floors[number]) for number in sorted(self._floors)},
             dampers=tuple(self._dampers.values()),
-            gravity=gravity,
+            gravity=bool(gravity),
+            ties=tuple(self._ties) or None,
+            loads=self._gravity_loads(gravity),
         )
         assembly = assemble(frame)
         if self._sensors:
@@ -248,6 +351,44 @@ class Builder:
         if self._check_units and not only_springs:
             check_sag(assembly.mass, structure.factor, assembly.dofs % 6, self._extent())
         return structure
+
+    def _gravity_loads(self, gravity: Gravity) -> GravityLoads | None:
+        at_nodes = np.array([self._node_loads.get(node, 0.0) for node in range(len(self._nodes))])
+        along_members = np.array([self._line_loads.get(name, 0.0) for name in self._members])
+        loaded = at_nodes.any() or along_members.any()
+        if loaded and not gravity:
+            raise InputError('loads need gravity: true to add the masses\' weight to them, or "loads" for them alone')
+        if gravity == "loads" and not loaded:
+            raise InputError('gravity = "loads" needs some loads; add them, or set gravity to true')
+        return GravityLoads(read_only(at_nodes), read_only(along_members), gravity is True) if loaded else None
+
+    def _chord(self, start: int, end: int) -> np.ndarray:
+        return np.subtract(self._coordinates[end], self._coordinates[start])
+
+    def _add(self, member: Member) -> None:
+        if member.name in self._members:
+            raise InputError(f"{member.name!r} is defined twice")
+        self._members[member.name] = member
+
+    def _add_hinges(self, beam: Member, hinge: Hinge, ends: Sequence[str], planes: Sequence[int]) -> None:
+        """Each hinged end moves to a node of its own, which is tied to the joint but for the hinge's turn."""
+        if any(getattr(beam.release, end) for end in ends):
+            raise InputError("an end cannot have both a hinge and a release; name the other end with hinged")
+        chord = self._chord(beam.start, beam.end)
+        length = float(np.linalg.norm(chord))
+        axes = link_axes(np.zeros(3), [tuple(chord), tuple(np.cross(beam.web, chord))])
+        beam, link, tied = hinged_beam(beam, length, axes, hinge, planes, len(ends))
+        for end in ends:
+            name = f"{beam.name}-{end}"
+            joint = getattr(beam, end)
+            own = self._node(self.node(name, *self._coordinates[joint]))
+            self._ties.append(Tie(joint, own, tied))
+            # From the beam's start towards its end, so that the moment has the sign of the beam's.
+            nodes = (joint, own) if end == "start" else (own, joint)
+            self._add(link_member(name, *nodes, link))
+            self.group("hinges", name)
+            beam = beam._replace(**{end: own})
+        self._members[beam.name] = beam
 
     def _extent(self) -> float:
         """The structure's largest dimension, in m."""
@@ -284,7 +425,7 @@ class Builder:
             second = self._node(end)
             x, y, z = (b - a for a, b in zip(self._coordinates[first], self._coordinates[second], strict=True))
             length = math.hypot(x, y, z)
-            if length < _SAME_POINT:
+            if length < SAME_POINT:
                 raise InputError(f"it has zero length: nodes {start!r} and {end!r} stand at the same point")
             if self._plane and abs({"xz": y, "yz": x, "xy": z}[self._plane]) > _PARALLEL * length:
                 raise InputError(f"it leaves the {self._plane} plane")
@@ -292,9 +433,8 @@ class Builder:
                 web = self._default_web(x, y, z)
             elif abs(x * web[0] + y * web[1] + z * web[2]) >= (1 - _PARALLEL) * length * math.hypot(*web):
                 raise InputError(f"web {web} lies along the member; give a direction across it")
-        member = Member(
-            name, first, second, section, material or self._material, truss, web, release, self._check_units
-        )
+        material = material or section.material_or(self._material)
+        member = Member(name, first, second, section, material, truss, web, release, self._check_units)
         self._members[name] = usable(member)
 
     def _default_web(self, x: float, y: float, z: float) -> Vector:
@@ -308,6 +448,26 @@ class Builder:
         """The floor, with the rigid body that holds all its nodes, if one does."""
         bodies = (body for body in self._rigid if {body.leader, *body.followers}.issuperset(floor.nodes))
         return floor._replace(rigid=next(bodies, None))
+
+    def _check_ties(self, fixed: np.ndarray) -> None:
+        """A component that follows a tie must be free in every other way, and must not lead back to itself."""
+        names = list(self._nodes)
+        taken = fixed.copy()
+        for body in self._rigid:
+            taken[np.ix_([body.leader, *body.followers], IN_PLANE if body.in_plane else range(6))] = True
+        leaders: dict[tuple[int, int], int] = {}
+        for leader, follower, components in self._ties:
+            for component in components:
+                where = f"node {names[follower]!r} cannot follow {names[leader]!r} in {COMPONENTS[component]}"
+                if taken[follower, component]:
+                    raise InputError(f"{where}: a support, a rigid body or another tie holds it; swap the two nodes")
+                last = leader
+                while (last, component) in leaders:
+                    last = leaders[last, component]
+                if last == follower:
+                    raise InputError(f"{where}: the ties would form a loop; leave one out")
+                taken[follower, component] = True
+                leaders[follower, component] = leader
 
     def _check_rigid_bodies(self, fixed: np.ndarray) -> None:
         """A node may follow only one leader, and no support may hold it in a component that follows."""

@@ -1,4 +1,4 @@
-"""A section as fibres, for yielding and for stresses."""
+"""A shape as the fewest fibres that serve: for plain bilinear steel, and for the stresses of elastic members."""
 
 import functools
 from typing import NamedTuple
@@ -27,15 +27,17 @@ class _Fibre(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def fibres(section: Section) -> Array:
-    """(fibre, 3): area, and position across and along the web. A section known only by its properties is one fibre.
+    """(fibre, 3): area, and position across and along the web. A section without a shape is one fibre."""
+    if not section.dimensions:
+        return read_only(np.array([[section.properties.area, 0.0, 0.0]]))
+    return with_exact_properties(np.array(_layout(section)), section)
 
-    The fibres are moved apart a little, so that they have exactly the section's area and both its inertias.
-    """
+
+def with_exact_properties(layout: Array, section: Section) -> Array:
+    """The fibres, moved apart a little so that they have exactly the section's area and both its inertias."""
     area, strong, weak, _ = section.properties
-    if section.area:
-        return read_only(np.array([[area, 0.0, 0.0]]))
-    areas, y, z = np.array(_layout(section)).T
-    areas *= area / areas.sum()
+    areas, y, z = layout.T
+    areas = areas * (area / areas.sum())
     y = y * np.sqrt(weak / (areas @ y**2))
     z = z * np.sqrt(strong / (areas @ z**2))
     return read_only(np.column_stack([areas, y, z]))

@@ -1,6 +1,6 @@
 """The description of a frame, which every solver reads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -9,6 +9,8 @@ from pydantic import BeforeValidator
 
 from structsim.arrays import Array
 from structsim.errors import InputError, unknown
+from structsim.laws import Law
+from structsim.laws.elastic import Elastic
 from structsim.model.sections import Material, Section
 from structsim.settings import Settings
 
@@ -16,6 +18,7 @@ Component = Literal["x", "y", "z", "rx", "ry", "rz"]
 COMPONENTS: tuple[Component, ...] = ("x", "y", "z", "rx", "ry", "rz")
 IN_PLANE = (0, 1, 5)  # the components that a rigid floor ties
 
+Vector = tuple[float, float, float]
 Moment = Literal["torsion", "strong", "weak"]
 _ALL_MOMENTS: tuple[Moment, ...] = ("torsion", "strong", "weak")
 
@@ -39,18 +42,77 @@ Releases = Annotated[Release, BeforeValidator(_whole_ends)]  # "start", "end" an
 FIXED_ENDS = Release()
 
 
+class Link(NamedTuple):
+    """Laws that act on the motion of one node against another."""
+
+    laws: tuple[Law | None, ...]  # along its x, y and z, and about them
+    axes: tuple[Vector, Vector, Vector]
+    damped: bool  # whether its stiffness counts in Rayleigh damping when it is not linear
+
+
 class Member(NamedTuple):
-    """A beam-column or a truss, between two nodes that are given by their numbers."""
+    """A beam-column, a truss or a link, between two nodes that are given by their numbers."""
 
     name: str
     start: int
     end: int
     section: Section
     material: Material
-    truss: bool
+    truss: bool  # a link counts as one, since it does not bend either
     web: tuple[float, float, float]  # with the axis, it spans the plane of strong bending
     release: Release
     check_units: bool = True  # whether a section that damage gives it is tested for a slip of unit
+    link: Link | None = None
+    stiffened: tuple[float, float] | None = None  # its strong and weak inertia, times these, make up for its hinges
+    loose: tuple[float, float] | None = None  # the share of each end's turning stiffness that its joint has lost
+    crack: float | None = None  # the share of its stiffness that it lacks while its crack is open
+
+    @property
+    def has_fibres(self) -> bool:
+        """Whether its section or its material has a law, or a yield stress."""
+        return bool(self.material.yield_stress or self.material.law or self.section.laws)
+
+    @property
+    def laws(self) -> tuple[Law, ...]:
+        """Those that it was given as laws."""
+        if self.link:
+            return tuple(law for law in self.link.laws if law)
+        return self.section.laws or ((self.material.law,) if self.material.law else ())
+
+    @property
+    def is_linear(self) -> bool:
+        elastic_laws = all(isinstance(law, Elastic) for law in self.laws)
+        return elastic_laws and not (self.material.yield_stress or self.crack)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is elastic or of plain bilinear steel, and has no more than releases at its ends."""
+        refined = self.material.yield_stress and (self.section.layers or self.section.points)
+        return not (self.laws or refined or self.link or self.stiffened or self.loose or self.crack)
+
+    def with_laws(self, change: Callable[[Law], Law]) -> "Member":
+        """The member with each of its laws changed."""
+        if self.link:
+            return self._replace(link=self.link._replace(laws=tuple(law and change(law) for law in self.link.laws)))
+        if self.section.laws:
+            return self._replace(section=self.section.with_laws(change))
+        if self.material.law:
+            return self._replace(material=self.material.model_copy(update={"law": change(self.material.law)}))
+        return self
+
+    def elastic(self) -> "Member":
+        """The member as it is before any load, for good."""
+        if self.is_linear:
+            return self
+        if self.link:
+            laws = tuple(_elastic(law) if law and law.stiffness else None for law in self.link.laws)
+            return self._replace(link=self.link._replace(laws=laws, damped=True), crack=None)
+        material = self.material.model_copy(update={"yield_stress": None, "law": None})
+        return self._replace(material=material, crack=None).with_laws(_elastic)
+
+
+def _elastic(law: Law) -> Law:
+    return Elastic(stiffness=law.stiffness)
 
 
 def usable(member: Member) -> Member:
@@ -61,7 +123,7 @@ def usable(member: Member) -> Member:
         raise InputError(
             f"member {member.name!r}: a beam's section needs strong and weak, or a shape; or make it a truss"
         )
-    if member.material.yield_stress and member.section.area:
+    if member.has_fibres and member.section.area:
         raise InputError(f"member {member.name!r}: a beam that yields needs a section with a shape, such as box or h")
     return member
 
@@ -94,6 +156,22 @@ class Rigid(NamedTuple):
     in_plane: bool
 
 
+class Tie(NamedTuple):
+    """A node that moves as another does, in some components."""
+
+    leader: int
+    follower: int
+    components: tuple[int, ...]
+
+
+class GravityLoads(NamedTuple):
+    """Weights that are not masses. They act downward."""
+
+    at_nodes: Array  # N, by node
+    along_members: Array  # N/m, by member
+    masses_weigh: bool  # whether the masses' weight is added to them
+
+
 class Floor(NamedTuple):
     """A level that sensors, forces and drifts refer to. It moves as the mean of its nodes."""
 
@@ -114,6 +192,15 @@ class Frame:
     floors: Mapping[int, Floor]
     dampers: tuple[Damper, ...] = ()
     gravity: bool = False
+    ties: tuple[Tie, ...] | None = None
+    loads: GravityLoads | None = None
+    ground_level: float | None = None  # m, where the lowest node does not show it
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every member is plain, and carries no load between its ends."""
+        loaded = self.loads is not None and bool(self.loads.along_members.any())
+        return not loaded and all(member.is_plain for member in self.members)
 
 
 def rigid_outlines(frame: Frame) -> Array:

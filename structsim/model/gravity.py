@@ -10,8 +10,10 @@ from structsim.linalg.cholesky import Cholesky
 from structsim.model import members
 from structsim.model.assembly import Assembly, Z, end_rows, node_masses, upward_axis
 from structsim.model.frame import Frame
+from structsim.model.patches import lobatto
 from structsim.units import G
 
+STEPS = 5  # in which laws are loaded. Concrete cracks under its weight, and what it remembers depends on the path
 _STEEP = np.sqrt(0.5)  # the cosine of 45 degrees. Flatter members are beams and braces, which carry little weight
 
 
@@ -20,11 +22,17 @@ def _up(frame: Frame) -> int:
 
 
 def weights(frame: Frame) -> Array:
-    """(node, 6) forces. A rigid floor's own node cannot carry weight, so its nodes share it evenly."""
+    """(node, 6) forces, without the loads along members.
+
+    A rigid floor's own node cannot carry weight, so its nodes share it evenly.
+    """
     up = _up(frame)
     acceleration = np.zeros((len(frame.nodes), 6))
-    acceleration[:, up] = -G
+    if frame.loads is None or frame.loads.masses_weigh:
+        acceleration[:, up] = -G
     forces = (node_masses(frame, members.geometry(frame)) @ acceleration.ravel()).reshape(-1, 6)
+    if frame.loads:
+        forces[:, up] -= frame.loads.at_nodes
     for body in frame.rigid:
         if body.in_plane and frame.fixed[body.leader, up]:
             forces[list(body.followers), up] += forces[body.leader, up] / len(body.followers)
@@ -32,14 +40,55 @@ def weights(frame: Frame) -> Array:
     return forces
 
 
+def line_loads(frame: Frame, shape: members.Geometry) -> Array:
+    """(member, 3): N/m along each member's own axes."""
+    if frame.loads is None:
+        return np.zeros((len(frame.members), 3))
+    return -frame.loads.along_members[:, None] * shape.axes[:, :, _up(frame)]
+
+
+def span_forces(load: Array, length: float, place: float) -> Array:
+    """The axial force and the two moments that a line load gives a simply supported beam, at a place from 0 to 1."""
+    along, across, along_web = load
+    parabola = length**2 * place * (1 - place) / 2
+    return np.array([along * length * (0.5 - place), along_web * parabola, -across * parabola])
+
+
+def fixed_end_forces(frame: Frame, shape: members.Geometry) -> Array:
+    """(member, 6): the basic forces of elastic beams under their line loads, while their ends are held."""
+    loads = line_loads(frame, shape)
+    free = np.zeros((len(loads), members.BASIC))  # the deformations if they were simply supported
+    for number in np.flatnonzero(loads.any(axis=1)):
+        compliance = np.linalg.pinv(members.section_rigidity(frame.members[number]), hermitian=True)
+        length = shape.length[number]
+        for place, weight in zip(*lobatto(3), strict=True):  # exact, for a cubic
+            strains = compliance @ span_forces(loads[number], length, place)
+            free[number] += weight * length * members.section_forces(place).T @ strains
+    if not free.any():
+        return free
+    return -np.einsum("mij,mj->mi", members.basic_stiffness(frame, shape), free)
+
+
+def gravity_forces(frame: Frame, assembly: Assembly, fixed_ends: Array | None = None) -> Array:
+    """On the DOFs. `fixed_ends` are the basic forces that go with the line loads, if not `fixed_end_forces`."""
+    forces = weights(frame)
+    if frame.loads:
+        shape = members.geometry(frame)
+        basic = fixed_end_forces(frame, shape) if fixed_ends is None else fixed_ends
+        on_ends = -np.einsum("mi,mij->mj", basic, members.deformations(shape)).reshape(-1, 2, 6)
+        on_ends[:, :, _up(frame)] -= (frame.loads.along_members * shape.length / 2)[:, None]
+        np.add.at(forces, shape.ends, on_ends)
+    return assembly.motion.T @ forces.ravel()
+
+
 def sag(frame: Frame, assembly: Assembly, elastic: Cholesky) -> Array:
     """The DOFs' first-order displacements under the frame's weight."""
-    return elastic.solve(assembly.motion.T @ weights(frame).ravel())
+    return elastic.solve(gravity_forces(frame, assembly))
 
 
 def columns(frame: Frame, shape: members.Geometry) -> Array:
     """Which members have P-delta: the beam-columns and trusses within 45 degrees of the vertical."""
-    return np.abs(shape.axes[:, 0, _up(frame)]) > _STEEP
+    return (np.abs(shape.axes[:, 0, _up(frame)]) > _STEEP) & ~shape.links
 
 
 class PDelta(NamedTuple):
@@ -61,6 +110,11 @@ def p_delta(frame: Frame, assembly: Assembly, moduli: Array, displacements: Arra
     stretch = np.einsum("mk,mk->m", shape.axes[:, 0], motion[shape.ends[:, 1]] - motion[shape.ends[:, 0]])
     rigidity = moduli * [member.material.modulus * member.section.properties.area for member in frame.members]
     force = rigidity * stretch / shape.length
+    own_laws = np.array([bool(member.section.laws) for member in frame.members])
+    if own_laws.any():  # bending may then add to the axial force
+        on_ends = (assembly.motion @ displacements).reshape(-1, 6)[shape.ends].reshape(-1, 12)
+        axial = members.basic_stiffness(frame, shape)[:, members.STRETCH, None] @ members.deformations(shape)
+        force[own_laws] = (moduli * np.einsum("mk,mk->m", axial[:, 0], on_ends))[own_laws]
 
     chosen = np.flatnonzero(columns(frame, shape))
     across = np.pad(shape.axes[chosen, 1:], ((0, 0), (0, 0), (0, 3)))

@@ -1,13 +1,33 @@
 """Materials and cross-sections."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from structsim.errors import InputError
-from structsim.settings import NonNegative, Number, Positive, Settings
+from structsim.errors import InputError, within
+from structsim.laws import AnyLaw, Law, read_law
+from structsim.laws.bilinear import Bilinear
+from structsim.laws.elastic import Elastic
+from structsim.model.reinforced import (
+    CONCRETE_DENSITY,
+    CONCRETE_POISSON,
+    COVER,
+    BarRow,
+    Bars,
+    ConcreteLaw,
+    Fibre,
+    SteelLaw,
+    bar_area,
+    confined_core,
+    is_number,
+)
+from structsim.settings import NonNegative, Number, OneOrMore, PlainOr, Positive, Settings, Whole
+
+_MOST_STEEL = 0.15  # of a concrete section's area; codes allow 0.08
+_SAME_MODULUS = 1e-9  # relative
 
 
 class Material(Settings):
@@ -18,6 +38,33 @@ class Material(Settings):
     density: NonNegative = 7850.0  # kg/m3
     yield_stress: Positive | None = None  # Pa; without it, the material stays elastic
     hardening: Annotated[Number, Field(ge=0, lt=1)] = 0.01  # the slope after yield, as a share of the modulus
+    law: AnyLaw | None = None  # of stress and strain, in place of the modulus, the yield stress and the hardening
+
+    @model_validator(mode="before")
+    @classmethod
+    def _modulus_of_law(cls, values: Any) -> Any:
+        if not (isinstance(values, dict) and values.get("law")):
+            return values
+        with within("law"):
+            law = read_law(values["law"])
+        if not law.stiffness:
+            raise InputError(f"a {law.kind} law has no stiffness at rest, so it makes no material; use it in a link")
+        return {"modulus": law.stiffness, **values, "law": law}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.one_of("law", "yield_stress", required=False)
+        if self.law and not math.isclose(self.modulus, self.law.stiffness, rel_tol=_SAME_MODULUS):
+            raise InputError(f"the law has its own modulus, {self.law.stiffness:g} Pa; set it there")
+        return self
+
+    def as_law(self) -> Law:
+        """Its stress against its strain."""
+        if self.law:
+            return self.law
+        if self.yield_stress is None:
+            return Elastic(stiffness=self.modulus)
+        return Bilinear(stiffness=self.modulus, strength=self.yield_stress, hardening=self.hardening, check_units=False)
 
     @property
     def shear_modulus(self) -> float:
@@ -41,6 +88,14 @@ class Section(Settings):
 
     box: (width, wall) or (depth, width, wall).  h: (depth, width, web, flange).  rectangle: (depth, width).
     pipe: (diameter, wall).  round: diameter.  area: with strong, weak and torsion, which a truss does not need.
+    fibres: each with its own law, and with `torsion`.
+
+    A rectangle or a round section is reinforced concrete if it has these:
+    concrete, steel: the strength and the yield stress in Pa, or any laws.
+    bars: (count, diameter) around it, or Bars.  cover: from a face to the bars' centres.
+    core: the law inside the bars. Under a strength, it is confined by ordinary stirrups; under a law, it is that law.
+
+    layers: of fibres through a shape's depth.  points: of integration along a beam that yields.
     """
 
     box: Annotated[tuple[Positive, ...], Field(min_length=2, max_length=3)] | None = None
@@ -52,15 +107,79 @@ class Section(Settings):
     strong: NonNegative = 0.0
     weak: NonNegative = 0.0
     torsion: NonNegative = 0.0
+    fibres: OneOrMore[Fibre] | None = None
+    concrete: ConcreteLaw | None = None
+    core: ConcreteLaw | None = None
+    steel: SteelLaw | None = None
+    bars: PlainOr[BarRow, Bars] | None = None
+    cover: Positive | None = None
+    layers: Annotated[Whole, Field(ge=2, le=200)] | None = None
+    points: Annotated[Whole, Field(ge=3, le=10)] | None = None  # OpenSees takes no more
+
+    @model_validator(mode="before")
+    @classmethod
+    def _confine(cls, values: Any) -> Any:
+        if not (isinstance(values, dict) and is_number(values.get("concrete")) and values.get("core") is None):
+            return values
+        with within("concrete"):
+            return {**values, "core": confined_core(values["concrete"])}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        shape = self.one_of("box", "h", "rectangle", "pipe", "round", "area")
-        if shape != "area" and (self.strong or self.weak or self.torsion):
+        shape = self.one_of("box", "h", "rectangle", "pipe", "round", "area", "fibres")
+        if shape != "area" and (self.strong or self.weak or (self.torsion and shape != "fibres")):
             raise InputError(f"strong, weak and torsion go with area; {shape} computes its own")
+        if self.layers and not self.dimensions:
+            raise InputError("layers need a shape to cut, such as rectangle or h")
+        if self.concrete or self.core or self.steel or self.bars or self.cover:
+            self._check_reinforced()
+        if not all(law.stiffness for law in self.laws):
+            raise InputError("a fibre's law must have stiffness at rest; use a gap or a dashpot in a link")
         if not self._walls_fit():
             raise InputError(f"the walls of {shape} = {self.dimensions} do not fit inside it")
         return self
+
+    def _check_reinforced(self) -> None:
+        if not (self.concrete and self.steel and self.bars and (self.rectangle or self.round)):
+            raise InputError(
+                "reinforced concrete needs rectangle or round, with concrete, steel and bars, such as "
+                "{ rectangle = [0.5, 0.4], concrete = 30e6, steel = 420e6, bars = [8, 0.02] }"
+            )
+        if 2 * (self.cover or COVER) >= min(self.dimensions):
+            raise InputError(f"a cover of {self.cover or COVER:g} m leaves no core; give a smaller one, in metres")
+        if isinstance(self.bars, Bars):
+            if self.round:
+                raise InputError("a round section's bars are [count, diameter]")
+            rows = [row for row in (self.bars.top, self.bars.bottom, self.bars.sides, self.bars.sides) if row]
+        else:
+            rows = [self.bars]
+            if self.rectangle:
+                Bars.around(*self.bars, *self.rectangle)
+        share = sum(count * bar_area(diameter) for count, diameter in rows) / self.properties.area
+        if share > _MOST_STEEL:
+            raise InputError(f"the bars fill {share:.0%} of the section; give [count, diameter], with 20 mm as 0.02")
+
+    @property
+    def laws(self) -> tuple[Law, ...]:
+        """Its own, if it does not take its member's material."""
+        if self.fibres:
+            return tuple(dict.fromkeys(fibre.law for fibre in self.fibres))
+        return tuple(law for law in (self.concrete, self.core, self.steel) if law)
+
+    def with_laws(self, change: Callable[[Law], Law]) -> Self:
+        """The section with each of its own laws changed."""
+        if self.fibres:
+            changed = {law: change(law) for law in self.laws}
+            fibres = tuple(fibre.model_copy(update={"law": changed[fibre.law]}) for fibre in self.fibres)
+            return self.model_copy(update={"fibres": fibres})
+        laws = {"concrete": self.concrete, "core": self.core, "steel": self.steel}
+        return self.model_copy(update={key: change(law) for key, law in laws.items() if law})
+
+    def material_or(self, other: Material) -> Material:
+        """Reinforced concrete has its own density and shear modulus. Any other section takes the other material's."""
+        if not self.concrete:
+            return other
+        return Material(modulus=self.concrete.stiffness, poisson=CONCRETE_POISSON, density=CONCRETE_DENSITY)
 
     def _walls_fit(self) -> bool:
         if self.h:
@@ -90,7 +209,18 @@ class Section(Settings):
             return _pipe(*self.pipe)
         if self.round:
             return _pipe(self.round, self.round / 2)
+        if self.fibres:
+            return _of_fibres(self.fibres, self.torsion)
         return Properties(self.area or 0.0, self.strong, self.weak, self.torsion)
+
+
+def _of_fibres(fibres: tuple[Fibre, ...], torsion: float) -> Properties:
+    return Properties(
+        sum(fibre.area for fibre in fibres),
+        sum(fibre.area * fibre.z**2 for fibre in fibres),
+        sum(fibre.area * fibre.y**2 for fibre in fibres),
+        torsion,
+    )
 
 
 def _rectangle(depth: float, width: float) -> Properties:

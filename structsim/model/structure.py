@@ -196,7 +196,8 @@ class Structure:
 
     @cached_property
     def yields(self) -> bool:
-        return self.frame is not None and any(member.material.yield_stress for member in self.frame.members)
+        """Whether a member or a link is not linear."""
+        return self.frame is not None and not all(member.is_linear for member in self.frame.members)
 
     @property
     def has_gravity(self) -> bool:
@@ -206,9 +207,7 @@ class Structure:
         """The linear structure that `matrices` describes: under any gravity, but without yielding or dampers."""
         if self.frame is None:
             return self
-        used = {member.material for member in self.frame.members}
-        materials = {material: material.model_copy(update={"yield_stress": None}) for material in used}
-        members = tuple(member._replace(material=materials[member.material]) for member in self.frame.members)
+        members = tuple(member.elastic() for member in self.frame.members)
         return dataclasses.replace(self, frame=dataclasses.replace(self.frame, members=members, dampers=()))
 
     @property

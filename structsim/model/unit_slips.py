@@ -112,12 +112,12 @@ def check_member(section: Section, material: Material, length: float, extent: fl
             f"it is {length:g} m long, {length / width:,.0f} times the size of its section",
             "Are the coordinates, bays or storeys in mm? Give them in metres",
         )
-    if section.area and _area_is_too_large(section, material, length, truss=truss):
+    if not section.dimensions and _area_is_too_large(section, material, length, truss=truss):
         raise _slip(
             f"its section has an area of {area:g} m2, and it is {length:g} m long",
             "Is the section in mm2 or cm2? Give area in m2, and strong, weak and torsion in m4",
         )
-    if not section.area and _shape_is_too_large(section, length, extent):
+    if section.dimensions and _shape_is_too_large(section, length, extent):
         raise _slip(
             f"its section is {max(section.dimensions):g} m across, and it is {length:g} m long",
             "Is the section in mm? Give it in metres",

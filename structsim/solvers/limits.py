@@ -7,6 +7,8 @@ import numpy as np
 from structsim.arrays import Array, Sparse
 from structsim.model.buckling import SlenderMembers
 from structsim.model.drift import Drifts
+from structsim.model.frame import Member
+from structsim.model.patches import gauged_patch, member_patches
 from structsim.model.structure import Structure
 
 ELASTIC_DRIFT = 0.05  # steel and concrete frames yield at 1% or less, so none is still elastic here
@@ -53,8 +55,18 @@ def other_limits(structure: Structure, sensors: Sparse, slender: SlenderMembers 
         limits.append(Limit(BUCKLED, slender.shortening, np.full(len(left), -np.inf), left))
     coordinates = structure.assembly.coordinates
     if structure.frame and coordinates is not None and not structure.assembly.has_storeys:
-        limits.append(Limit.either_way(TOO_FAR, sensors, _SMALL_DISPLACEMENT * np.ptp(coordinates, axis=0).max()))
+        only_links = all(member.link for member in structure.frame.members)  # their lengths mean nothing
+        if not only_links:
+            limits.append(Limit.either_way(TOO_FAR, sensors, _SMALL_DISPLACEMENT * np.ptp(coordinates, axis=0).max()))
     return limits
+
+
+def _yield_strain(member: Member) -> float:
+    """Of the fibres that its ductility is read from. A link has none."""
+    if member.link:
+        return 0.0
+    patches = member_patches(member)
+    return patches[gauged_patch(patches)].law.yield_strain or 0.0
 
 
 def result_warnings(structure: Structure, results: dict[str, Array]) -> list[str]:
@@ -64,8 +76,7 @@ def result_warnings(structure: Structure, results: dict[str, Array]) -> list[str
         warnings.append(TOO_MUCH_DRIFT)
     if "yielded" in results and structure.frame:
         yielded = np.flatnonzero(results["yielded"])
-        materials = [structure.frame.members[number].material for number in yielded]
-        yield_strains = [(material.yield_stress or 0.0) / material.modulus for material in materials]
+        yield_strains = [_yield_strain(structure.frame.members[number]) for number in yielded]
         if (results["ductility"][yielded] * yield_strains > _RUPTURE_STRAIN * structure.moduli[yielded]).any():
             warnings.append(RUPTURED)
     return warnings

@@ -114,6 +114,10 @@ class Simulation:
             from structsim.solvers.opensees.solver import OpenSeesSolver
 
             return OpenSeesSolver
+        if self.structure.nonlinear and self.structure.frame and not self.structure.frame.is_plain:
+            from structsim.solvers.newton.solver import NewtonSolver
+
+            return NewtonSolver
         if self.structure.nonlinear:
             from structsim.solvers.nonlinear.solver import NonlinearSolver
 

@@ -8,8 +8,10 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from structsim.arrays import Array
-from structsim.model.builder import Builder
+from structsim.errors import InputError
+from structsim.model.builder import Builder, Gravity
 from structsim.model.damping import Damping
+from structsim.model.links import Hinge, Spring
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
 from structsim.model.unit_slips import check_floor_mass
@@ -51,6 +53,29 @@ class Braces(Section, BaySelection):
     """A section, and the bays that it braces."""
 
     layout: Word[Literal["x", "diagonal", "chevron"]] = "x"
+    buckle: bool | None = None  # as `buckles` in Builder.truss
+    length_factor: Positive | None = None  # 1 by default, and 0.5 in an X, whose braces hold each other halfway
+
+    @property
+    def buckling(self) -> dict[str, Any]:
+        """As Builder.truss takes it."""
+        usual = 0.5 if self.layout == "x" else 1.0
+        return {"buckles": bool(self.buckle), "length_factor": self.length_factor or usual}
+
+
+class Hinges(Settings):
+    """At both ends of every beam or column, as in Builder.beam. Each is given once, or for each storey."""
+
+    beams: OneOrMore[Hinge] | None = None
+    columns: OneOrMore[Hinge] | None = None
+
+
+class BaseSprings(Settings):
+    """Under each column: soil springs, or an isolator. A direction that has none is held as `base` says."""
+
+    horizontal: Spring | None = None
+    vertical: Spring | None = None
+    rocking: Spring | None = None
 
 
 def _bays(value: Any) -> Any:
@@ -58,7 +83,7 @@ def _bays(value: Any) -> Any:
 
 
 def _braces(value: Any) -> Any:
-    return value.model_dump() if isinstance(value, Section) else value
+    return value.given if isinstance(value, Section) else value
 
 
 @checked
@@ -72,16 +97,27 @@ def frame(
     braces: Annotated[Braces, BeforeValidator(_braces)] | None = None,
     material: Material = STEEL,
     base: Word[Literal["fixed", "pinned"]] = "fixed",
-    rigid_floors: bool = True,
+    rigid_floors: bool | None = None,
     dampers: DamperLayout | None = None,
-    gravity: bool = False,
+    hinges: Hinges | None = None,
+    soil: BaseSprings | None = None,
+    isolators: Spring | None = None,
+    beam_load: OneOrMore[NonNegative] = (0.0,),
+    floor_load: OneOrMore[NonNegative] = (0.0,),
+    gravity: Gravity = False,
     damping: Damping = 0.02,
     check_units: bool = True,
 ) -> Structure:
-    """A frame with rigid joints. Sections and floor masses are given once, or for each storey from the ground up.
+    """A frame of beams and columns. Sections and floor masses are given once, or for each storey from the ground up.
 
     bays: widths as {"x": [...], "y": [...]}, or one list for a 2D frame. storeys: heights.
     floor_mass: kg, besides the members' own, spread evenly over the plan.
+    rigid_floors: true by default, except with concrete beams, which lengthen as they crack. A rigid floor would stop
+        that, and so make them far too strong.
+    soil: springs under each column, in the group "soil".
+    isolators: the horizontal law of each column's bearing, in the group "isolators". They carry floor 0, which has
+        the first floor's mass, and drifts count from it.
+    beam_load: N/m on every beam. floor_load: N on a floor, spread as its mass is. Neither has mass; both need gravity.
     check_units: false accepts values that look like a slip of unit.
     Nodes are "x1-y1-f0" on, by grid line and floor. Members are in "storey-1/columns", "/beams" and "/braces".
     Columns are strong against sway in x.
@@ -90,21 +126,38 @@ def frame(
     builder = Builder("frame", material=material, plane="xz" if grid.flat else None, check_units=check_units)
     for level, (i, j) in product(range(len(grid.z)), grid.spots):
         builder.node(grid.node((i, j), level), grid.x[i], grid.y[j], grid.z[level])
-    builder.support([grid.node(spot, 0) for spot in grid.spots], _BASES[base])
     if dampers:
         _add_dampers(builder, grid, dampers)
-    columns = by_storey("columns", columns, len(storeys))
-    beams = by_storey("beams", beams, len(storeys))
-    floor_mass = by_storey("floor_mass", floor_mass, len(storeys))
-    designs = [_StoreyDesign(*design) for design in zip(storeys, columns, beams, floor_mass, strict=True)]
+    hinges = hinges or Hinges()
+    given: dict[str, Sequence[Any]] = {  # in the order of a design's fields
+        "storeys": storeys,
+        "columns": columns,
+        "beams": beams,
+        "floor_mass": floor_mass,
+        "hinges.columns": hinges.columns or [None],
+        "hinges.beams": hinges.beams or [None],
+        "beam_load": beam_load,
+        "floor_load": floor_load,
+    }
+    by_key = [by_storey(key, values, len(storeys)) for key, values in given.items()]
+    designs = [_StoreyDesign(*design) for design in zip(*by_key, strict=True)]
+    if rigid_floors is None:
+        rigid_floors = not any(beam.laws for beam in beams)
     for level, design in enumerate(designs, start=1):
         _add_storey(builder, grid, level, design, braces, rigid=rigid_floors)
+    if soil and isolators:
+        raise InputError("give soil or isolators, not both; a Builder can stack the two")
+    if isolators:
+        _add_isolators(builder, grid, isolators, _BASES[base], designs[0].floor_mass)
+    else:
+        _add_footings(builder, grid, soil or BaseSprings(), _BASES[base])
     structure = builder.build(damping, gravity=gravity)
     if check_units:
         # The heaviest floor speaks for the unit of them all, since a roof may be nearly bare.
-        height, column, beam, mass = max(designs, key=lambda design: design.floor_mass)
-        volume = len(grid.spots) * height * column.properties.area + grid.beam_length * beam.properties.area
-        check_floor_mass(mass, material.density * volume, height)
+        height, column, beam, mass, *_ = max(designs, key=lambda design: design.floor_mass)
+        of_columns = len(grid.spots) * height * column.properties.area * column.material_or(material).density
+        of_beams = grid.beam_length * beam.properties.area * beam.material_or(material).density
+        check_floor_mass(mass, of_columns + of_beams, height)
     return structure
 
 
@@ -113,6 +166,10 @@ class _StoreyDesign(NamedTuple):
     column: Section
     beam: Section
     floor_mass: float
+    column_hinges: Hinge | None
+    beam_hinges: Hinge | None
+    beam_load: float
+    floor_load: float
 
 
 class _Grid:
@@ -178,6 +235,31 @@ def _tributary_shares(widths: Sequence[float] | None) -> Array:
     return np.convolve(widths, [0.5, 0.5]) / sum(widths) if widths else np.ones(1)
 
 
+def _add_footings(builder: Builder, grid: _Grid, soil: BaseSprings, held: Sequence[str]) -> None:
+    by_component = {
+        "x": soil.horizontal,
+        "y": soil.horizontal,
+        "z": soil.vertical,
+        "rx": soil.rocking,
+        "ry": soil.rocking,
+    }
+    springs: dict[str, Any] = {component: law for component, law in by_component.items() if law}
+    for spot in grid.spots:
+        builder.support(grid.node(spot, 0), [component for component in held if component not in springs])
+        if springs:
+            builder.link(f"soil/{grid.line(spot)}", grid.node(spot, 0), **springs)
+
+
+def _add_isolators(builder: Builder, grid: _Grid, law: Spring, held: Sequence[str], mass: float) -> None:
+    """A rigid floor ties the columns' feet together, and each bearing is rigid but for its sway."""
+    nodes = [grid.node(spot, 0) for spot in grid.spots]
+    builder.floor(0, nodes, rigid=True)
+    for spot, node, share in zip(grid.spots, nodes, grid.shares, strict=True):
+        builder.support(node, [component for component in held if component not in ("x", "y", "rz")])
+        builder.mass(node, mass * share)
+        builder.link(f"isolators/{grid.line(spot)}", node, x=law, y=None if grid.flat else law)
+
+
 def _add_dampers(builder: Builder, grid: _Grid, dampers: DamperLayout) -> None:
     spans = grid.chosen_spans(dampers, "dampers")
     law = dampers.model_dump(include={"coefficient", "exponent", "stiffness"})
@@ -193,8 +275,12 @@ def _add_storey(
     storey = f"storey-{level}"
     nodes = [grid.node(spot, level) for spot in grid.spots]
     for spot, node, share in zip(grid.spots, nodes, grid.shares, strict=True):
-        builder.beam(f"{storey}/columns/{grid.line(spot)}", grid.node(spot, level - 1), node, design.column)
+        name = f"{storey}/columns/{grid.line(spot)}"
+        foot = grid.node(spot, level - 1)
+        builder.beam(name, foot, node, design.column, hinges=design.column_hinges, biaxial=not grid.flat)
         builder.mass(node, design.floor_mass * share)
+        builder.load(node, design.floor_load * share)
+    beam: dict[str, Any] = {"section": design.beam, "hinges": design.beam_hinges, "load": design.beam_load}
     braced = grid.chosen_spans(braces, "braces") if braces else {}
     if braces and braces.storeys and level not in braces.storeys:
         braced = {}
@@ -209,14 +295,16 @@ def _add_storey(
                 middle = builder.node(f"{name}-f{level}", x, y, grid.z[level])
                 middles.append(middle)
             first_foot, second_foot = (grid.node(spot, level - 1) for spot in span)
-            builder.truss(f"{storey}/braces/{braced[span]}a", first_foot, middle or end, braces)
+            builder.truss(f"{storey}/braces/{braced[span]}a", first_foot, middle or end, braces, **braces.buckling)
             if braces.layout != "diagonal":
-                builder.truss(f"{storey}/braces/{braced[span]}b", second_foot, middle or start, braces)
+                builder.truss(
+                    f"{storey}/braces/{braced[span]}b", second_foot, middle or start, braces, **braces.buckling
+                )
         if middle:
-            builder.beam(f"{storey}/beams/{name}a", start, middle, design.beam)
-            builder.beam(f"{storey}/beams/{name}b", middle, end, design.beam)
+            builder.beam(f"{storey}/beams/{name}a", start, middle, hinged="start", **beam)
+            builder.beam(f"{storey}/beams/{name}b", middle, end, hinged="end", **beam)
         else:
-            builder.beam(f"{storey}/beams/{name}", start, end, design.beam)
+            builder.beam(f"{storey}/beams/{name}", start, end, **beam)
     builder.floor(level, nodes, rigid=rigid, also=middles)
     builder.group("columns", f"{storey}/columns")
     builder.group("beams", f"{storey}/beams")

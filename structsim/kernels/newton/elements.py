@@ -29,7 +29,9 @@ def _call(laws: Any, patch: Any, elements: Elements, work: Work, io: tuple[Array
     old = work.states[work.committed[0], patch.states :]
     new = work.states[1 - work.committed[0], patch.states :]
     constants = elements.constants[patch.constants :]
-    laws[patch.law](constants.ctypes, old.ctypes, new.ctypes, strain.ctypes, stress.ctypes, tangent.ctypes, patch.count, dt)
+    laws[patch.law](
+        constants.ctypes, old.ctypes, new.ctypes, strain.ctypes, stress.ctypes, tangent.ctypes, patch.count, dt
+    )
 
 
 @kernel
@@ -148,7 +150,9 @@ def _evaluate_station(
     for i in range(size):
         own = station.deformations + i * LANES
         store(now.force, own, splat(0.0))
-        store(now.flexibility, station.flexibility + i * (size + 1) * LANES, splat(_TRACE) * load(elements.at_rest, own))
+        store(
+            now.flexibility, station.flexibility + i * (size + 1) * LANES, splat(_TRACE) * load(elements.at_rest, own)
+        )
     for number in range(station.first_patch, station.end_patch):
         patch = elements.patches[number]
         _fibre_strains(patch, elements.geometry, now.deformation, station.deformations, planes, work.strain)

@@ -26,6 +26,7 @@ _POINTERS = 6
 _SIGNATURE = types.void(*[types.CPointer(types.float64)] * _POINTERS, types.int64, types.float64)
 LawFunction = ctypes.CFUNCTYPE(None, *[ctypes.POINTER(ctypes.c_double)] * _POINTERS, ctypes.c_int64, ctypes.c_double)
 
+_UNUSED = LawFunction(lambda *arguments: None)
 _TABLE = 16  # a table's length is part of the solver's signature, so it is a multiple of this
 
 
@@ -74,9 +75,9 @@ def unloading_function(unloading_stiffness: Any, constants_type: Any, state_type
 
 
 def function_table(functions: Sequence[Any]) -> tuple[Any, ...]:
-    """The functions as the solver takes them, with null pointers in the spare places."""
+    """The functions as the solver takes them, with the spare places filled."""
     spare = _TABLE - len(functions) % _TABLE
-    return (*functions, *[LawFunction()] * spare)
+    return (*functions, *[_UNUSED] * spare)
 
 
 def _zeros(tuple_type: Any) -> Any:

@@ -57,7 +57,11 @@ def _gather(equations: Equations, now: Snapshot, before: Snapshot, rate: float) 
         moved = load(now.displacement, dof) - load(before.displacement, dof)
         velocity = splat(rate) * moved - load(before.velocity, dof)
         store(now.velocity, dof, velocity)
-        store(now.acceleration, dof, splat(rate) * (velocity - load(before.velocity, dof)) - load(before.acceleration, dof))
+        store(
+            now.acceleration,
+            dof,
+            splat(rate) * (velocity - load(before.velocity, dof)) - load(before.acceleration, dof),
+        )
         store(now.resisting, dof, splat(0.0))
         store(now.lagged, dof, splat(0.0))
     add_product(equations.gather, now.force, now.resisting)
@@ -112,7 +116,9 @@ def _is_stale(elements: Elements, equations: Equations, now: Snapshot, work: Wor
     changed = 0
     for entry in range(len(work.factored)):
         row = equations.stiffness_rows[entry]
-        counts = (row == equations.stiffness_columns[entry]) & ((row < elements.first_sway) | (row >= elements.first_beam))
+        counts = (row == equations.stiffness_columns[entry]) & (
+            (row < elements.first_sway) | (row >= elements.first_beam)
+        )
         changed += counts & (abs(now.stiffness[entry] - work.factored[entry]) > _STALE * abs(work.factored[entry]))
     return changed > 0
 

@@ -37,7 +37,7 @@ class Model:
         nodes = assembly.dofs // 6
         self.order = np.concatenate([part.rows for part in dissect(self._stiffness, nodes, _LEAF)])
         self.tables = tables(structure, self.order)
-        weight = assembly.motion.T @ gravity.weights(frame).ravel() if frame.gravity else np.zeros(structure.size)
+        weight = gravity.gravity_forces(frame, assembly) if frame.gravity else np.zeros(structure.size)
         self._pattern = sparse.csr_array(np.column_stack([pattern, weight]))
         self.inputs = self._pattern.shape[1] - 1  # without gravity
         self.outputs = sum(readout.rows.shape[0] for readout in self._readouts)

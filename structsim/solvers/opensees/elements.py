@@ -1,49 +1,99 @@
-"""A frame's members and dampers as OpenSees elements. Member k has the tag k + 1, and the dampers follow."""
+"""A frame's members, links and dampers as OpenSees elements. Member k has the tag k + 1, and the dampers follow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from structsim.arrays import Array
+from structsim.laws import Law, Twin
+from structsim.laws.bilinear import Bilinear
 from structsim.model import gravity, members
-from structsim.model.fibres import fibres
-from structsim.model.frame import FIXED_ENDS, Frame, Member
+from structsim.model.forces import basic_rows, bending_planes, law_after_loss
+from structsim.model.frame import FIXED_ENDS, Frame, Link, Member
+from structsim.model.links import SAME_POINT
+from structsim.model.members import TURNS
+from structsim.model.patches import STRONG, Patch, gauged_patch, in_layers, member_patches, point_count
+from structsim.model.structure import Structure
 
 Command = tuple[Any, ...]
 
 _HINGE = 1e4  # how much stiffer than its member a hinge is, in what it does not release
 _TRACE_OF_TORSION = 1e-6  # of a released beam's own: the force-based element inverts it
 _LEAST_HARDENING = 1e-6  # that element also inverts a section's tangent, which a fully plastic one would lack
-_LOBATTO_POINTS = 3
-_BENDING_DOFS = {"strong": 5, "weak": 6}  # in a member's own axes
+_ELEMENT_ITERATIONS = 50  # inside a force-based element. Its default of 10 is often too few once concrete softens
+_ELEMENT_TOLERANCE = 1e-12  # J; its default
+_MOMENTS = "strong", "weak"
+_FIRST_BENDING_DOF = 5  # in a member's own axes; that of the weak plane follows
 
 
 class ElementScript:
     """Collects the commands for a frame's members. `spare` gives the tags of everything that they need besides."""
 
-    def __init__(self, frame: Frame, spare: Iterator[int]) -> None:
+    def __init__(self, structure: Structure, spare: Iterator[int]) -> None:
+        frame = structure.frame
+        assert frame
         self._frame = frame
+        self._moduli = structure.moduli
+        self._intact = structure.intact
         self._shape = members.geometry(frame)
+        self._planes = bending_planes(frame, basic_rows(frame, structure.assembly))
         self._spare = spare
         self._tags: dict[Any, int] = {}
         self._script: list[Command] = []
 
-    def members(self, moduli: Array) -> list[Command]:
-        """`moduli` is the share of its modulus that each member has. One without any is left out."""
+    def members(self) -> list[Command]:
+        """All that carries the weight. A member that has lost all its modulus is left out."""
+        self._script = []
         with_p_delta = gravity.columns(self._frame, self._shape) & self._frame.gravity
-        for number in np.flatnonzero(moduli).tolist():
+        for number in np.flatnonzero(self._moduli).tolist():
             member = self._frame.members[number]
-            if member.truss and with_p_delta[number]:
-                self._leaning_column(number, member, moduli[number])
+            if member.link:
+                self._link(number + 1, number, link_laws(member.link, dashpots=False), damped=member.link.damped)
             elif member.truss:
-                self._truss(number, member, moduli[number])
+                self._truss(number, member, leans=with_p_delta[number])
             else:
                 kind = "PDelta" if with_p_delta[number] else "Linear"
                 web = self._shape.axes[number, 2].round(12) + 0.0  # so that parallel members share it, and -0 is 0
-                add = self._fibre_beam if member.material.yield_stress else self._elastic_beam
-                add(number, member, moduli[number], self._once("geomTransf", kind, *web))
+                add = self._fibre_beam if member.has_fibres else self._elastic_beam
+                add(number, member, self._once("geomTransf", kind, *web))
         return self._script
+
+    def dashpots(self) -> list[Command]:
+        """The dampers, and the links' laws that depend on the velocity."""
+        self._script = []
+        for number in np.flatnonzero(self._moduli).tolist():
+            link = self._frame.members[number].link
+            if link:
+                tag = next(self._spare) if link_laws(link, dashpots=False) else number + 1
+                self._link(tag, number, link_laws(link, dashpots=True), damped=False)
+        return [*self._script, *_damper_commands(self._frame, self._spare)]
+
+    def line_loads(self) -> Iterator[Command]:
+        for number, (along, across, along_web) in enumerate(gravity.line_loads(self._frame, self._shape).tolist()):
+            if along or across or along_web:
+                yield "eleLoad", "-ele", number + 1, "-type", "-beamUniform", across, along_web, along
+
+    def fibres(self, number: int) -> list[Patch]:
+        """A beam's, as its section lists them.
+
+        In a 2D frame a layer needs only two. They stand apart, since the element inverts the whole section's stiffness.
+        """
+        member = self._frame.members[number]
+        patches = [patch._replace(law=self.law(number, patch.law)) for patch in member_patches(member)]
+        if len(self._planes[number]) != 1 or member.is_plain:
+            return patches
+        plane = self._planes[number][0]
+        apart = np.zeros(3)
+        apart[1 if plane == STRONG else 2] = np.sqrt(member.section.properties.area / 12)
+        halves = [in_layers(patch, plane).fibres * [0.5, 1, 1] for patch in patches]
+        return [
+            Patch(patch.law, np.vstack([half - apart, half + apart]))
+            for patch, half in zip(patches, halves, strict=True)
+        ]
+
+    def law(self, number: int, law: Law) -> Law:
+        """One of a member's laws, after its loss."""
+        return law_after_loss(law, float(self._moduli[number]), float(self._intact[number]))
 
     def _add(self, *command: Any) -> None:
         self._script.append(command)
@@ -56,75 +106,146 @@ class ElementScript:
             self._add(name, kind, self._tags[key], *arguments)
         return self._tags[key]
 
+    def _twin(self, twin: Twin) -> int:
+        return self._once("uniaxialMaterial", twin.name, *twin.arguments)
+
     def _spring(self, stiffness: float) -> int:
-        return self._once("uniaxialMaterial", "Elastic", stiffness)
+        return self._twin(Twin("Elastic", (stiffness,)))
 
-    def _material(self, member: Member, share: float, area: float = 1.0, length: float = 1.0) -> int:
-        """From strain to stress or, with an area and a length, from a bar's stretch to its force."""
-        steel = member.material
-        stiffness = steel.modulus * share * area / length
-        if steel.yield_stress is None:
-            return self._spring(stiffness)
-        hardening = steel.hardening or _LEAST_HARDENING
-        return self._once("uniaxialMaterial", "Steel01", steel.yield_stress * area, stiffness, hardening)
+    def _material(self, law: Law) -> int:
+        if isinstance(law, Bilinear) and not law.hardening:
+            law = law.changed("hardening", _LEAST_HARDENING)
+        return self._twin(law.twin())
 
-    def _truss(self, number: int, member: Member, share: float) -> None:
+    def _link(self, tag: int, number: int, laws: Mapping[int, Law], *, damped: bool) -> None:
+        """A link between nodes that stand apart has its own x along them, so the directions are turned to match."""
+        if not laws:
+            return
+        member = self._frame.members[number]
         ends = member.start + 1, member.end + 1
-        area = member.section.properties.area
-        # Without -doRayleigh, it drops the stiffness part of the damping.
-        self._add("element", "Truss", number + 1, *ends, area, self._material(member, share), "-doRayleigh", 1)
+        axes = self._shape.axes[number]
+        materials = [self._material(self.law(number, law)) for law in laws.values()]
+        chord = axes @ self._shape.chord[number]
+        if np.abs(chord).max() < SAME_POINT:
+            directions = "-mat", *materials, "-dir", *(direction + 1 for direction in laws)
+            self._add(
+                "element",
+                "zeroLength",
+                tag,
+                *ends,
+                *directions,
+                "-doRayleigh",
+                int(damped),
+                "-orient",
+                *axes[:2].ravel(),
+            )
+            return
+        along = int(chord.argmax())
+        turned = [direction - direction % 3 + (direction - along) % 3 + 1 for direction in laws]
+        damping = ["-doRayleigh"] if damped else []
+        orientation = "-orient", *axes[(along + 1) % 3]  # one vector is understood only at the end
+        self._add("element", "twoNodeLink", tag, *ends, "-mat", *materials, "-dir", *turned, *damping, *orientation)
 
-    def _leaning_column(self, number: int, member: Member, share: float) -> None:
+    def _truss(self, number: int, member: Member, *, leans: bool) -> None:
+        """An element for each of its laws. The one that its stress is read from has its tag."""
+        ends = member.start + 1, member.end + 1
+        patches = member_patches(member)
+        for place, patch in enumerate(patches):
+            tag = number + 1 if place == gauged_patch(patches) else next(self._spare)
+            law = self.law(number, patch.law)
+            area = float(patch.fibres[0, 0])
+            if leans:
+                self._leaning_column(tag, number, law.scaled(area, float(self._shape.length[number])))
+            else:
+                # Without -doRayleigh, it drops the stiffness part of the damping.
+                self._add("element", "Truss", tag, *ends, area, self._material(law), "-doRayleigh", 1)
+
+    def _leaning_column(self, tag: int, number: int, law: Law) -> None:
         """`Truss` has no P-delta. A link has, in those sideways directions that it is given, here with no stiffness."""
+        member = self._frame.members[number]
         ends = member.start + 1, member.end + 1
-        axial = self._material(member, share, member.section.properties.area, self._shape.length[number])
-        materials = "-mat", axial, self._spring(0.0), self._spring(0.0), "-dir", 1, 2, 3
-        orientation = "-orient", *self._shape.axes[number, 1]  # one vector is understood only at the end
+        materials = "-mat", self._material(law), self._spring(0.0), self._spring(0.0), "-dir", 1, 2, 3
+        orientation = "-orient", *self._shape.axes[number, 1]
         as_shears = "-pDelta", 0.0, 0.0, 0.0, 0.0  # the shares that its ends would carry as moments
-        self._add("element", "twoNodeLink", number + 1, *ends, *materials, *as_shears, "-doRayleigh", *orientation)
+        self._add("element", "twoNodeLink", tag, *ends, *materials, *as_shears, "-doRayleigh", *orientation)
 
-    def _elastic_beam(self, number: int, member: Member, share: float, transformation: int) -> None:
+    def _elastic_beam(self, number: int, member: Member, transformation: int) -> None:
         section = member.section.properties
+        share = self._moduli[number]
         moduli = member.material.modulus * share, member.material.shear_modulus * share
-        properties = section.area, *moduli, _torsion(member), section.strong, section.weak
+        inertias = np.multiply((section.strong, section.weak), member.stiffened or 1.0)
+        properties = section.area, *moduli, _torsion(member), *inertias
         releases: Command = ()
         if member.release != FIXED_ENDS:
             releases = "-releasey", _release_code(member, "strong"), "-releasez", _release_code(member, "weak")
-        ends = member.start + 1, member.end + 1
+        ends = [self._end(number, end, ()) for end in range(2)]
         self._add("element", "elasticBeamColumn", number + 1, *ends, *properties, transformation, *releases)
 
-    def _fibre_beam(self, number: int, member: Member, share: float, transformation: int) -> None:
-        modulus = member.material.modulus * share
-        start = self._end(number, member.start + 1, member.release.start, modulus)
-        end = self._end(number, member.end + 1, member.release.end, modulus)
-        material = self._material(member, share)
-        torsion = _torsion(member) or _TRACE_OF_TORSION * member.section.properties.torsion
-        rigidity = member.material.shear_modulus * share * torsion
-        key = member.section, material, rigidity
+    def _fibre_beam(self, number: int, member: Member, transformation: int) -> None:
+        ends = self._end(number, 0, member.release.start), self._end(number, 1, member.release.end)
+        torsion = _torsion(member) or _TRACE_OF_TORSION * sum(member.section.properties[1:3])
+        rigidity = member.material.shear_modulus * self._moduli[number] * torsion
+        key = member.section, member.material, self._moduli[number], self._planes[number], member.is_plain, rigidity
         if key not in self._tags:
+            patches = self.fibres(number)
+            materials = [self._material(patch.law) for patch in patches]
             self._tags[key] = tag = next(self._spare)
-            self._add("section", "Fiber", tag, "-GJ", rigidity)
-            for area, y, z in fibres(member.section):
-                self._add("fiber", y, z, area, material)
-            self._add("beamIntegration", "Lobatto", tag, tag, _LOBATTO_POINTS)
-        self._add("element", "forceBeamColumn", number + 1, start, end, transformation, self._tags[key])
+            # OpenSees would move the axis to the centre of the fibres' areas.
+            self._add("section", "Fiber", tag, "-GJ", rigidity, *(["-noCentroid"] if member.section.laws else []))
+            for patch, material in zip(patches, materials, strict=True):
+                for area, y, z in patch.fibres:
+                    self._add("fiber", y, z, area, material)
+            self._add("beamIntegration", "Lobatto", tag, tag, point_count(member))
+        iterations = ("-iter", _ELEMENT_ITERATIONS, _ELEMENT_TOLERANCE) if member.laws else ()
+        self._add("element", "forceBeamColumn", number + 1, *ends, transformation, self._tags[key], *iterations)
 
-    def _end(self, number: int, node: int, freed: tuple[str, ...], modulus: float) -> int:
-        """A force-based element has no releases, so a released end gets a node of its own, held by stiff springs."""
-        held_bending = [dof for moment, dof in _BENDING_DOFS.items() if moment not in freed]
-        if len(held_bending) == len(_BENDING_DOFS):
+    def _end(self, number: int, end: int, freed: tuple[str, ...]) -> int:
+        """The tag of the node at a beam's start (0) or end (1).
+
+        An end that is loose or cracked, or freed of moments that its element cannot release, gets a node of its own.
+        Springs hold that to the joint, and they are stiff in all other directions.
+        """
+        member = self._frame.members[number]
+        node = (member.start, member.end)[end] + 1
+        loose = bool(member.loose and member.loose[end])
+        cracked = bool(member.crack) and members.cracked_turn(member) in (turns[end] for turns in TURNS)
+        if not (loose or cracked or set(freed) & set(_MOMENTS)):
             return node
-        section = self._frame.members[number].section.properties
         length = self._shape.length[number]
+        share = self._moduli[number]
+        stretching, *bending = members.section_rigidity(member).diagonal() * share / length
+        stiff = _HINGE * max(bending)
+        springs = dict.fromkeys((1, 2, 3), self._spring(_HINGE * stretching)) | {4: self._spring(stiff)}
+        flexibility = members.joint_flexibility(member, length, member.loose or (0.0, 0.0)) / share
+        for plane, moment in enumerate(_MOMENTS):
+            turn = TURNS[plane][end]
+            closed = flexibility[turn] or 1 / stiff
+            if cracked and turn == members.cracked_turn(member):
+                springs[_FIRST_BENDING_DOF + plane] = self._crack(number, closed)
+            elif moment not in freed:
+                springs[_FIRST_BENDING_DOF + plane] = self._spring(1 / closed)
         along, across, _ = self._shape.axes[number]
         tag = next(self._spare)
-        sliding = self._spring(_HINGE * modulus * section.area / length)
-        turning = self._spring(_HINGE * modulus * section.strong / length)
-        springs = {1: sliding, 2: sliding, 3: sliding, 4: turning} | dict.fromkeys(held_bending, turning)
         self._add("node", tag, *self._frame.coordinates[node - 1])
         materials = "-mat", *springs.values(), "-dir", *springs
-        self._add("element", "zeroLength", tag, node, tag, *materials, "-orient", *along, *across)
+        # Damping on a crack's closed stiffness would hold it shut.
+        damping = "-doRayleigh", int(loose and not cracked)
+        self._add("element", "zeroLength", tag, node, tag, *materials, *damping, "-orient", *along, *across)
         return tag
+
+    def _crack(self, number: int, closed: float) -> int:
+        """The spring of a cracked end, whose flexibility while it is closed is given. It opens as it turns back."""
+        member = self._frame.members[number]
+        assert member.crack
+        turn = members.cracked_turn(member)
+        of_beam = members.basic_stiffness(self._frame, self._shape)[number, turn, turn] * self._moduli[number]
+        opened = closed + member.crack / (1 - member.crack) / of_beam
+        return self._twin(Twin("Elastic", (1 / closed, 0.0, 1 / opened)))
+
+
+def link_laws(link: Link, *, dashpots: bool) -> dict[int, Law]:
+    """By direction: its laws that depend on the velocity, or those that do not."""
+    return {direction: law for direction, law in enumerate(link.laws) if law and law.rate_dependent == dashpots}
 
 
 def _torsion(member: Member) -> float:
@@ -137,7 +258,7 @@ def _release_code(member: Member, moment: str) -> int:
     return sum(code for code, freed in ((1, member.release.start), (2, member.release.end)) if moment in freed)
 
 
-def damper_commands(frame: Frame, spare: Iterator[int]) -> Iterator[Command]:
+def _damper_commands(frame: Frame, spare: Iterator[int]) -> Iterator[Command]:
     for tag, damper in enumerate(frame.dampers, start=len(frame.members) + 1):
         if not damper.coefficient:
             continue

@@ -1,86 +1,93 @@
 """What members and dampers go through in a run, read from OpenSees at each step of the load."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from structsim.arrays import Array
 from structsim.solvers.results import damper_results, member_results
 
-# A beam's basic forces are N, Mz at each end, My at each end, and T. These are N, Mz and My, for each end.
-_END_FORCES = [[0, 1, 3], [0, 2, 4]]
-_END_SECTIONS = "1", "3"  # of three Lobatto points
+# A beam's basic forces are N, Mz at each end, My at each end, and T. These are N, My and Mz, for each end.
+_END_FORCES = [[0, 3, 1], [0, 4, 2]]
+_FIBRE_DATA = 5  # values for each fibre: y, z, area, stress and strain
+_STRESS, _STRAIN = 3, 4
+
+
+class GaugedTruss(NamedTuple):
+    member: int
+    area: float
+    length: float
+
+
+class GaugedBeam(NamedTuple):
+    member: int
+    points: int
+    fibres: slice  # those of its section that are read
+
+
+class GaugedLink(NamedTuple):
+    member: int
+    yield_strains: list[float]  # of its element's laws; infinite where one cannot yield
 
 
 @dataclass(frozen=True)
 class GaugedMembers:
     """Stresses are taken at the fibres of both ends, where moments are largest."""
 
-    trusses: list[int]  # member numbers, by the element that stands for them
-    elastic: list[int]
-    yielding: list[int]
-    length: Array
-    rigidity: Array  # (member, 3): EA, and EI weak and strong
-    fibres: Array  # (member, 3, fibre): what the axial strain and the two curvatures add to a fibre's strain
-    modulus: Array
-    yield_stress: Array  # infinite for an elastic member
-    hardening: Array
+    trusses: list[GaugedTruss]
+    elastic: list[int]  # member numbers
+    unit_stresses: Array  # (elastic member, 3, fibre): what the axial force and the two moments add to a stress
+    yielding: list[GaugedBeam]
+    links: list[GaugedLink]
+    is_link: Array  # by member
+    yield_strain: Array  # by member: infinite if it cannot yield, and 1 for a link, whose ductility is read
 
 
 class MemberGauges:
     def __init__(self, ops: Any, members: GaugedMembers) -> None:
         self._response = ops.eleResponse
         self._members = members
-        count = len(members.length)
-        by_fibre = count, 2, members.fibres.shape[2]
-        self._strain = np.zeros(by_fibre)
-        self._stress = np.zeros(by_fibre)
-        self._late_sum = np.zeros(by_fibre)
+        count = len(members.yield_strain)
+        widths = [beam.fibres.stop - beam.fibres.start for beam in members.yielding]
+        self._late_sum = np.zeros((count, 2, max([members.unit_stresses.shape[2], *widths])))
         self._late_count = 0
         self._peak_stress = np.zeros(count)
         self._peak_strain = np.zeros(count)
-        self._modulus = members.modulus[:, None, None]
-        self._slope = (members.hardening * members.modulus)[:, None, None]
-        self._half_band = ((1 - members.hardening) * members.yield_stress)[:, None, None]
 
     def read(self, *, late: bool) -> None:
-        strain = self._section_deformations() @ self._members.fibres
-        # Bilinear steel with kinematic hardening: elastic, within a band around the hardening line.
-        centre = self._slope * strain
-        trial = self._stress + self._modulus * (strain - self._strain)
-        self._stress = np.clip(trial, centre - self._half_band, centre + self._half_band)
-        self._strain = strain
-        np.maximum(self._peak_stress, np.abs(self._stress).max(axis=(1, 2)), out=self._peak_stress)
-        np.maximum(self._peak_strain, np.abs(strain).max(axis=(1, 2)), out=self._peak_strain)
-        if late:
-            self._late_sum += self._stress
-            self._late_count += 1
-
-    def _section_deformations(self) -> Array:
-        """(member, end, 3): the axial strain and the two curvatures."""
         members = self._members
         response = self._response
-        sections = np.zeros((len(members.length), 2, 3))
-        if members.trusses:
-            stretch = np.array([response(number + 1, "basicDeformation")[0] for number in members.trusses])
-            sections[members.trusses, :, 0] = (stretch / members.length[members.trusses])[:, None]
+        stress = np.zeros_like(self._late_sum)
+        strain = np.zeros_like(self._peak_strain)
+        for number, area, length in members.trusses:
+            stress[number] = response(number + 1, "basicForce")[0] / area
+            strain[number] = abs(response(number + 1, "basicDeformation")[0]) / length
         if members.elastic:
             forces = np.array([response(number + 1, "basicForce") for number in members.elastic])
-            sections[members.elastic] = forces[:, _END_FORCES] / members.rigidity[members.elastic, None]
-        if members.yielding:
-            ends = [
-                response(number + 1, "section", end, "deformation")[:3]
-                for number in members.yielding
-                for end in _END_SECTIONS
-            ]
-            sections[members.yielding] = np.reshape(ends, (-1, 2, 3))
-        return sections
+            stress[members.elastic, :, : members.unit_stresses.shape[2]] = (
+                forces[:, _END_FORCES] @ members.unit_stresses
+            )
+        for number, points, chosen in members.yielding:
+            ends = [response(number + 1, "section", str(point), "fiberData") for point in (1, points)]
+            fibres = np.reshape(ends, (2, -1, _FIBRE_DATA))[:, chosen]
+            stress[number, :, : fibres.shape[1]] = fibres[:, :, _STRESS]
+            strain[number] = np.abs(fibres[:, :, _STRAIN]).max()
+        for number, yield_strains in members.links:
+            strain[number] = np.max(np.abs(response(number + 1, "basicDeformation")) / yield_strains)
+
+        np.maximum(self._peak_stress, np.abs(stress).max(axis=(1, 2)), out=self._peak_stress)
+        np.maximum(self._peak_strain, strain, out=self._peak_strain)
+        if late:
+            self._late_sum += stress
+            self._late_count += 1
 
     def results(self) -> dict[str, Array]:
-        members = self._members
         residual = np.abs(self._late_sum).max(axis=(1, 2)) / max(self._late_count, 1)
-        return member_results(self._peak_stress, residual, self._peak_strain * members.modulus, members.yield_stress)
+        no_stress = np.where(self._members.is_link, np.nan, 0.0)
+        return member_results(
+            self._peak_stress + no_stress, residual + no_stress, self._peak_strain, self._members.yield_strain
+        )
 
 
 class DamperGauges:

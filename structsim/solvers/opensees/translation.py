@@ -15,7 +15,7 @@ from structsim.model.assembly import node_masses
 from structsim.model.damping import Rayleigh
 from structsim.model.frame import IN_PLANE, Frame, Rigid
 from structsim.model.structure import Structure
-from structsim.solvers.opensees.elements import Command, ElementScript, damper_commands
+from structsim.solvers.opensees.elements import Command, ElementScript
 
 _MODAL_LIMIT = 200  # nodes; OpenSees needs full matrices for modal damping
 _SMALL = 600  # DOFs up to which a banded solver beats a sparse one
@@ -48,13 +48,22 @@ def commands(structure: Structure, top: float = np.inf) -> list[Command]:
     script: list[Command] = [("wipe",), ("model", "basic", "-ndm", 3, "-ndf", 6)]
     script += _nodes(structure, frame, _TRACE_OF_MASS if penalised else 0.0)
     script += _rigid_bodies(frame)
+    script += _ties(frame)
     script += _offset_masses(frame, spare)
-    script += ElementScript(frame, spare).members(structure.moduli)
+    elements = ElementScript(structure, spare)
+    script += elements.members()
+    transient = [*solution, algorithm(structure), ("integrator", "Newmark", 0.5, 0.25), ("analysis", "Transient")]
+    modes = _damped_modes(structure, top, penalised=penalised)
+    if modes and frame.gravity and any(member.section.concrete for member in frame.members):
+        # Damping is that of the uncracked structure, so the modes are found before its weight cracks it.
+        script += [*transient, modes.pop(0), ("wipeAnalysis",)]
     if frame.gravity:
-        script += _gravity(frame, solution)
-    script += [*solution, algorithm(structure), ("integrator", "Newmark", 0.5, 0.25), ("analysis", "Transient")]
-    script += _damping(structure, top, penalised=penalised)
-    script += damper_commands(frame, spare)  # last, so that they carry no weight and get no Rayleigh damping
+        script += _gravity(frame, elements, solution)
+    script += [*transient, *modes]
+    if isinstance(structure.damping, Rayleigh):
+        a, b = structure.rayleigh
+        script.append(("rayleigh", a, 0.0, b, 0.0))  # on the initial stiffness
+    script += elements.dashpots()  # last, so that they carry no weight and get no Rayleigh damping
     return [tuple(map(_plain, command)) for command in script]
 
 
@@ -90,6 +99,8 @@ def _needs_penalty(structure: Structure, frame: Frame) -> bool:
 
     Modal damping misses their masses. And if they are also fixed in some direction, iterations move them wrongly.
     """
+    if frame.ties:  # it also loses mass along a chain of constraints
+        return True
     followers = [node for body in frame.rigid for node in body.followers]
     if not followers:
         return False
@@ -114,25 +125,25 @@ def _solution(structure: Structure, *, penalised: bool) -> list[Command]:
     ]
 
 
-def _gravity(frame: Frame, solution: list[Command]) -> list[Command]:
+def _gravity(frame: Frame, elements: ElementScript, solution: list[Command]) -> list[Command]:
+    steps = _GRAVITY_STEPS if frame.is_plain else gravity.STEPS
     return [
         ("timeSeries", "Linear", 1),
         *load_pattern(1, gravity.weights(frame)),
+        *elements.line_loads(),
         *solution,
         ("algorithm", "KrylovNewton"),
-        ("integrator", "LoadControl", 1 / _GRAVITY_STEPS),
+        ("integrator", "LoadControl", 1 / steps),
         ("analysis", "Static"),
-        ("analyze", _GRAVITY_STEPS),
+        ("analyze", steps),
         ("loadConst", "-time", 0.0),
         ("wipeAnalysis",),
     ]
 
 
-def _damping(structure: Structure, top: float, *, penalised: bool) -> list[Command]:
-    if isinstance(structure.damping, Rayleigh):
-        a, b = structure.rayleigh
-        return [("rayleigh", a, 0.0, b, 0.0)]  # on the initial stiffness
-    if not structure.damping:
+def _damped_modes(structure: Structure, top: float, *, penalised: bool) -> list[Command]:
+    """For modal damping: the command that finds the modes, and the one that damps them."""
+    if not _has_modal_damping(structure):
         return []
     least_mass = 0.0 if structure.nonlinear else (2 * np.pi * top) ** -2
     modes = max(int(np.count_nonzero(structure.basis.masses > least_mass)), 1)
@@ -149,6 +160,8 @@ def _moving(structure: Structure, frame: Frame) -> Array:
     moving.flat[structure.assembly.dofs] = True
     for body in frame.rigid:
         moving[np.ix_(body.followers, IN_PLANE if body.in_plane else range(6))] = True
+    for tie in frame.ties or ():
+        moving[tie.follower, list(tie.components)] = True
     return moving
 
 
@@ -182,6 +195,11 @@ def _rigid_bodies(frame: Frame) -> Iterator[Command]:
             yield "rigidDiaphragm", 3, body.leader + 1, *followers
         else:
             yield from (("rigidLink", "beam", body.leader + 1, follower) for follower in followers)
+
+
+def _ties(frame: Frame) -> Iterator[Command]:
+    for leader, follower, components in frame.ties or ():
+        yield "equalDOF", leader + 1, follower + 1, *(component + 1 for component in components)
 
 
 def _offset_masses(frame: Frame, spare: Iterator[int]) -> Iterator[Command]:

@@ -1,0 +1,112 @@
+"""A member's section as patches of fibres, each with its law, and the points along the member that have one."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import Legendre
+
+from structsim.arrays import Array, read_only
+from structsim.laws import Law
+from structsim.model.fibres import fibres, with_exact_properties
+from structsim.model.frame import Member
+from structsim.model.meshes import concrete_meshes, shape_mesh
+from structsim.model.sections import Material, Section
+
+STRONG, WEAK = 0, 1  # the planes of bending
+_LAYERS = 10  # through the depth, by default. Twice as many change a frame's peak drift by under 1%
+_POINTS = 5  # along a beam, by default. With three, yielding spreads over a third of it, and drifts come out too small
+_PLAIN_POINTS = 3  # for a material that has only a yield stress, as the pseudo-force solver takes them
+_DIGITS = 9  # of a fibre's position in m, in telling whether two lie in one layer
+
+
+class Patch(NamedTuple):
+    """Fibres of one law."""
+
+    law: Law
+    fibres: Array  # (fibre, 3): the area, and the position across and along the web
+
+    @property
+    def levers(self) -> Array:
+        """(fibre, 3): a fibre's strain for a unit of axial strain, and of the strong and the weak curvature."""
+        _, y, z = self.fibres.T
+        return np.column_stack([np.ones(len(y)), z, -y])
+
+
+@functools.lru_cache(maxsize=1024)
+def patches(section: Section, material: Material) -> tuple[Patch, ...]:
+    """The fibres of a beam."""
+    if section.fibres:
+        laws = dict.fromkeys(fibre.law for fibre in section.fibres)
+        return tuple(
+            Patch(law, np.array([(fibre.area, fibre.y, fibre.z) for fibre in section.fibres if fibre.law == law]))
+            for law in laws
+        )
+    if section.concrete and section.steel:
+        cover, core, bars = concrete_meshes(section, section.layers or _LAYERS)
+        return Patch(section.concrete, cover), Patch(section.core or section.concrete, core), Patch(section.steel, bars)
+    if section.dimensions and (section.layers or material.law):
+        mesh = with_exact_properties(shape_mesh(section, section.layers or _LAYERS), section)
+        return (Patch(material.as_law(), mesh),)
+    return (Patch(material.as_law(), fibres(section)),)
+
+
+def member_patches(member: Member) -> tuple[Patch, ...]:
+    """The fibres of a beam. A truss has one for each of its laws, on its axis."""
+    own = patches(member.section, member.material)
+    if member.truss:
+        return tuple(Patch(patch.law, np.array([[patch.fibres[:, 0].sum(), 0.0, 0.0]])) for patch in own)
+    return own
+
+
+def gauged_patch(own: Sequence[Patch]) -> int:
+    """Which patch a member's stress and ductility are read from: the strongest, such as the bars in concrete."""
+    return int(np.argmax([patch.law.stiffness * (patch.law.yield_strain or 0.0) for patch in own]))
+
+
+@functools.lru_cache(maxsize=1024)
+def rigidity(section: Section, material: Material) -> Array:
+    """(3, 3): the axial force and the two moments, for the axial strain and the two curvatures, before any load."""
+    if not section.laws:
+        return read_only(material.modulus * np.diag(section.properties[:3]))
+    total = np.zeros((3, 3))
+    for patch in patches(section, material):
+        total += patch.law.stiffness * (patch.levers.T * patch.fibres[:, 0]) @ patch.levers
+    return read_only(total)
+
+
+def in_layers(patch: Patch, plane: int) -> Patch:
+    """The patch for bending in one plane, in which fibres at one level act as one."""
+    level = 2 if plane == STRONG else 1
+    _, first, layer = np.unique(patch.fibres[:, level].round(_DIGITS), return_index=True, return_inverse=True)
+    merged = np.zeros((len(first), 3))
+    merged[:, 0] = np.bincount(layer, patch.fibres[:, 0])
+    merged[:, level] = patch.fibres[first, level]
+    return Patch(patch.law, merged)
+
+
+@functools.lru_cache(maxsize=1024)
+def is_symmetric(section: Section, material: Material, plane: int) -> bool:
+    """Whether the section is its own mirror image, so that nothing else makes a moment in this plane."""
+    mirror = [1, 1, -1] if plane == STRONG else [1, -1, 1]
+    for patch in patches(section, material):
+        own = patch.fibres.round(_DIGITS)
+        if sorted(own.tolist()) != sorted((own * mirror).tolist()):
+            return False
+    return True
+
+
+def point_count(member: Member) -> int:
+    """How many integration points a beam has."""
+    plain = not (member.section.laws or member.section.layers or member.material.law)
+    return member.section.points or (_PLAIN_POINTS if plain else _POINTS)
+
+
+@functools.cache
+def lobatto(count: int) -> tuple[Array, Array]:
+    """The places, from 0 to 1, and the weights of Gauss-Lobatto integration."""
+    polynomial = Legendre.basis(count - 1)
+    places = np.concatenate([[-1.0], np.sort(polynomial.deriv().roots().real), [1.0]])
+    weights = 1 / (count * (count - 1) * polynomial(places) ** 2)
+    return read_only((places + 1) / 2), read_only(weights)
