@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -89,7 +90,7 @@ def _ring(inner: float, outer: float, most: float, layers: int) -> Array:
     sectors = _SECTORS_A_LAYER * layers
     radii = np.linspace(inner, outer, len(_middles(outer - inner, most)) + 1)
     rings = []
-    for low, high in zip(radii, radii[1:], strict=False):
+    for low, high in pairwise(radii):
         rings.append(_circle(sectors, math.sqrt((low**2 + high**2) / 2), math.pi * (high**2 - low**2) / sectors))
     return np.vstack(rings)
 

@@ -88,7 +88,7 @@ _COMPILED = []  # a pointer does not keep its machine code alive
 
 
 def _c_function(rows: Callable[..., None], of_law: Any) -> Any:
-    """Compile a loop around one of a law's kernels. Its name, and so its file in the cache, follows the law's source."""
+    """Compile a loop around one of a law's kernels. Its name in the cache follows the law's source."""
     source = Path(inspect.getfile(of_law.py_func))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(reachable_sources(source))))
     rows.__name__ = rows.__qualname__ = f"{source.stem}_{of_law.__name__}_{digest.hexdigest()[:8]}"
