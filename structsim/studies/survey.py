@@ -8,6 +8,7 @@ import numpy as np
 
 from structsim.distributions import Distribution
 from structsim.errors import InputError, within
+from structsim.model.frame import COMPONENTS
 from structsim.model.structure import Structure
 from structsim.solvers.simulation import Simulation
 from structsim.studies.cases import Cases, Run
@@ -93,6 +94,8 @@ class Survey:
         self._share_modes(structure)
         if study.history:
             self.results |= dict.fromkeys(simulation.result_names)
+            if "peak_end_force" in self.results:
+                self._share("component", COMPONENTS)
             self.time_stepping |= simulation.time_stepping
         return simulation
 
