@@ -131,7 +131,7 @@ def test_a_saved_detector_predicts_identically_and_checks_its_files(asce_file, t
     assert (loaded.predict(X).dtype.kind, loaded.get_params()) == ("i", detector.get_params())
     settings = json.loads((tmp_path / "detector.json").read_text())
     for change, message in (
-        ({"format_version": 3}, "upgrade"),
+        ({"format_version": 4}, "upgrade"),
         ({"detector": "os.system"}, "unknown detector"),
         ({"arrays_sha256": "0"}, "damaged"),
         ({"classes": [1]}, "do not fit"),
