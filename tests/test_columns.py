@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import structsim as ss
-from structsim.readers import decoding
+from structsim.readers import decoding, text_stream
 from structsim.readers.directions import direction_of
 from structsim.readers.measured import labview
 from structsim.readers.measured.reading import Measurement, Options
@@ -195,10 +195,19 @@ def test_windows_text_is_decoded_exactly(tmp_path_factory, marks):
     assert decoding.read_text(path) == line
 
 
+@pytest.mark.parametrize("character", "µ²°ü")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+def test_one_odd_character_in_a_short_file_stays_itself(saved, character, encoding):
+    for content in (character, f"{character}\n", f"t,a ({character}g)\n0,1\n", f"t;a\n0;1\n{character}"):
+        path = saved(content, encoding=encoding)
+        assert decoding.read_text(path) == content
+        assert "".join(text_stream.text_chunks(path, 8, 8)) == content
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 @pytest.mark.parametrize("sample", [1 << 20, 8, 10])
 def test_excels_encodings_read_alike(saved, monkeypatch, encoding, sample):
-    monkeypatch.setattr(decoding, "_SAMPLE", sample)  # a short sample ends within a character
+    monkeypatch.setattr(text_stream, "_SAMPLE", sample)  # a short sample ends within a character
     path = saved(text("t (µs),Süd (m/s²)", STEPS * 20_000, A), encoding=encoding)
     assert_reads(path, {"Süd": A})
 
@@ -206,7 +215,7 @@ def test_excels_encodings_read_alike(saved, monkeypatch, encoding, sample):
 def test_no_character_is_replaced(saved, monkeypatch):
     with pytest.raises(ss.InputError, match="not text in UTF-8"):
         read(saved(b"t,\x81\n" + text("", SECONDS, A).encode()))
-    monkeypatch.setattr(decoding, "_SAMPLE", 64)
+    monkeypatch.setattr(text_stream, "_SAMPLE", 64)
     with pytest.raises(ss.InputError, match="does not go on so"):
         read(saved(text("t,a (g)", SECONDS, A) + "Geprüft\n", encoding="cp1252"))
 

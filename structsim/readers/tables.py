@@ -14,8 +14,9 @@ from structsim.readers import titles
 from structsim.readers.cells import NUMBER, Rows, decimal_mark, is_number, split_rows, spread_sample, to_numbers
 from structsim.readers.clocks import CLOCK
 from structsim.readers.columns import LEADING, Column, Label, describe
-from structsim.readers.decoding import UnreadFormatError, read_text
+from structsim.readers.decoding import read_text
 from structsim.readers.header_rows import is_unit_row, names_columns, table_header
+from structsim.readers.signatures import UnreadFormatError
 from structsim.units import ACCELERATION
 
 # Also "(0.5)", "0.5-" and "0.5 g". Such a column is refused by its cells, and never passed over for the next one.

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from structsim.errors import InputError
 from structsim.readers.clocks import seconds_since_1970
 from structsim.readers.columns import named_quantity
-from structsim.readers.decoding import UnreadFormatError
 from structsim.readers.measured.contents import Contents
 from structsim.readers.measured.formats import TEXT_SUFFIXES, is_known_format, is_record, library_errors, read_file
 from structsim.readers.measured.options import Options
 from structsim.readers.records.channel import NotAccelerationError, RecordChannel
 from structsim.readers.records.files import agency_channels
+from structsim.readers.signatures import UnreadFormatError
 from structsim.units import TIME
 
 FILE_LIMIT = 10_000  # in one event

@@ -7,12 +7,12 @@ from pathlib import Path
 from structsim import units
 from structsim.errors import InputError
 from structsim.readers.columns import Column
-from structsim.readers.decoding import UnreadFormatError, refuse_other_formats
 from structsim.readers.measured import binary, labview, tdms, text
 from structsim.readers.measured.contents import Contents
 from structsim.readers.measured.options import Options
 from structsim.readers.records import files as records
 from structsim.readers.records.channel import RecordChannel
+from structsim.readers.signatures import UnreadFormatError, refuse_other_formats
 
 TEXT_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".asc"
 _RECORD_SUFFIXES = ".txt", ".dat", ".asc"  # that agencies use too

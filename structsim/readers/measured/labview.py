@@ -14,10 +14,10 @@ from structsim.errors import InputError
 from structsim.readers import clocks
 from structsim.readers.cells import to_numbers
 from structsim.readers.columns import Column, Label, describe, time_column
-from structsim.readers.decoding import text_chunks
 from structsim.readers.measured.contents import Contents, SampleBlock
 from structsim.readers.measured.options import Options
 from structsim.readers.measured.text import read_delimited
+from structsim.readers.text_stream import text_chunks
 
 _CHUNK = 1 << 20  # characters
 _TIMES = "X_Value"  # the heading of a column of times, which also starts the row of headings

@@ -15,10 +15,10 @@ from structsim.arrays import Array
 from structsim.errors import InputError, unknown
 from structsim.readers import clocks, titles
 from structsim.readers.columns import TEXT, Column, time_column
-from structsim.readers.decoding import text_chunks
 from structsim.readers.measured.contents import Contents, SampleBlock
 from structsim.readers.measured.options import Options
 from structsim.readers.tables import NumberTable, number_table
+from structsim.readers.text_stream import text_chunks
 from structsim.units import TIME
 
 _HEAD = 1 << 16  # characters that are read cell by cell, which is slow, to find the layout

@@ -7,7 +7,6 @@ from itertools import pairwise
 from structsim import units
 from structsim.errors import InputError
 from structsim.readers.clocks import even_step, utc_moment
-from structsim.readers.decoding import UnreadFormatError
 from structsim.readers.records.channel import (
     NUMBER,
     RecordChannel,
@@ -16,6 +15,7 @@ from structsim.readers.records.channel import (
     not_acceleration,
     stated_peak,
 )
+from structsim.readers.signatures import UnreadFormatError
 
 _START = re.compile(r"\s*(un)?corrected accelerogram", re.IGNORECASE)
 _SPECTRA = re.compile(r"\s*response and fourier amplitude spectra", re.IGNORECASE)  # volume 3

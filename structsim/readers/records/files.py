@@ -4,11 +4,12 @@ from pathlib import Path
 from types import ModuleType
 
 from structsim.errors import InputError, unknown
-from structsim.readers.decoding import SIZE_LIMIT, read_text, text_chunks
+from structsim.readers.decoding import SIZE_LIMIT, read_text
 from structsim.readers.directions import VERTICAL, direction_of, direction_of_file
 from structsim.readers.records import cosmos, csmip, esm, geonet, peer, seismic, smc, text
 from structsim.readers.records.channel import RecordChannel, not_acceleration
 from structsim.readers.tables import number_table
+from structsim.readers.text_stream import text_chunks
 
 FORMATS = "AT2, SMC, CSMIP, COSMOS, ESM, GeoNet, K-NET, miniSEED and SAC"
 # Each has `recognises(lines)` and `read(lines)`. GeoNet's files open with CSMIP's words, so it is asked first.
