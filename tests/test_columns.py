@@ -350,3 +350,28 @@ def test_a_records_default_is_the_first_horizontal(saved, header):
     record = ss.read_record(saved(text(header, SECONDS, C, A, B)), units="g")
     assert record.direction == "horizontal"
     np.testing.assert_allclose(record.acceleration, G * A)
+
+
+@pytest.mark.parametrize("extra", ["Total,5", "Summe:,5\nMean,2.5", "-,-"])
+def test_totals_and_dashes_are_no_rows_of_a_table(saved, extra):
+    rows = rows_of("bars", saved(f"group,area\ntotal,2\nb,3\n{extra}\n"), Bar, {})
+    assert [(row.group, row.area) for _, row in rows] == [("total", 2), ("b", 3)]
+
+
+def test_a_total_is_no_row_of_a_list_either():
+    listed = [{"group": "a", "area": 2}, {"group": "Total", "area": 2.0, "note": np.nan}]
+    assert [row.group for _, row in rows_of("bars", listed, Bar, {})] == ["a"]
+
+
+@pytest.mark.parametrize("first", [STAMPS, ["deck"] * COUNT], ids=["clock", "label"])
+def test_a_total_is_no_sample(saved, first):
+    path = saved(text("when,a (m/s2)", first, A) + "Total,9.5\n")
+    np.testing.assert_allclose(read(path, rate=50)[1], [A], rtol=1e-6)
+
+
+@pytest.mark.parametrize("space", [" ", "\N{NO-BREAK SPACE}", "\N{NARROW NO-BREAK SPACE}"])
+def test_a_column_grouped_by_spaces_is_not_passed_over(saved, space):
+    values = (1500 + 1000 * A).round(2)
+    grouped = [f"{value:,.2f}".replace(",", space).replace(".", ",") for value in values]
+    path = saved(text("a (mm/s2);b (mm/s2)", grouped, STEPS % 7, separator=";"))
+    np.testing.assert_allclose(ss.read_record(path, dt=0.02).acceleration, values / 1000)

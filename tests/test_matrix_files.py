@@ -161,3 +161,8 @@ def test_storey_1_is_measured_from_the_ground():
     np.testing.assert_allclose(drift_ratios(ss.structures.matrices("saved.npz", floors=floors)), expected, atol=1e-9)
     lower = drift_ratios(ss.structures.matrices("saved.npz", floors=floors, ground_level=-6))
     np.testing.assert_allclose(lower[0], expected[0] / 2, atol=1e-9)
+
+
+def test_a_spreadsheets_error_is_no_comment():
+    with pytest.raises(ss.InputError, match="line 2: '#REF!' is not a number"):
+        parse_matrix("1,1,2e6\n#REF!,1,-1e6\n2,2,1e6\n", "")

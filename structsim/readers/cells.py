@@ -18,6 +18,9 @@ _SAMPLE = 200  # lines that decide the layout
 _SEPARATORS = ";\t|,"  # the comma comes last, since it may also mark decimals
 _COMMA_NUMBER = re.compile(r"[-+]?\d*(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _DECIMAL_COMMA_SIGNS = re.compile(r"(^|\s)-0,|,0\d|\d\s+[-\d]|e", re.IGNORECASE)  # no two whole numbers look so
+_SPACE_BETWEEN_DIGITS = re.compile(r"\d \d{3}")
+_GROUPED_BY_SPACES = re.compile(r"[-+]?[1-9]\d{0,2}( \d{3})+([.,]\d*)?")  # as French Excel writes "1 200,5"
+_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|mean|average)\s*:?", re.IGNORECASE)
 _WORDS = re.compile(r'"[^"]*"|[^\s(\[]*\s*[(\[][^)\]]*[)\]]|\S+')  # "time (s)" is one heading
 
 
@@ -39,6 +42,7 @@ class Rows:
 
 def split_rows(text: str) -> Rows:
     text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")  # as typesetting writes numbers
+    text = text.replace("\N{NARROW NO-BREAK SPACE}", " ")
     numbered = {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"')}
     if not numbered:
         raise InputError("it is empty")
@@ -48,7 +52,20 @@ def split_rows(text: str) -> Rows:
         rows = [_split(line, separator) for line in lines]
     except csv.Error as error:
         raise InputError(f"it is not a table: {error}") from None
-    return Rows([[cell.strip(" \t\"'") for cell in row] for row in rows], list(numbered), separator)
+    cells = [[cell.strip(" \t\"'") for cell in row] for row in rows]
+    if separator != " " and _SPACE_BETWEEN_DIGITS.search(text):
+        cells = [[_without_grouping_spaces(cell) for cell in row] for row in cells]
+    return Rows(cells, list(numbered), separator)
+
+
+def _without_grouping_spaces(cell: str) -> str:
+    return cell.replace(" ", "") if _GROUPED_BY_SPACES.fullmatch(cell) else cell
+
+
+def is_summary(row: Sequence[str]) -> bool:
+    """Whether a row is one that a spreadsheet puts under a table: a word such as "Total", and then only numbers."""
+    filled = [cell for cell in row if cell]
+    return bool(filled) and bool(_SUMMARY.fullmatch(filled[0])) and all(map(is_number, filled[1:]))
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -17,6 +17,7 @@ _ABAQUS_DOFS = 6  # 1 to 3 are translations and 4 to 6 rotations; higher ones ar
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])(?:[dDqQ](?=[-+]?\d)|(?=[-+]\d{3}\b))")  # 1.5D+06, and 1.5+106
 _NUMBER = re.compile(r"[-+]?\.?\d[-+.\deEdDqQ]*")
 _PUNCTUATION = str.maketrans(";\"'[]\N{MINUS SIGN}", "     -")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A\b|[A-Z/0]+[!?])")  # such as #DIV/0!, which is no comment
 _HARWELL_BOEING_TYPE = re.compile(r"([rcpiq][suhzr][ae])((?:\s+\d+){3,4})\s*", re.IGNORECASE)
 _NOT_READ = {
     r"^\*MATRIX\s*,\s*TYPE": "Abaqus's element or substructure output",
@@ -71,6 +72,10 @@ def _is_row(text: str) -> bool:
 
 def _table(lines: list[_Line]) -> Array:
     """Rows of numbers, all of one length. Comments start with #, % or *."""
+    for line in lines:
+        error_cell = "#" in line.text and _SPREADSHEET_ERROR.search(line.text)
+        if error_cell:
+            raise InputError(f"line {line.number}: {error_cell[0]!r} is not a number")
     lines = [line for line in lines if not line.text.lstrip().startswith(("#", "%", "*"))]
     if not lines:
         return np.zeros((0, 0))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from structsim import units
 from structsim.errors import InputError, unknown, within
-from structsim.readers.cells import Rows, decimal_mark, split_rows, to_numbers
+from structsim.readers.cells import Rows, decimal_mark, is_summary, split_rows, to_numbers
 from structsim.readers.columns import Heading, heading_readings
 from structsim.readers.decoding import read_text
 from structsim.settings import Settings, in_folder
@@ -44,7 +44,8 @@ def rows_of(key: str, source: Any, kind: type[Row], aliases: dict[str, str]) -> 
         records = source.to_dict("records") if hasattr(source, "to_dict") else source
         if not isinstance(records, list | tuple) or not all(isinstance(row, dict) for row in records):
             raise InputError(f"{key} should be a file, a DataFrame or a list of tables")
-        raw = {f"{key}[{number}]": row for number, row in enumerate(records)}
+        count = _count_above_summaries([_filled_cells(row) for row in records])
+        raw = {f"{key}[{number}]": row for number, row in enumerate(records[:count])}
     if not raw:
         raise InputError(f"{key} has no rows")
     rows = []
@@ -52,6 +53,22 @@ def rows_of(key: str, source: Any, kind: type[Row], aliases: dict[str, str]) -> 
         with within(place):
             rows.append((place, kind(**_values(row, names))))
     return rows
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or str(value) in ("", "nan", "<NA>")
+
+
+def _filled_cells(row: dict[Any, Any]) -> list[str]:
+    return [str(value) for value in row.values() if not _is_blank(value)]
+
+
+def _count_above_summaries(rows: list[list[str]]) -> int:
+    """How many rows a table has without the totals at its end."""
+    count = len(rows)
+    while count and is_summary(rows[count - 1]):
+        count -= 1
+    return count
 
 
 def _heading(text: object, names: dict[str, str]) -> Heading:
@@ -69,7 +86,7 @@ def _values(row: dict[Any, Any], names: dict[str, str]) -> dict[str, Any]:
     values = {}
     for heading, value in row.items():
         name, unit = _heading(heading, names)
-        if name in _NOTES or value is None or str(value) in ("", "nan", "<NA>"):
+        if name in _NOTES or _is_blank(value):
             continue
         if name not in names:
             raise unknown("column", heading, dict.fromkeys([*names.values(), "note"]))
@@ -96,7 +113,8 @@ def _read(path: Path, names: dict[str, str]) -> dict[int, dict[str, Any]]:
     header = rows.cells[top]
     numeric = [place for place, cell in enumerate(header) if names.get(_heading(cell, names).name) in _UNITS]
     below = range(top + 1, len(rows.cells))
-    body = rows.taken([k for k in below if rows.cells[k] != header and rows.cells[k][0][:2] not in ("#", "# ")])
+    body = rows.taken([k for k in below if rows.cells[k] != header and not _is_remark(rows.cells[k])])
+    body = body.taken(range(_count_above_summaries(body.cells)))
     if body.cells and _holds_units(body.cells[0], numeric):
         header = _with_units(header, body.cells[0], numeric)
         body = body.taken(range(1, len(body.cells)))
@@ -111,6 +129,11 @@ def _read(path: Path, names: dict[str, str]) -> dict[int, dict[str, Any]]:
                 record[header[place]] = float(to_numbers([row[place]], [line], mark, header[place])[0])
         records[line] = record
     return records
+
+
+def _is_remark(row: list[str]) -> bool:
+    """A comment, or a row of dashes: a rule, or a row of units that states none."""
+    return row[0][:2] in ("#", "# ") or not "".join(row).strip("-")
 
 
 def _header_place(rows: Rows, names: dict[str, str]) -> int:

@@ -11,7 +11,16 @@ import numpy as np
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.readers import titles
-from structsim.readers.cells import NUMBER, Rows, decimal_mark, is_number, split_rows, spread_sample, to_numbers
+from structsim.readers.cells import (
+    NUMBER,
+    Rows,
+    decimal_mark,
+    is_number,
+    is_summary,
+    split_rows,
+    spread_sample,
+    to_numbers,
+)
 from structsim.readers.clocks import CLOCK
 from structsim.readers.columns import LEADING, Column, Label, describe
 from structsim.readers.decoding import read_text
@@ -118,7 +127,8 @@ class _RowShape:
         return first
 
     def last_row(self, rows: list[list[str]]) -> int:
-        return next(k for k in reversed(range(len(rows))) if self._is_data(rows[k]) or self._starts_as_data(rows[k]))
+        candidates = (k for k in reversed(range(len(rows))) if not is_summary(rows[k]))
+        return next((k for k in candidates if self._is_data(rows[k]) or self._starts_as_data(rows[k])), 0)
 
     def _first_full_row(self, rows: list[list[str]], start: int) -> int | None:
         full = (k for k in range(start, len(rows)) if len(rows[k]) > self.numeric[-1] and self._is_data(rows[k]))
