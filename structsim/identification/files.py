@@ -51,7 +51,7 @@ def identify_files(
     The results are in order of time where all recordings state theirs, and otherwise in the order given.
     """
     reading = Options(**options)
-    patterns = Options(channels=inputs).channels or ()
+    patterns = Options.model_validate({"channels": inputs}).channels or ()
     if runs is not None and runs < 1:
         raise InputError(f"runs must be at least 1, not {runs}")
     listed = [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths
@@ -95,7 +95,7 @@ def _measured(path: Path, options: Options) -> _Signals:
 
 def _stored(data: Dataset, run: int, options: Options) -> _Signals:
     with within(data.path):
-        rows = _rows_of(options.channels or "*", data.channels)
+        rows = _rows_of(options.channels or ["*"], data.channels)
     first = round((options.start or 0) * data.rate)
     end = round(options.end * data.rate) if options.end else None
     began = data.read("start_time", run).item() if "start_time" in data else ""

@@ -92,7 +92,9 @@ def _vectors(model: Evaluation) -> tuple[Array, dict[str, Array]]:
 
 
 def _directions(model: Evaluation, numbers: dict[str, Array]) -> _Directions:
-    channel, mode, source = numbers["channel"], numbers["mode"], numbers["source"]
+    channel = numbers["channel"]
+    mode = numbers["mode"]
+    source = numbers["source"]
     ones = np.ones(len(model.weights))
     fields = {
         "log_frequencies": (mode, numbers["frequency"], ones),
@@ -105,7 +107,9 @@ def _directions(model: Evaluation, numbers: dict[str, Array]) -> _Directions:
         "colours": (source[:, None], source[:, None], model.colours.T[:, None, :] * model.weights.T / 2),
         "noise": (channel[:, None], channel[:, None], model.noise.T[:, None, :] * model.noise_weights.T / 2),
     }
-    lefts, rights, weights = [], [], []
+    lefts = []
+    rights = []
+    weights = []
     for name in model.parameters.slices:
         shape = getattr(model.parameters, name).shape
         left, right, weight = fields[name]

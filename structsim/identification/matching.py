@@ -10,8 +10,10 @@ _SHAPE_SCATTER = 0.1  # of 1 - MAC, between two estimates of one mode; it weighs
 
 def mac(first: Array, second: Array) -> Array:
     """The modal assurance criterion of each pair of real shapes (channel, mode), on the channels that both have."""
-    first_has, second_has = np.isfinite(first), np.isfinite(second)
-    first, second = np.nan_to_num(first), np.nan_to_num(second)
+    first_has = np.isfinite(first)
+    second_has = np.isfinite(second)
+    first = np.nan_to_num(first)
+    second = np.nan_to_num(second)
     lengths = ((first**2).T @ second_has) * (first_has.T @ second**2)
     return (first.T @ second) ** 2 / np.where(lengths > 0, lengths, np.inf)
 

@@ -56,7 +56,7 @@ def plot_shapes(modes: IdentifiedModes, channels: Sequence[str]) -> Figure:
         ax.set_xlim(-1.05, 1.05)
         ax.tick_params(labelsize="small")
     if len(live) <= _MOST_NAMED_CHANNELS:
-        axes[0].set_yticks(places, [literal(channels[row]) for row in live])
+        axes[0].set_yticks(places, [literal(channels[row]) for row in live.tolist()])
     return figure
 
 
