@@ -10,7 +10,7 @@ from structsim.identification.likelihood import Evaluation, Parameters, knot_wei
 from structsim.identification.peaks import Peak
 from structsim.identification.quality import misfit
 from structsim.identification.scoring import Fit, Stage, maximise
-from structsim.identification.sources import fewest_sources, rescaled, with_missing_source
+from structsim.identification.sources import fewest_sources, most_sources, rescaled, with_missing_source
 from structsim.identification.spectra import COARSE, END_EFFECTS, FINE, SCAN, Bands, BandWidths, Fourier, average
 
 _SPANS_AN_OCTAVE = (
@@ -22,6 +22,7 @@ _ROUGH_ROUNDS = 5  # at most, of a few steps each
 _FINE_GAIN = 1.0  # the same for a final fit. Spread over hundreds of parameters, it is a small part of their errors
 _FINE_ROUNDS = 6
 _OWN_COLOUR_GAIN = 2.0  # for each parameter of the colours: four times what chance gives
+_LATE_SOURCES = 2  # the most that one fine fit adds; only weak ones can have been dropped
 _RESCALINGS = 6  # at most; each gains about a third as much as the one before
 _SETTLED_GAIN = 500.0  # below it, scoring gains more for its time
 _VALLEY = 0.25  # the quantile of a spectrum that is first taken for noise
@@ -105,7 +106,7 @@ class Fitter:
     def rough(self, model: Evaluation, rounds: int = _ROUGH_ROUNDS, *, anchored: bool = False) -> Fit:
         """A quick fit. While the sources share one colour, those that are not needed are dropped after each round."""
         stage = Stage(_ROUGH_GAIN * self._misfit, rounds, self._own_colours, anchored)
-        if self._own_colours:
+        if self._own_colours and len(model.parameters.forces) <= most_sources(model):
             return self._maximise(model, stage)
         fit = self._maximise(self.evaluate(fewest_sources(model), model.bands), stage._replace(rounds=1))
         if fit.converged or rounds == 1:
@@ -119,7 +120,7 @@ class Fitter:
         self._misfit = max(misfit(start).ratio, 1)
         stage = Stage(_FINE_GAIN * self._misfit, _FINE_ROUNDS, own_colours=True)
         fit = self._maximise(start, stage)
-        for _ in range(len(parameters.frequencies) - len(parameters.forces)):
+        for _ in range(_LATE_SOURCES):
             larger = with_missing_source(fit.model, self._misfit)
             if larger is None:
                 break

@@ -17,7 +17,7 @@ from structsim.identification.scoring import Fit
 from structsim.identification.spectra import SCAN, transform
 
 BAND_MARGIN = 3.0  # the fit starts this many times below the lowest mode; further down are only noise and drift
-_SEARCHES = 5  # each adds every peak that it finds, so few recordings need more than two
+_SEARCHES = 3  # each adds every peak that it finds, so few recordings need more than two
 _MOST_MODES = 40  # the time grows with the square of their number
 _FIRST_ROUNDS = 2  # enough to settle the shapes of strong modes, whose errors would show as peaks
 _WINDOW_GAIN = 0.6  # of a mode's price. A window's contrast is a weaker test than the fit, which then decides

@@ -10,6 +10,11 @@ from structsim.identification.likelihood import Evaluation, Parameters
 from structsim.identification.spectra import power
 
 _NEW_SOURCE_GAIN = 2.0  # in log-likelihood, for each parameter of a new source: four times what chance gives
+_SPARE_SOURCES = 3  # beyond one for each channel. More can hardly be told apart, and each costs much time
+
+
+def most_sources(model: Evaluation) -> int:
+    return model.bands.channels + _SPARE_SOURCES
 
 
 def rescaled(model: Evaluation) -> Parameters:
@@ -44,7 +49,7 @@ def rescaled(model: Evaluation) -> Parameters:
 def with_missing_source(model: Evaluation, misfit: float) -> Parameters | None:
     """The model with one more source, if the recording shows modal forces that its sources cannot give."""
     parameters = model.parameters
-    if not len(parameters.forces):
+    if not 0 < len(parameters.forces) < min(most_sources(model), len(parameters.frequencies)):
         return None
     colour = parameters.colours.mean(axis=0)
     levels = np.exp(model.weights @ colour)
@@ -76,4 +81,5 @@ def fewest_sources(model: Evaluation) -> Parameters:
     shares = power(modes @ forces.T).sum(axis=1) * np.exp(model.weights @ colour)[:, None]
     evidence = model.bands.counts @ shares**2 / 2
     needed = evidence >= min(len(sizes), evidence.max())
+    needed[np.argsort(-evidence)[most_sources(model) :]] = False
     return replace(parameters, forces=forces[needed], colours=np.tile(colour, (needed.sum(), 1)))
