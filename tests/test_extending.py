@@ -278,3 +278,24 @@ def test_warnings_are_stored_counted_and_printed(cli):
     assert f"{count} with a warning: {phrase}" in cli("structsim", "info", "a.h5").out
     extended = ss.load_study("shear", ["runs=2", "recording.duration=1", "sweep.load=[1, 1e6]"])
     assert ss.generate(extended, "a.h5").warnings[phrase] == 2 * count
+
+
+def test_a_complex_array_follows_its_runs():
+    ss.generate(study(), "a.h5")
+    with h5py.File("a.h5", "r+") as file:
+        file["transfer"] = np.array([1j, 2j, 3j, 4j], np.complex64)
+    ss.generate(study(runs=3), "a.h5")
+    with h5py.File("a.h5") as file:
+        np.testing.assert_equal(file["transfer"][:], [1j, 2j, np.nan, 3j, 4j, np.nan])
+
+
+@pytest.mark.parametrize("as_attribute", [True, False])
+def test_a_reference_is_never_left_dangling(as_attribute):
+    ss.generate(study(), "a.h5")
+    with h5py.File("a.h5", "r+") as file:
+        holder = file.attrs if as_attribute else file
+        holder["best"] = np.array([file["acceleration"].ref], h5py.ref_dtype)
+    before = Path("a.h5").read_bytes()
+    with pytest.raises(ss.InputError, match="references do not survive"):
+        ss.generate(study(runs=3), "a.h5")
+    assert Path("a.h5").read_bytes() == before

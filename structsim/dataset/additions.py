@@ -63,9 +63,16 @@ def _carrying(old: Dataset, what: str) -> Iterator[None]:
         ) from None
 
 
+def _refuse_references(dtype: np.dtype) -> None:
+    """A reference is an address in its own file, so a copy of it would point at something else."""
+    if h5py.check_ref_dtype(dtype):
+        raise ValueError("HDF5 references do not survive a copy, though soft links do")
+
+
 def _copy_attributes(source: Any, target: Any, *, skip: Sequence[str] = ()) -> None:
     for name in source.attrs:
         if name not in skip:
+            _refuse_references(source.attrs.get_id(name).dtype)
             target.attrs.create(name, source.attrs[name], dtype=source.attrs.get_id(name).dtype)
 
 
@@ -87,6 +94,8 @@ class _Copier:
             self._target[path] = link
             return
         item = self._source[path]
+        if isinstance(item, h5py.Dataset):
+            _refuse_references(item.dtype)
         if isinstance(item, h5py.Group):
             self._target.create_group(path)
             for name in item:
@@ -155,5 +164,5 @@ def _blank(array: h5py.Dataset) -> Any:
     if array.dtype.kind in "fiuc" and "_FillValue" in array.attrs:
         return np.ravel(array.attrs["_FillValue"])[0]
     if array.dtype.kind in "fc":
-        return np.nan
+        return array.dtype.type(np.nan)
     return b"" if h5py.check_string_dtype(array.dtype) else array.fillvalue
