@@ -22,12 +22,12 @@ TIMES = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0,
 # The quantities after the first five are never converted. They are here so that none passes for an acceleration.
 _UNITS_OF = {
     ACCELERATION: list(ACCELERATIONS),
-    "velocity": [*(f"{length}/s" for length in LENGTHS), "km/h", "mph", "kine"],
+    "velocity": [*(f"{length}/s" for length in LENGTHS), "km/h", "mph", "knots", "kine"],
     "displacement": list(LENGTHS),
     "distance": ["km"],
     "force": list(FORCES),
     TIME: list(TIMES),
-    "voltage": ["v", "mv", "uv", "mv/v"],
+    "voltage": ["v", "mv", "uv", "mv/v", "vrms", "mvrms", "vpp"],
     "counts": ["counts", "lsb", "adc", "bits"],
     "current": ["ma"],
     "temperature": ["°c", "°f", "celsius", "kelvin"],
@@ -43,6 +43,9 @@ _UNITS_OF = {
     "ratio": ["%", "%rh", "db"],
 }
 _KINDS = {unit: quantity for quantity, names in _UNITS_OF.items() for unit in names}
+
+# A fraction before a unit, as `spelled` leaves "x10^-3 g", "1e-3 g" and "0.001 g". "100 g" would be a sensor's range.
+_FRACTION = re.compile(r"[x\N{MULTIPLICATION SIGN}]?(?:(?:10|1e)(?P<power>-\d\d?)|(?P<decimal>0\.0+1))")
 
 # Applied in order, to text in lower case and without spaces.
 _SPELLINGS = [
@@ -83,7 +86,18 @@ def spelled(unit: str) -> str:
 
 def kind(unit: str | None) -> str | None:
     """The quantity that a unit measures, such as "acceleration" or "voltage". It is None for any other text."""
-    return _KINDS.get(spelled(unit or ""))
+    text = spelled(unit or "")
+    return ACCELERATION if _in_si(text) else _KINDS.get(text)
+
+
+def _in_si(spelling: str) -> float | None:
+    """What a unit of acceleration, or a decimal fraction of one, is worth."""
+    fraction = _FRACTION.match(spelling)
+    if not fraction:
+        return ACCELERATIONS.get(spelling)
+    whole = ACCELERATIONS.get(spelling[fraction.end() :])
+    factor = float(fraction["decimal"] or f"1e{fraction['power']}")
+    return whole and factor * whole
 
 
 def acceleration_scale(unit: str) -> float:
@@ -91,9 +105,10 @@ def acceleration_scale(unit: str) -> float:
     quantity = kind(unit)
     if quantity is None:
         raise unknown("unit of acceleration", unit, ACCELERATIONS)
-    if quantity != ACCELERATION:
+    scale = _in_si(spelled(unit))
+    if scale is None:
         raise InputError(f"{unit} is a unit of {quantity}, and a record must hold acceleration")
-    return ACCELERATIONS[spelled(unit)]
+    return scale
 
 
 def force_scale(unit: str) -> float:

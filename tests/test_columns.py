@@ -375,3 +375,17 @@ def test_a_column_grouped_by_spaces_is_not_passed_over(saved, space):
     grouped = [f"{value:,.2f}".replace(",", space).replace(".", ",") for value in values]
     path = saved(text("a (mm/s2);b (mm/s2)", grouped, STEPS % 7, separator=";"))
     np.testing.assert_allclose(ss.read_record(path, dt=0.02).acceleration, values / 1000)
+
+
+@pytest.mark.parametrize("unit", ["10^-3 g", "x10⁻³ g", "1e-3 g", "0.001g"])
+def test_a_fraction_in_a_unit_counts(saved, unit):
+    path = saved(text(f"t (s),a ({unit})", SECONDS, A))
+    np.testing.assert_allclose(read(path)[1], [A * G / 1000], rtol=1e-6)
+    with pytest.raises(ss.InputError, match="not g"):
+        read(path, units="g")
+
+
+@pytest.mark.parametrize("heading", ["a (g x 1000)", "a (g) x 1000", "a [m/s2*100]", "AI0 (Vrms)", "wind (knots)"])
+def test_units_never_overrule_a_headings_own(saved, heading):
+    path = saved(text(f"t (s),{heading},b (2 g)", SECONDS, A, B))
+    np.testing.assert_allclose(read(path, units="g")[1], [B * G], rtol=1e-6)

@@ -49,6 +49,10 @@ _QUANTITY_WORDS = {
 _BRACKETED = re.compile(r"[\s_/]*[(\[]([^)\]]*)[)\]]")
 _HORIZONTAL_SUFFIX = re.compile(r"[\s_,/]([LTNE]|H\d?|NS|EW)$|[(\[][LTE][)\]]$")
 _COMPOUND_UNIT = re.compile(r"[^\W\d]+/[^\W\d]+\^?\d?")  # such as "W/m2" or "mV/g"
+# "(g x 1000)" may mean thousands of g or thousandths, so it is a unit that we do not know.
+_TIMES_TEN = r"\s*[x*\N{MULTIPLICATION SIGN}]\s*10[-\d^]*"
+_MULTIPLIED_UNIT = re.compile(rf"(.+?){_TIMES_TEN}")
+_FACTOR_AFTER_BRACKET = re.compile(rf"([)\]])({_TIMES_TEN})$")
 _NO_UNIT = re.compile(r"[-?]*|none|n/?a|units?:?|unknown|eu|a\.?u\.?", re.IGNORECASE)  # as a cell in a row of units
 
 
@@ -139,6 +143,9 @@ def _is_unit(reading: Heading, *, bracketed: bool, expected: Sequence[str]) -> b
     quantity = units.kind(unit)
     named = named_quantity(reading.name)
     if quantity is None:
+        multiplied = _MULTIPLIED_UNIT.fullmatch(unit)
+        if bracketed and multiplied and units.kind(multiplied[1]) == ACCELERATION:
+            return True
         return bracketed and bool(_COMPOUND_UNIT.fullmatch(unit)) and not direction_of(unit)
     if quantity == ACCELERATION:
         return True
@@ -156,6 +163,7 @@ def _is_unit(reading: Heading, *, bracketed: bool, expected: Sequence[str]) -> b
 
 def split_heading(heading: str, expected: Sequence[str] = ()) -> Heading:
     """A heading's name and unit. A lone letter at its end is a unit only of the `expected` quantities."""
+    heading = _FACTOR_AFTER_BRACKET.sub(r"\2\1", heading)
     for reading in heading_readings(heading):
         bracketed = any(part.strip() == reading.unit for part in _BRACKETED.findall(heading))
         if _is_unit(reading, bracketed=bracketed, expected=expected):
