@@ -295,6 +295,10 @@ def test_one_setting_turns_on_a_mix_and_the_users_own_keys_win(tmp_path):
         ({"excitation": [{"kind": "ambient"}, {"kind": "wind", "sped": 3}]}, "load 1: unknown key 'sped'"),
         ({"excitation": {"kind": "wind", "speed": {"normal": [5, 3]}}}, "could be drawn as zero or less"),
         ({"excitation": ss.Wind(), "structure": oscillator(3)}, "wind needs a structure with floors"),
+        ({"excitation": ss.Wind(angle=90), "structure": ss.structures.shear(1e3, [1e6])}, "would do nothing"),
+        ({"excitation": {"kind": "machines", "count": {"uniform": [-3, 1]}}}, "outside 0 to 1000"),
+        ({"excitation": ss.Machines(frequency=1500)}, "in rpm"),
+        ({"excitation": {"kind": "footsteps", "pace": 120}}, "steps a minute"),
         ({"excitation": ss.Traffic(members="storey-1/beams")}, "a gap or a loop"),
         ({"excitation": ss.Traffic(members="storey-1")}, "meet at node"),
         ({"excitation": [ss.Recorded(), ss.Artificial()]}, "a run takes one earthquake"),
@@ -313,3 +317,13 @@ def test_one_setting_turns_on_a_mix_and_the_users_own_keys_win(tmp_path):
 def test_mistakes_are_named(options, message):
     with pytest.raises(ss.InputError, match=message):
         ss.simulate(**{"structure": building(), **options})
+
+
+def test_a_run_whose_load_misses_every_sensor_reads_exactly_zero():
+    frame = ss.structures.frame({"x": [6], "y": [6]}, [3.5], {"box": (0.3, 0.012)}, {"box": (0.3, 0.012)}, 60e3)
+    machine = ss.Machines(count=1, at={"floors": 1, "directions": ["x", "y"]})
+    recording = {"rate": 20, "duration": 5, "store": ["acceleration", "excitation"]}
+    runs = [ss.simulate(frame, machine, {"floors": 1, "directions": "y"}, recording, seed=seed) for seed in range(8)]
+    loaded_in_y = [run.excitation[1].any() for run in runs]
+    assert 0 < sum(loaded_in_y) < len(runs)
+    assert [run.acceleration.any() for run in runs] == loaded_in_y

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from structsim.arrays import Array
 from structsim.distributions import Distribution, PositiveDraw, highest, value_of
@@ -12,9 +12,10 @@ from structsim.excitation.machines import sine
 from structsim.excitation.scattered import Scattered
 from structsim.excitation.stationary import FourierWindow
 from structsim.model.structure import Structure
-from structsim.settings import Positive
+from structsim.settings import Positive, SettingError
 
 _HIGHER_HARMONICS = 0.1, 0.06, 0.06, 0.06  # of the weight, vertically, at two to five times the pace
+_FASTEST_PACE = 30.0  # Hz: room for scale models, yet under any walk that is counted by the minute
 _SWAY = 0.1  # of the weight, horizontally, at half the pace
 
 
@@ -32,6 +33,12 @@ class Footsteps(Scattered):
     weight: PositiveDraw = Distribution(uniform=(550, 950))
     passing: Annotated[Positive, Field(le=600)] = 10.0
     vertical: tuple[bool, ...] = Field(default=(), exclude=True)  # of each input, once it is resolved
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if highest(self.pace) > _FASTEST_PACE:
+            raise SettingError("is in steps a second; divide steps a minute by 60", "pace")
+        return self
 
     def resolved(self, structure: Structure) -> Self:
         placed = super().resolved(structure)

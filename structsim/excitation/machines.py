@@ -3,18 +3,20 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from structsim.arrays import Array
-from structsim.distributions import Distribution, PositiveDraw, highest, value_of
+from structsim.distributions import Distribution, PositiveDraw, highest, lowest, value_of
+from structsim.errors import InputError
 from structsim.excitation.scattered import Scattered, force_scale
 from structsim.excitation.stationary import FourierWindow
 from structsim.model.structure import Structure
-from structsim.settings import Count, PlainOr, Whole
+from structsim.settings import Count, PlainOr, SettingError, Whole
 
 _SPEEDS = 0.02, 0.32  # in recording rates, by default: 5 to 80 Hz at 250 Hz
 _LOUDNESS = 3.0  # root hertz: a default machine has the power of about 5 Hz of a default ambient force
 _SPREAD = 0.7  # of the logarithm of a default machine's amplitude
+_MOST_MACHINES = 1000
 _GROUND_AMPLITUDE = 1e-4  # m/s2
 
 
@@ -27,10 +29,16 @@ class Machines(Scattered):
     """
 
     kind: Literal["machines"] = "machines"
-    count: PlainOr[Annotated[Whole, Field(le=1000)], Distribution] = Distribution(choice=(1, 2))
+    count: PlainOr[Annotated[Whole, Field(le=_MOST_MACHINES)], Distribution] = Distribution(choice=(1, 2))
     frequency: PositiveDraw | None = None
     amplitude: PositiveDraw | None = None
     harmonics: Annotated[Count, Field(le=100)] = 1
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if lowest(self.count) < 0 or highest(self.count) > _MOST_MACHINES:
+            raise SettingError(f"could be drawn outside 0 to {_MOST_MACHINES}", "count")
+        return self
 
     def resolved(self, structure: Structure) -> Self:
         placed = super().resolved(structure)
@@ -38,6 +46,11 @@ class Machines(Scattered):
         return placed.model_copy(update={"amplitude": self.amplitude or Distribution(lognormal=(median, _SPREAD))})
 
     def band(self, rate: float) -> float:
+        if self.frequency and lowest(self.frequency) >= rate / 2:
+            raise InputError(
+                f"machines at {lowest(self.frequency):g} Hz cannot be recorded at {rate:g} Hz. If their frequency is "
+                "in rpm, divide it by 60; otherwise raise recording.rate"
+            )
         return self.harmonics * (highest(self.frequency) if self.frequency else _SPEEDS[1] * rate)
 
     def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:

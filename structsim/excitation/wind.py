@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 import scipy.fft
 from pydantic import Field
+from scipy.special import cosdg, sindg
 
 from structsim.arrays import Array
 from structsim.distributions import Distribution, PositiveDraw, value_of
@@ -54,6 +55,8 @@ class Wind(Stationary):
         heights = floor_heights(assembly)
         plan = np.ptp(assembly.coordinates[:, :2], axis=0)
         planar = len(directions) == 1
+        if planar and isinstance(self.angle, float | int) and not _along(self.angle)[directions[0]]:
+            raise InputError(f"wind at {self.angle:g} degrees would do nothing: the model sways in {directions[0]}")
         any_angle = (0.0 if directions == ("x",) else 90.0) if planar else Distribution(uniform=(0, 360))
         return self.model_copy(
             update={
@@ -71,8 +74,7 @@ class Wind(Stationary):
 
     def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:
         friction = _KARMAN * value_of(self.speed, rng) / math.log(_REFERENCE_HEIGHT / self.roughness)  # m/s
-        angle = math.radians(value_of(self.angle, rng))
-        along = {"x": math.cos(angle), "y": math.sin(angle)}
+        along = _along(value_of(self.angle, rng))
         width = self.width or abs(along["x"]) * self.plan[1] + abs(along["y"]) * self.plan[0]
 
         heights = np.maximum(self.heights, _LOWEST * self.roughness)
@@ -93,6 +95,11 @@ class Wind(Stationary):
         forces[:, 0] += per_speed * means / 2 * window.size
         shares = np.array([along[direction] for direction in self.directions], np.float32)
         return (forces[:, None] * shares[:, None]).reshape(-1, forces.shape[1])
+
+
+def _along(degrees: float) -> dict[str, float]:
+    """The share of the wind in each direction. Across the wind it is exactly zero."""
+    return {"x": float(cosdg(degrees)), "y": float(sindg(degrees))}
 
 
 def _strips(heights: tuple[float, ...]) -> Array:

@@ -11,6 +11,10 @@ from structsim.kernels.statistics import row_rms
 from structsim.solvers.interface import DRIFT_POINTS, Solution
 from structsim.solvers.probes import ROUND_OFF, Probes
 
+# The RMS, by signal, under which a channel holds only round-off, even if no other one moves. It shows in a run whose
+# own draw of places or directions misses every sensor. No accelerometer comes near resolving so little.
+_STILL = {"acceleration": 1e-13}  # m/s2
+
 
 class TrueMotion:
     def __init__(self, solution: Solution, margin: int) -> None:
@@ -20,7 +24,7 @@ class TrueMotion:
         self.rms: dict[str, Array] = {}  # in the recorded band
         for name, signal in solution.recorded.items():
             self.recorded[name] = np.ascontiguousarray(signal[:, margin : signal.shape[1] - margin])
-            self.rms[name] = _without_round_off(self.recorded[name])
+            self.rms[name] = _without_round_off(name, self.recorded[name])
             signal[self.rms[name] == 0] = 0.0
 
     @property
@@ -35,7 +39,7 @@ class TrueMotion:
         for name in readouts:
             if name in self._solution.detailed:
                 signal = self._solution.detailed[name]
-                rms = _without_round_off(signal)
+                rms = _without_round_off(name, signal)
             else:
                 signal = self.recorded[name]
                 rms = self.rms[name]
@@ -49,10 +53,10 @@ class TrueMotion:
         return results
 
 
-def _without_round_off(signal: Array) -> Array:
+def _without_round_off(name: str, signal: Array) -> Array:
     """Zero the rows that the load does not reach, so that nothing can be learnt from their round-off. Gives the RMS."""
     rms = row_rms(signal)
-    unreached = rms < ROUND_OFF * rms.max()
+    unreached = rms < max(ROUND_OFF * rms.max(), _STILL.get(name, 0.0))
     if np.isfinite(rms).all() and unreached.any():
         signal[unreached] = 0.0
         rms[unreached] = 0.0
