@@ -7,7 +7,7 @@ import typer
 
 import damageml
 from damageml.detectors.registry import NAMES
-from damageml.formatting import between, clock, is_judged, percent, stretches, verdict_cell
+from damageml.formatting import between, clock, is_judged, marks, numbered_remarks, percent, stretches, verdict_cell
 from structsim.errors import InputError, unknown
 from structsim.output import terminal
 from structsim.output.measured_options import Inventory, MeasuredChannels, MeasuredEnd, MeasuredStart
@@ -42,6 +42,7 @@ Snr = Annotated[float | None, typer.Option(help="Add noise, as each channel's si
 Test = Annotated[float, typer.Option(help="The share of runs to test on.")]
 HoldOut = Annotated[str, typer.Option(metavar="group|parent", help="What the split keeps whole.")]
 Healthy = Annotated[str | None, typer.Option(metavar="SCENARIO", help="The healthy one, if its name does not say so.")]
+Robustness = Annotated[bool, typer.Option(help="Also test it on healthy runs under everyday changes.")]
 Seed = Annotated[int, typer.Option(help="Seeds the split and the added noise.")]
 
 
@@ -105,6 +106,7 @@ def train(
     hold_out: HoldOut = "group",
     healthy: Healthy = None,
     seed: Seed = 0,
+    robustness: Robustness = True,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -113,6 +115,7 @@ def train(
     options = _window_options(channels, fuse, window, noise, snr, seed)
     options |= {"detector": model, "test": test, "hold_out": hold_out, "healthy": healthy, "force": force}
     options["label"] = label
+    options["robustness"] = robustness
     if each:
         trainings = damageml.train_each(dataset, output, **options)
         _print_each(
@@ -164,15 +167,18 @@ def predict(
     end: MeasuredEnd = None,
     inventory: Inventory = None,
     every: Annotated[float, typer.Option(metavar="SECONDS", help="Between the verdicts on a long recording.")] = 60.0,
+    simulated: Annotated[
+        bool, typer.Option("--simulated", help="The files come from a simulation, so no baseline is needed.")
+    ] = False,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page that explains the verdicts.")] = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Give a verdict on each run or file, and a timeline for a long one."""
+    """Give a verdict on the latest state of each run or file, and a timeline for a long one."""
     options: dict[str, Any] = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
     options |= {"channels": channels, "start": start, "end": end, "inventory": inventory}
     model = damageml.load(folder)
-    results = damageml.predict(model, files, every=every, report=report, force=force, **options)
+    results = damageml.predict(model, files, every=every, simulated=simulated, report=report, force=force, **options)
     if not any(map(is_judged, results)):
         raise InputError(f"{results[0]['file']} cannot be judged: {results[0]['status']}")
     if report:
@@ -200,10 +206,14 @@ def align(
     force: Force = False,
 ) -> None:
     """Fit a detector that learnt from a model to healthy recordings of the real structure."""
+    from damageml.reports.checks import alignment_lines
+
     options: dict[str, Any] = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
     options |= {"channels": channels, "start": start, "end": end, "inventory": inventory}
     aligned = damageml.align(folder, files, output, healthy=healthy, force=force, **options)
     print(f"{output}: aligned on {aligned.inputs_.aligned_on:,} healthy windows")
+    assert aligned.inputs_.alignment is not None
+    print(*(f"{line}." for line in alignment_lines(aligned.inputs_.alignment)), sep="\n")
 
 
 @app.command()
@@ -219,12 +229,13 @@ def compare(
     test: Test = 0.2,
     hold_out: HoldOut = "group",
     seed: Seed = 0,
+    robustness: Robustness = True,
     as_json: AsJson = False,
 ) -> None:
     """Train several detectors on one split, and tabulate their scores and times."""
     models = _detectors(_names(detectors) or [], parameters)
     options = _window_options(channels, fuse, window, noise, snr, seed)
-    found = damageml.compare(dataset, models, test=test, hold_out=hold_out, **options)
+    found = damageml.compare(dataset, models, test=test, hold_out=hold_out, robustness=robustness, **options)
     if as_json:
         print_json(found)
         return
@@ -232,7 +243,7 @@ def compare(
         {
             "detector": row["detector"],
             "window": row["window"],
-            **model.task.summary(row),
+            **_summary(model, row),
             "training, s": f"{row['training_seconds']:.2f}",
             "prediction, ms a window": f"{1e3 * row['seconds_a_window']:.3f}",
         }
@@ -299,13 +310,29 @@ def _print_scores(model: "Detector", metrics: dict[str, Any], *, as_json: bool) 
     else:
         print(*model.task.headlines(metrics), *metrics["caveats"], "", sep="\n")
         print_table(model.task.table(metrics))
+        if "robustness" in metrics:
+            _print_robustness(metrics["robustness"])
+
+
+def _print_robustness(test: dict[str, Any] | None) -> None:
+    from damageml.reports import checks
+
+    print("", *(f"{line}." for line in [*checks.sensitivity(test), *checks.robustness_warnings(test)]), sep="\n")
+
+
+def _summary(model: "Detector", metrics: dict[str, Any]) -> dict[str, str]:
+    """A detector's cells in a table of several, by heading."""
+    from damageml.reports.checks import robustness_cells
+
+    cells = model.task.summary(metrics)
+    return cells | robustness_cells(metrics["robustness"]) if "robustness" in metrics else cells
 
 
 def _print_each(model: "Detector", by_channel: dict[str, dict[str, Any]], *, as_json: bool) -> None:
     if as_json:
         print_json(by_channel)
     else:
-        _print_cells([{"channel": name, **model.task.summary(metrics)} for name, metrics in by_channel.items()])
+        _print_cells([{"channel": name, **_summary(model, metrics)} for name, metrics in by_channel.items()])
         _print_caveats(*by_channel.values())
 
 
@@ -320,21 +347,30 @@ def _print_caveats(*scores: dict[str, Any]) -> None:
 
 
 def _print_verdicts(model: "Detector", results: list[dict[str, Any]]) -> None:
-    rows: list[tuple[object, ...]] = [("file", "run", "prediction", "detail", "windows that agree")]
+    notes = numbered_remarks(results)
+    rows: list[tuple[object, ...]] = [("file", "run", "prediction", "detail", "windows that agree", "notes")]
     for result in results:
-        agreement = percent(result.get("agreement"))
-        rows.append((result["file"], result["run"], verdict_cell(result), _detail(model, result), agreement))
+        cells = (verdict_cell(result), _detail(model, result), percent(result.get("agreement")))
+        rows.append((result["file"], result["run"], *cells, marks(result, notes)))
         joined = stretches(result.get("timeline", []))
         if len(joined) > 1:
-            rows += [(f"  {clock(start)} to {clock(end)}", "", said, "", "") for start, end, said in joined]
-    print_table(rows)
+            rows += [(f"  {clock(start)} to {clock(end)}", "", said, "", "", "") for start, end, said in joined]
+    print_table(rows if notes else [row[:-1] for row in rows])
+    if notes:
+        print("", *(f"{number}. {remark}." for remark, number in notes.items()), sep="\n")
 
 
 def _detail(model: "Detector", result: dict[str, Any]) -> str:
+    from damageml.tasks.base import UNKNOWN
+
     if not is_judged(result):
         return ""
     if "dead" in result:
         return f"{', '.join(result['dead'])} never changes"
+    if "suspected" in result:
+        return "no baseline"
+    if result["prediction"] == UNKNOWN and "nearest" not in result:  # its figures would pass for a finding
+        return ""
     return model.task.detail(result)
 
 

@@ -1,5 +1,7 @@
 """Shares, times and verdicts as people read them, for the terminal and the reports."""
 
+import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 
@@ -35,7 +37,46 @@ def is_judged(result: dict[str, Any]) -> bool:
 
 
 def verdict_cell(result: dict[str, Any]) -> str:
-    return str(result["prediction"]) if is_judged(result) else f"({result['status']})"
+    if not is_judged(result):
+        return f"({result['status']})"
+    if "change" in result:
+        return f"{result['prediction']} since {clock(result['change']['time'])}"
+    return str(result["prediction"])
+
+
+def remarks(verdict: dict[str, Any]) -> list[str]:
+    """The sentences that go wherever a verdict of `predict` goes, without their full stops."""
+    lines = []
+    if "change" in verdict:
+        change = verdict["change"]
+        lines.append(f"It changed from {change['from']} to {verdict['prediction']} at about {clock(change['time'])}")
+    if verdict.get("reason"):
+        lines.append(f"Reason: {verdict['reason']}")
+    if verdict.get("rules_out"):
+        lines.append(f"Rules out: {_excluded(verdict['rules_out'])}")
+    if "quiet" in verdict:
+        lines.append(f"Left out as quiet: {verdict['quiet']['seconds']:,.1f} s that hold only the sensors' noise")
+    if "caution" in verdict:
+        lines.append(f"Caution: {verdict['caution']}")
+    return lines
+
+
+def _excluded(rules_out: str | float) -> str:
+    """A number is a loss of stiffness. It is rounded up, since a smaller one is not excluded."""
+    if isinstance(rules_out, str):
+        return rules_out
+    return f"a loss of {math.ceil(100 * rules_out)}% or more" if rules_out < 1 else "no loss, however large"
+
+
+def numbered_remarks(verdicts: Iterable[dict[str, Any]]) -> dict[str, int]:
+    """The notes under a table of verdicts. Each comes once, since many verdicts share them."""
+    distinct = dict.fromkeys(remark for verdict in verdicts for remark in remarks(verdict))
+    return {remark: number for number, remark in enumerate(distinct, 1)}
+
+
+def marks(verdict: dict[str, Any], notes: dict[str, int]) -> str:
+    """The numbers of a verdict's own notes."""
+    return ", ".join(str(notes[remark]) for remark in remarks(verdict))
 
 
 def stretches(timeline: list[dict[str, Any]]) -> list[Stretch]:

@@ -1,21 +1,27 @@
-"""Fit a detector that learnt from a model to the real structure."""
+"""Fit a detector that learnt from a model to the real structure, and measure how often it then errs."""
 
 import copy
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from damageml.commands.outputs import check_outputs
-from damageml.data.healthy import called_healthy, healthy_scenario
+from damageml.data.alignment import AlignmentCheck
+from damageml.data.healthy import healthy_scenario
 from damageml.data.inputs import Inputs
+from damageml.data.quiet import quiet_windows
 from damageml.data.runs import runs_of
-from damageml.data.sources import SignalSource, each_source, opened_source
+from damageml.data.sources import SignalSource, SignalStream, each_source, opened_source
 from damageml.data.streams import spans, streams_for
 from damageml.detectors.base import Detector
+from damageml.detectors.robustness import RECORDINGS, smallest_noticed_shift
 from damageml.persistence.folder import DETECTOR_FILES
 from damageml.persistence.format import check_savable, loaded, save
+from damageml.tasks.base import HEALTHY, UNKNOWN
+from damageml.tasks.intervals import interval_of_mask
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset
@@ -23,8 +29,16 @@ from structsim.errors import InputError
 from structsim.readers.measured.reading import Options
 from structsim.settings import OneOrMore, checked
 
-_MOST_VALUES = 1 << 25  # of healthy data that is read: 134 MB
+_MOST_VALUES = 1 << 25  # of healthy data that is read: 134 MB. Each file has an equal share
 _READ_TOGETHER = 64  # windows
+_FOLDS = 4  # each takes one more alignment, and leaves a quarter of the recordings out of it
+_PIECES = 8  # that are held out in turn, where there are fewer recordings than folds
+
+
+class _HealthyData(NamedTuple):
+    recordings: list[Array]  # the windows of each
+    groups: Array  # those of any datasets' runs among them
+    measured: bool  # whether any comes from a real structure
 
 
 @checked
@@ -39,58 +53,122 @@ def align(
 ) -> Detector:
     """A copy of a detector, aligned with healthy data from the real structure: datasets, or measured files.
 
+    Its `inputs_.alignment` says how it fared on recordings that were held out.
     healthy: the healthy scenario's name, in the detector and in any dataset that has several.
     The options are those of `structsim.import_measured`.
     """
-    aligned = copy.deepcopy(loaded(detector))
+    original = loaded(detector)
     reading = Options(**options)
     sources = each_source(data)
     if output:
-        check_savable(aligned)
+        check_savable(original)
         outputs = [output / name for name in DETECTOR_FILES]
-        check_outputs(outputs, force=force, detector=aligned, sources=sources, reading=reading)
-    windows, groups = _healthy_data(aligned.inputs_, sources, reading, healthy)
-    classes = np.asarray(getattr(aligned, "classes_", ())).tolist()
-    aligned.align(windows, healthy or called_healthy(classes) or "healthy")
-    aligned.note_alignment(len(windows), groups)
+        check_outputs(outputs, force=force, detector=original, sources=sources, reading=reading)
+    baseline = _healthy_data(original.inputs_, sources, reading, healthy)
+    label = healthy or original.healthy_label
+    if label is None:
+        label = HEALTHY
+    aligned = _aligned(original, baseline.recordings, label)
+    check = _checked(original, aligned, baseline, label)
+    aligned.note_alignment(sum(map(len, baseline.recordings)), baseline.groups, check)
     if output:
         save(aligned, output, force=force)
     return aligned
 
 
-def _healthy_data(inputs: Inputs, paths: Any, reading: Options, healthy: str | None) -> tuple[Array, Array]:
-    """The first healthy windows, and the groups that they come from."""
-    windows = []
+def _aligned(original: Detector, recordings: Sequence[Array], label: Any) -> Detector:
+    return copy.deepcopy(original).align_recordings(recordings, label)
+
+
+def _checked(original: Detector, aligned: Detector, baseline: _HealthyData, label: Any) -> AlignmentCheck:
+    recordings = baseline.recordings
+    in_pieces = len(recordings) < _FOLDS
+    held_out = _held_out_predictions(original, _pieces(recordings) if in_pieces else recordings, label)
+    calm = (aligned.healthy_label, UNKNOWN)
+    alarms = np.array([said not in calm for said in held_out], bool)
+    own = [aligned.verdict(windows)["prediction"] for windows in recordings]
+    passed = [windows for windows, said in zip(recordings, own, strict=True) if said == aligned.healthy_label]
+    signals = [np.hstack(list(windows)) for windows in passed[:RECORDINGS]]
+    low, high = interval_of_mask(alarms, np.arange(len(alarms)))
+    return AlignmentCheck(
+        measured=baseline.measured,
+        recordings=len(recordings),
+        held_out=len(held_out),
+        in_pieces=in_pieces,
+        false_alarms=int(alarms.sum()),
+        unknown=held_out.count(UNKNOWN),
+        interval=(low, high),
+        condemned=sum(said not in calm for said in own),
+        noticed_shift=smallest_noticed_shift(aligned, signals, aligned.healthy_label) if signals else None,
+    )
+
+
+def _pieces(recordings: list[Array]) -> list[Array]:
+    each = math.ceil(_PIECES / len(recordings))
+    return [piece for windows in recordings for piece in np.array_split(windows, min(each, len(windows)))]
+
+
+def _held_out_predictions(original: Detector, recordings: list[Array], label: Any) -> list[Any]:
+    """Neighbours are held out together, since they may share a day. None is, if the rest are too few to align on."""
+    if len(recordings) < _FOLDS:
+        return []
+    predictions = []
+    for fold in np.array_split(np.arange(len(recordings)), _FOLDS):
+        others = [windows for place, windows in enumerate(recordings) if place not in fold]
+        try:
+            trial = _aligned(original, others, label)
+        except InputError:
+            return []
+        predictions += [trial.verdict(recordings[place])["prediction"] for place in fold]
+    return predictions
+
+
+def _healthy_data(inputs: Inputs, paths: Sequence[Any], reading: Options, healthy: str | None) -> _HealthyData:
+    """The first windows of each source's first healthy recordings."""
+    recordings = []
     groups = np.zeros(0, np.int64)
-    values = 0
+    measured = False
+    share = max(_MOST_VALUES // (len(paths) * inputs.width * inputs.window), 1)  # windows
     for path in paths:
         with opened_source(path, reading) as source:
-            used_runs = []
-            for run, span in _healthy_spans(inputs, source, healthy):
-                used_runs.append(run)
-                windows.append((span - span.mean(axis=2, keepdims=True)).astype(np.float32))
-                values += span.size
-                if values > _MOST_VALUES:
+            by_run: dict[int, Array] = {}
+            room = share
+            for stream in _healthy_streams(inputs, source, healthy):
+                if room <= 0:
                     break
+                windows = _first_windows(stream, inputs.window, room)
+                if len(windows):
+                    by_run[stream.run] = windows
+                    room -= len(windows)
+            recordings += by_run.values()
+            measured |= source.is_measured and bool(by_run)
             if source.dataset is not None:
-                groups = np.union1d(groups, _groups_of(source.dataset, np.array(used_runs, int)))
-        if values > _MOST_VALUES:
-            break
-    if not windows:
+                groups = np.union1d(groups, _groups_of(source.dataset, np.array(list(by_run), int)))
+    if not recordings:
         raise InputError(f"no healthy recording is as long as a window of {inputs.window} samples")
-    return np.concatenate(windows), groups
+    return _HealthyData(recordings, groups, measured)
 
 
-def _healthy_spans(inputs: Inputs, source: SignalSource, healthy: str | None) -> Iterator[tuple[int, Array]]:
-    """A few windows at a time, each with their run. A measured file is healthy by the user's word."""
+def _healthy_streams(inputs: Inputs, source: SignalSource, healthy: str | None) -> Iterator[SignalStream]:
+    """A measured file is healthy by the user's word."""
     is_healthy = np.ones(1, bool)
     if source.dataset is not None:
         asked = healthy if healthy in source.dataset.scenario else None
         is_healthy = source.dataset.scenario == healthy_scenario(source.dataset, asked)
-    for stream in streams_for(inputs, source):
-        if is_healthy[stream.run] and stream.status == OK:
-            for span in spans(stream, inputs.window, _READ_TOGETHER):
-                yield stream.run, span
+    return (stream for stream in streams_for(inputs, source) if is_healthy[stream.run] and stream.status == OK)
+
+
+def _first_windows(stream: SignalStream, window: int, most: int) -> Array:
+    """Without their offsets, and without those that are quiet."""
+    read: list[Array] = []
+    for _, windows in spans(stream, window, _READ_TOGETHER):
+        read.append((windows - windows.mean(axis=2, keepdims=True)).astype(np.float32))
+        if sum(map(len, read)) >= most:
+            break
+    if not read:
+        return np.zeros(0)
+    windows = np.concatenate(read)
+    return windows[~quiet_windows(windows)][:most]
 
 
 def _groups_of(dataset: Dataset, stored_rows: Array) -> Array:

@@ -31,5 +31,7 @@ def compare(data: Any, detectors: OneOrMore[Any], **options: Any) -> list[Metric
             row = {key: metrics[key] for key in ("detector", "window", *model.task.summary_keys, "one_load", "caveats")}
             row["training_seconds"] = metrics["seconds"]["training"]
             row["seconds_a_window"] = metrics["seconds"]["testing"] / metrics["windows"]
+            if "robustness" in metrics:
+                row["robustness"] = metrics["robustness"]
             rows.append(row)
     return rows

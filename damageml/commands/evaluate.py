@@ -10,10 +10,11 @@ from damageml.data.channels import choose
 from damageml.data.examples import Examples, check_accelerations
 from damageml.data.labels import take_classes_from
 from damageml.data.runs import Runs, opened_runs
+from damageml.data.sources import is_simulated
 from damageml.detectors.base import Detector
 from damageml.persistence.format import loaded
 from damageml.tasks.base import Metrics
-from damageml.tasks.caveats import limits
+from damageml.tasks.caveats import NO_BASELINE, limits
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.readers.measured.reading import RATE_TOLERANCE
@@ -45,12 +46,15 @@ def evaluate(
         seen = _seen_in_training(detector, runs)[rows]
         if seen.all():
             raise _nothing_new(runs, rows)
-        return {
+        metrics = {
             **steps.score(detector, examples, rows[~seen], healthy),
             **limits(runs, rows[~seen], after_split=False),
             "left_out": {"seen_in_training": int(seen.sum()), "unusable": len(runs) - len(rows)},
             "unknown_scenarios": detector.task.unknown_scenarios(detector, runs.scenario[rows]),
         }
+        if detector.inputs_.simulated and not (is_simulated(runs.dataset) or detector.inputs_.has_measured_baseline):
+            metrics["caveats"].append(NO_BASELINE)
+        return metrics
 
 
 def _examples_for(detector: Detector, runs: Runs, added: SensorNoise, seed: int) -> Examples:

@@ -1,15 +1,16 @@
 """Verdicts on recordings: a dataset's runs, or measured files of any length."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from damageml.commands.outputs import check_outputs
+from damageml.data.quiet import Loudness
 from damageml.data.sources import SignalStream, each_source, opened_source
 from damageml.data.streams import spans, streams_for
-from damageml.detectors.arrays import Arrays, added
 from damageml.detectors.base import Detector
+from damageml.detectors.history import History, judged_parts, latest_verdict
 from damageml.persistence.format import loaded
-from damageml.tasks.base import Verdict
+from damageml.tasks.base import QUIET, Verdict
 from structsim.dataset.format import OK
 from structsim.readers.measured.reading import Options
 from structsim.settings import Positive, checked, listed
@@ -18,19 +19,29 @@ EVERY = 60.0  # s between the verdicts of a timeline
 _LONGEST_SPAN = 1e9  # windows: more than any recording has, and still a small integer
 
 
+class _JudgedSpan(NamedTuple):
+    start: float  # s
+    end: float  # s
+    verdict: Verdict
+    loudness: list[Loudness]
+
+
 @checked
 def predict(
     detector: Any,
     data: Any,
     *,
     every: Positive = EVERY,
+    simulated: bool = False,
     report: Path | None = None,
     force: bool = False,
     **options: Any,
 ) -> list[Verdict]:
     """A verdict on each run of a dataset, on a measured file or event, or on a list of them.
 
+    A verdict is that on the recording's latest state, and one that has no prediction has a "status" that says why.
     A recording that is at least twice `every` seconds long also has a "timeline" of verdicts about that far apart.
+    simulated: the files come from a simulation, so a detector from simulation needs no baseline to judge them.
     report: an HTML page that explains the verdicts.
     The options are those of `structsim.import_measured`. A higher rate is resampled, and offsets make no difference.
     """
@@ -43,8 +54,10 @@ def predict(
     for file in files:
         name = str(getattr(file, "path", file))
         with opened_source(file, reading) as source:
+            measured = source.is_measured and not simulated
             for stream in streams_for(detector.inputs_, source):
-                results.append({"file": name, "run": stream.run, **_verdict(detector, stream, every)})
+                verdict = _verdict(detector, stream, every, reading.start or 0.0, measured=measured)
+                results.append({"file": name, "run": stream.run, **verdict})
     if report:
         from damageml.reports.verdict import verdict_report  # it loads matplotlib
 
@@ -52,22 +65,32 @@ def predict(
     return results
 
 
-def _verdict(detector: Detector, stream: SignalStream, every: float) -> Verdict:
-    """With a "status", and a prediction of None where that is not ok."""
+def _verdict(detector: Detector, stream: SignalStream, every: float, start: float, *, measured: bool) -> Verdict:
+    """With a "status", and a prediction of None where that is not ok. Times count from the file's first sample."""
     if stream.status != OK:
         return {"status": stream.status, "prediction": None}
-    window_seconds = detector.inputs_.window / stream.rate
+    window = detector.inputs_.window
+    window_seconds = window / stream.rate
     windows_in_span = max(round(min(every / window_seconds, _LONGEST_SPAN)), 1)
-    total: Arrays = {}
-    timeline = []
-    for windows in spans(stream, detector.inputs_.window, windows_in_span):
-        evidence = detector.evidence(windows)
-        start = int(total.get("windows", 0)) * window_seconds
-        timeline.append({"start": start, "end": start + len(windows) * window_seconds, **detector.judge(evidence)})
-        total = added(total, evidence)
-    if not total:
+    history = History(detector, window_seconds)
+    judged = []
+    for first, windows in spans(stream, window, windows_in_span):
+        parts = list(judged_parts(detector, windows, history.windows))
+        history.add(parts, len(windows))
+        begins = start + first / stream.rate
+        ends = begins + len(windows) * window_seconds
+        judged.append(_JudgedSpan(begins, ends, latest_verdict(detector, parts), [part.loudness for part in parts]))
+    if not judged:
         return {"status": f"shorter than a window of {window_seconds:.4g} s", "prediction": None}
-    verdict = {"status": OK, **detector.judge(total)}
-    if len(timeline) > 1:
-        verdict["timeline"] = timeline
+    verdict = {"status": OK, **detector.as_stated(history.verdict(judged[0].start), measured=measured)}
+    if len(judged) > 1:
+        verdict["timeline"] = [_entry(detector, span, history.loudest, measured=measured) for span in judged]
     return verdict
+
+
+def _entry(detector: Detector, span: _JudgedSpan, loudest: float, *, measured: bool) -> Verdict:
+    """Only the whole recording shows which spans of its timeline are quiet."""
+    times = {"start": span.start, "end": span.end}
+    if all(loudness.is_quiet_beside(loudest) for loudness in span.loudness):
+        return times | {"prediction": QUIET}
+    return times | detector.as_stated(span.verdict, measured=measured)

@@ -10,6 +10,7 @@ from damageml.data.runs import Runs
 from damageml.data.windows import SHORTEST, WINDOW
 from damageml.detectors import registry
 from damageml.detectors.base import Cutter, Detector
+from damageml.detectors.robustness import RECORDINGS, robustness
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import Metrics
 from structsim.arrays import Array
@@ -46,6 +47,20 @@ def usable_test_rows(examples: Examples, test: Array) -> Array:
     if not len(rows):
         raise InputError(f"{examples.runs.path}: no test run is as long as the training runs; give a shorter window")
     return rows
+
+
+def self_test(detector: Detector, examples: Examples, test: Array, seed: int) -> Metrics | None:
+    """Its robustness, on some healthy test runs. A classifier that has no healthy class is tested on its first."""
+    runs = examples.runs
+    expected = detector.healthy_label
+    scenario = detector.inputs_.healthy
+    if expected is None:
+        expected = scenario = runs.scenario[test[0]]
+    rows = test[runs.scenario[test] == scenario]
+    if not len(rows):
+        return None
+    chosen = rows[:: max(len(rows) // RECORDINGS, 1)][:RECORDINGS]
+    return robustness(detector, [examples.signal(row) for row in chosen.tolist()], runs.rate, expected, seed)
 
 
 def score(detector: Detector, examples: Examples, rows: Array, healthy: str | None = None) -> Metrics:

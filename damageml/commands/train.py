@@ -14,9 +14,11 @@ from damageml.commands.labels import prepare_for_label
 from damageml.commands.outputs import check_outputs
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, Window
+from damageml.data.healthy import find_healthy_class
 from damageml.data.inputs import TrainingOrigin
 from damageml.data.labels import SCENARIO
-from damageml.data.runs import opened_runs
+from damageml.data.runs import Runs, opened_runs
+from damageml.data.sources import is_simulated
 from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule
 from damageml.detectors import registry
 from damageml.detectors.base import Detector
@@ -59,6 +61,7 @@ def train(
     hold_out: HoldOut = "group",
     healthy: str | None = None,
     seed: Whole = 0,
+    robustness: bool = True,
     force: bool = False,
     progress: bool = False,
 ) -> Training:
@@ -66,7 +69,8 @@ def train(
 
     label: the dataset's array to learn. Text gives classes, and numbers a regression.
     window: by default the detector chooses it, from the training runs.
-    healthy: the scenario that `novelty` learns, if that is not plain.
+    healthy: the healthy scenario, if its name does not say so.
+    robustness: also test it on healthy runs under everyday changes.
     With an output folder, write the detector, metrics.json and report.html there.
     """
     model = steps.unfitted(detector)
@@ -78,7 +82,7 @@ def train(
         examples = steps.examples_to_split(runs, window, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed)
         sides = model.task.split(examples, rule, healthy)
         _offer_parameters(model, runs.rate, output, progress=progress)
-        origin = _origin(model, examples, sides, hold_out, with_spectra=output is not None)
+        origin = _origin(model, examples, sides, hold_out, healthy, with_spectra=output is not None)
         if label != SCENARIO:
             origin = origin._replace(facts={**origin.facts, "label": label})
 
@@ -94,6 +98,8 @@ def train(
         sides = Split(sides.train, steps.usable_test_rows(examples, sides.test))
         training = Training(model, _metrics(model, examples, sides, rule, healthy, seconds), sides)
         training.metrics["caveats"] += label_caveats
+        if robustness and model.task.names_states:
+            training.metrics["robustness"] = steps.self_test(model, examples, sides.test, seed)
         if output:
             contents = _folder_contents(training, examples)
             _check_folder(output, detector, data, force=force)  # again, since a training can take hours
@@ -138,7 +144,7 @@ def _offer_parameters(model: Detector, rate: float, output: Path | None, *, prog
 
 
 def _origin(
-    model: Detector, examples: Examples, sides: Split, hold_out: HoldOut, *, with_spectra: bool
+    model: Detector, examples: Examples, sides: Split, hold_out: HoldOut, healthy: str | None, *, with_spectra: bool
 ) -> TrainingOrigin:
     runs = examples.runs
     facts: dict[str, Any] = {
@@ -146,6 +152,9 @@ def _origin(
         "channels": examples.channels,
         "units": runs.dataset.units("acceleration"),
         "locations": model.task.locations(runs),
+        "simulated": is_simulated(runs.dataset),
+        "healthy": find_healthy_class(runs, healthy),
+        "losses": _smallest_losses(runs, sides.train),
     }
     if hold_out == "parent":
         facts["parents"] = sorted(set(runs["parent"][sides.train]))
@@ -156,6 +165,16 @@ def _origin(
         facts["spectra"] = list(dict.fromkeys(runs.scenario[sides.train]))[:_SPECTRUM_SCENARIOS]
         spectra = _mean_spectra(examples, sides.train, facts["spectra"])
     return TrainingOrigin(facts, runs.identities(runs.exposed(sides.train, sides.test)), spectra)
+
+
+def _smallest_losses(runs: Runs, rows: Array) -> dict[str, float] | None:
+    """By damaged scenario. Swaps and releases have none."""
+    if "loss" not in runs or not runs["loss"].size:
+        return None
+    worst = runs["loss"][rows].max(axis=1)
+    scenarios = runs.scenario[rows]
+    smallest = {str(name): float(worst[scenarios == name].min()) for name in dict.fromkeys(scenarios)}
+    return {name: loss for name, loss in smallest.items() if loss > 0}
 
 
 def _mean_spectra(examples: Examples, rows: Array, scenarios: list[str]) -> Array:

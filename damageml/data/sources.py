@@ -31,6 +31,15 @@ class SignalSource(NamedTuple):
     streams: Iterator[SignalStream]
     dataset: Dataset | None  # None for a measured file
 
+    @property
+    def is_measured(self) -> bool:
+        return self.dataset is None or not is_simulated(self.dataset)
+
+
+def is_simulated(dataset: Dataset) -> bool:
+    """A simulated dataset stores its study, and an imported one has none."""
+    return bool(dataset.study)
+
 
 def each_source(data: Iterable[Any]) -> list[Any]:
     """The sources that some paths and open datasets stand for. A folder of several events stands for each of them."""

@@ -1,11 +1,13 @@
 """Recordings of any length, as streams of a detector's own channels at its own rate."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from damageml.data.channels import fused, sensor_rows
 from damageml.data.inputs import Inputs
+from damageml.data.quiet import quiet_start
 from damageml.data.resampling import check_rate, resampled
 from damageml.data.sources import SignalSource, SignalStream
 from damageml.data.windows import cut
@@ -28,14 +30,26 @@ def streams_for(inputs: Inputs, source: SignalSource) -> Iterator[SignalStream]:
         yield stream._replace(rate=rate, blocks=resampled(blocks, source.rate, rate))
 
 
-def spans(stream: SignalStream, window: int, count: int) -> Iterator[Array]:
+class Span(NamedTuple):
+    """Successive windows of a recording."""
+
+    first: int  # sample
+    windows: Array
+
+
+def spans(stream: SignalStream, window: int, count: int) -> Iterator[Span]:
     """A recording's windows, `count` at a time. The last span takes any that are left, so that none is short."""
     size = window * count
+    first = 0
     held = None
     for block in stream.blocks:
         held = block if held is None else np.hstack([held, block])
         while held.shape[1] >= 2 * size:
-            yield cut(held[:, :size], window)
+            yield Span(first, cut(held[:, :size], window))
             held = held[:, size:]
-    if held is not None and held.shape[1] >= window:
-        yield cut(held, window)
+            first += size
+    if held is None or held.shape[1] < window:
+        return
+    # In a short recording, what fills no window is better lost from a quiet start than from the shaking.
+    skipped = 0 if first else min(quiet_start(held), held.shape[1] % window)
+    yield Span(first + skipped, cut(held[:, skipped:], window))

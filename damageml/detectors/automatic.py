@@ -1,10 +1,9 @@
 """The default detector: it chooses its method and its window by validation on whole groups."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from damageml.data.inputs import TrainingOrigin
 from damageml.data.windows import WINDOW, Windows
@@ -16,7 +15,6 @@ from damageml.detectors.features import OrderParameter
 from damageml.detectors.likelihood import Likelihood
 from damageml.detectors.threads import one_thread
 from structsim.arrays import Array
-from structsim.errors import InputError
 
 _SHORT_WINDOWS = (WINDOW, 8 * WINDOW)  # that are tried before the whole run
 _GOOD_ERROR = 0.002  # nothing more is tried for less, and a longer window must gain this much
@@ -129,13 +127,8 @@ class Automatic(Classifier):
     def scores(self, windows: Array) -> Array:
         return self.method_.scores(windows)
 
-    def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
-        self.check_fitted()
-        if not self.method_.can_shift:
-            raise InputError(
-                f"this detector chose the {self.method_name}, which cannot be aligned; train a discriminant instead"
-            )
-        return self._shift_to_healthy(X, label)
+    def contrast(self, windows: Array) -> Array:
+        return self.method_.contrast(windows)
 
     def shift(self, healthy_scores: Array, place: int) -> None:
         self.method_.shift(healthy_scores, place)

@@ -1,7 +1,7 @@
 """What every detector shares: checked input, the inputs that it expects, and a verdict on a recording."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,11 +10,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from damageml.data.alignment import AlignmentCheck
 from damageml.data.inputs import Inputs, TrainingOrigin
 from damageml.data.windows import WINDOW, Windows, finite_chunks, shaped
 from damageml.detectors.arrays import Arrays, added
+from damageml.detectors.baseline import on_measured_data
+from damageml.detectors.history import History, judged_parts
 from damageml.detectors.threads import one_thread
-from damageml.tasks.base import UNKNOWN, Task, Verdict
+from damageml.tasks.base import UNKNOWN, Task, Verdict, as_unknown
 from damageml.tasks.classes import Classification
 from structsim.arrays import Array
 from structsim.errors import InputError
@@ -23,6 +26,8 @@ from structsim.settings import Settings
 LONGEST = 1 << 14  # samples in a window that a detector chooses for itself; longer ones would delay every verdict
 _ENOUGH_WINDOWS = 40  # to learn from; with fewer, shorter windows are the better trade
 _CHECKED_FOR_DEAD = 100  # training windows
+_JUDGED_TOGETHER = 1 << 24  # values of an array, which bounds the memory that a verdict takes
+_UNLIKE = "it is unlike the training data: the state may be new, the load may be unusual, or a sensor may be faulty"
 
 Cutter = Callable[[int], Windows]  # the training runs, as windows of a length
 
@@ -87,7 +92,17 @@ class Detector(BaseEstimator, ABC):
 
     def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
         """Allow for the difference between a model and the real structure, from healthy windows of the real one."""
-        raise InputError(f"{self.name} cannot be aligned; train a discriminant or a locator, or train on the real data")
+        raise InputError(
+            f"{self.name} cannot be aligned; train the default detector or a locator, or train on the real data"
+        )
+
+    def align_recordings(self, recordings: Sequence[Array], label: Any = "healthy") -> Self:
+        """As `align`, from each healthy recording's own windows, so that it can tell how much they differ."""
+        return self.align(np.concatenate(recordings), label)
+
+    def sensor_fault(self, evidence: Arrays) -> str | None:
+        """The fault of a sensor that would explain an unknown recording, if it can find one."""
+        return None
 
     @property
     def method_name(self) -> str:
@@ -145,10 +160,11 @@ class Detector(BaseEstimator, ABC):
         facts = {"rate": self.rate, **(origin.facts if origin else {})}
         self.inputs_ = Inputs(width=windows.width, window=windows.length, **facts)
 
-    def note_alignment(self, windows: int, groups: Array) -> None:
+    def note_alignment(self, windows: int, groups: Array | None = None, check: AlignmentCheck | None = None) -> None:
         """The runs that it was aligned on count from now on as training runs."""
-        self.inputs_ = self.inputs_.model_copy(update={"aligned_on": windows})
-        self.groups_ = np.union1d(self.groups_, groups)
+        self.inputs_ = self.inputs_.model_copy(update={"aligned_on": windows, "alignment": check})
+        if groups is not None:
+            self.groups_ = np.union1d(self.groups_, groups)
 
     def check_parameters(self) -> None:
         if self.Checks:
@@ -171,9 +187,35 @@ class Detector(BaseEstimator, ABC):
             raise InputError(f"X has windows of (channel, time) = {windows.shape[1:]}; the detector expects {expected}")
         return finite_chunks(windows)
 
-    def verdict(self, X: ArrayLike) -> Verdict:
-        """One answer for all the windows of a recording."""
-        return self.judge(self.evidence(X))
+    @property
+    def healthy_label(self) -> Any:
+        """The prediction that means that nothing is wrong, or None if there is none."""
+        return self.task.healthy_label(self)
+
+    @property
+    def channel_names(self) -> list[str]:
+        return list(self.inputs_.channels or (f"channel-{number + 1}" for number in range(self.inputs_.width)))
+
+    def verdict(self, X: ArrayLike, *, measured: bool = False) -> Verdict:
+        """The latest state of a recording, from its windows in order, with any "change" that led to it.
+
+        measured: whether it comes from a real structure, where a detector from simulation needs a baseline.
+        """
+        for _ in self.chunks(X):  # so that a bad window is found before any work
+            pass
+        windows = shaped(X)
+        rate = self.inputs_.rate
+        history = History(self, windows.shape[2] / rate if rate else None)
+        step = max(_JUDGED_TOGETHER // windows[0].size, 1)
+        for some in np.array_split(windows, max(len(windows) // step, 1)):
+            history.add(judged_parts(self, some, history.windows), len(some))
+        return self.as_stated(history.verdict(), measured=measured)
+
+    def as_stated(self, verdict: Verdict, *, measured: bool) -> Verdict:
+        """A verdict, less what cannot be claimed for data of its kind."""
+        if measured and self.task.names_states:
+            return on_measured_data(verdict, self.inputs_, self.healthy_label)
+        return verdict
 
     def evidence(self, X: ArrayLike) -> Arrays:
         """Sums over windows. Those of a recording's parts add up to its own."""
@@ -187,13 +229,20 @@ class Detector(BaseEstimator, ABC):
         return self._evidence(windows) | {"windows": np.array(len(windows)), "live": _live(windows).sum(axis=0)}
 
     def judge(self, evidence: Arrays) -> Verdict:
-        """The verdict. With a channel that never changes it is unknown, and lists such channels as "dead"."""
-        verdict = {key: _plain(value) for key, value in self.conclude(evidence).items()}
+        """The verdict on windows of one state. An unknown one has a "reason", and a healthy one what it "rules_out".
+
+        With a channel that never changes it is unknown, and lists such channels as "dead".
+        """
+        with one_thread():
+            verdict = {key: _plain(value) for key, value in self.conclude(evidence).items()}
         verdict.setdefault("windows", int(evidence["windows"]))
-        names = self.inputs_.channels or [f"channel-{number + 1}" for number in range(self.inputs_.width)]
-        dead = [name for name, live in zip(names, evidence["live"], strict=True) if not live]
+        dead = [name for name, live in zip(self.channel_names, evidence["live"], strict=True) if not live]
         if dead and not self.inputs_.saw_dead:
-            verdict |= {"prediction": UNKNOWN, "dead": dead}
+            return as_unknown(verdict, f"{', '.join(dead)} never changes; check the sensor") | {"dead": dead}
+        if verdict["prediction"] == UNKNOWN:
+            return as_unknown(verdict, verdict.get("reason") or _UNLIKE)
+        if verdict["prediction"] == self.healthy_label and not verdict.get("rules_out"):
+            verdict["rules_out"] = self.task.rules_out(self, verdict)
         return verdict
 
     def __sklearn_tags__(self) -> Any:

@@ -42,7 +42,6 @@ class Discriminant(Classifier):
 
     name = "discriminant"
     Checks = OrderParameter
-    can_shift = True
 
     def __init__(self, order: int | None = None, rate: float | None = None) -> None:
         self.order = order

@@ -10,6 +10,7 @@ from damageml.detectors.arrays import Arrays
 from damageml.detectors.autoregression import Whitener, lag_products
 from damageml.detectors.calibration import AS_GOOD, Calibration
 from damageml.detectors.classifier import Classifier, Validation
+from damageml.detectors.open_set import information_lost
 from structsim.arrays import Array
 from structsim.errors import InputError
 
@@ -19,7 +20,10 @@ _LONGEST_STRETCH = 4096  # values; each class's covariance then takes 134 MB
 _PLENTY = 5  # windows a coefficient, from which estimating them costs a window under 0.1 in log-likelihood
 _STRETCHES_A_VALUE = 6  # in the smallest class; with fewer, the order is lowered
 _ORDER_STEP = 3  # the ratio between the orders that validation tries
-_FOLDS = 4  # of which one validates
+_FOLDS = 4  # of which one validates, unless it has too few runs
+_CLEAR_ERROR = 0.1  # by window. With less, the verdicts on whole runs are seldom close
+_RUNS_IF_CLEAR = 3  # of each class, that are enough to validate on
+_RUNS_IF_CLOSE = 12
 _VALIDATION_VALUES = 4_000_000  # that are scored, which bounds the time of a fit
 _FEWEST_VALIDATED = 100  # windows, however large they are
 _FLOOR = 1e-6  # of each channel's variance; it keeps noise-free data's covariance invertible
@@ -67,16 +71,35 @@ class Likelihood(Classifier):
         used = windows.sample(windows.y, each * len(self.classes_))
         windows = windows[used]
 
-        is_held_out = folds(windows.y, windows.groups, _FOLDS) == 0
-        training, held_out = self._products(windows, is_held_out, order)
-        rows = np.flatnonzero(is_held_out) if training.counts.all() else np.zeros(0, int)
-        most = max(_VALIDATION_VALUES // windows.values_each, _FEWEST_VALIDATED)
-        rows = rows[windows[rows].sample(windows.y[rows], most)]
-        scores = np.zeros((0, len(self.classes_)))
-        if len(rows):
+        fold = folds(windows.y, windows.groups, _FOLDS)
+        training, held_out = self._products(windows, fold == 0, order)
+        total = _ClassProducts(training.sums + held_out.sums, training.counts + held_out.counts)
+        validation = Validation(np.zeros(0, int), np.zeros((0, len(self.classes_))))
+        if training.counts.all() and (fold == 0).any():
+            rows = _validated_rows(windows, fold == 0)
             order, _, scores = self._best_order(training, order, windows[rows], is_scarce=fewest < plenty / 2)
-        self._estimate(_ClassProducts(training.sums + held_out.sums, training.counts + held_out.counts), order)
-        return Validation(used[rows], scores)
+            validation = Validation(rows, scores)
+            if _needs_more_runs(windows, validation):
+                validation = self._with_other_folds(validation, windows, fold, total, order)
+        self._estimate(total, order)
+        return Validation(used[validation.rows], validation.scores)
+
+    def _with_other_folds(
+        self, first: Validation, windows: Windows, fold: Array, total: _ClassProducts, order: int
+    ) -> Validation:
+        """Validate on every fold. The others had no part in choosing the order, so they do not flatter it."""
+        highest = total.sums.shape[1] // windows.width - 1
+        validations = [first]
+        for number in np.unique(fold[fold > 0]):
+            own = windows[fold == number]
+            _, held_out = self._products(own, np.ones(len(own), bool), highest)
+            training = _ClassProducts(total.sums - held_out.sums, total.counts - held_out.counts)
+            if training.counts.all():
+                self._estimate(training, order)
+                rows = _validated_rows(windows, fold == number)
+                scores = np.concatenate([self.scores(chunk) for _, chunk in windows[rows].chunks()])
+                validations.append(Validation(rows, scores))
+        return Validation(*map(np.concatenate, zip(*validations, strict=True)))
 
     def _highest_order(self) -> int:
         width = self.inputs_.width
@@ -152,7 +175,7 @@ class Likelihood(Classifier):
 
     def scores(self, windows: Array) -> Array:
         scaled = standardised(windows, np.float32)
-        levels = self._noise_finder_.log_likelihood(scaled).argmax(axis=1)
+        levels = self._noise_levels(scaled)
         scores = np.empty((len(scaled), len(self.classes_)))
         for level in np.unique(levels).tolist():
             if level not in self._whiteners_:
@@ -160,6 +183,23 @@ class Likelihood(Classifier):
             scores[levels == level] = self._whiteners_[level].log_likelihood(scaled[levels == level])
         scores[~scaled.any(axis=(1, 2))] = 0.0  # a constant window favours no class
         return scores
+
+    def _noise_levels(self, scaled: Array) -> Array:
+        """For each window, a place in `_NOISE_LEVELS`."""
+        return np.asarray(self._noise_finder_.log_likelihood(scaled).argmax(axis=1))
+
+    def contrast(self, windows: Array) -> Array:
+        """Noise hides what tells the classes apart, and the expected margin is their divergence."""
+        levels, counts = np.unique(self._noise_levels(standardised(windows, np.float32)), return_counts=True)
+        divergences = [self._divergences(_NOISE_LEVELS[level]) for level in levels]
+        in_training = self._divergences(_NOISE_LEVELS[0])
+        found = np.average(divergences, 0, counts)
+        return np.divide(found, in_training, out=np.ones_like(found), where=in_training > _FLOOR)
+
+    def _divergences(self, noise: float) -> Array:
+        covariances = _noisier(self.covariances_, noise)
+        width = self.inputs_.width
+        return np.array([[information_lost(own, rival, width) for rival in covariances] for own in covariances])
 
     def model_arrays(self) -> Arrays:
         return {"covariances": self.covariances_}
@@ -170,6 +210,19 @@ class Likelihood(Classifier):
         if count != len(self.classes_) or left_over or samples > self.inputs_.window:
             raise InputError("the detector's arrays do not fit its classes and inputs")
         self._use(arrays["covariances"])
+
+
+def _validated_rows(windows: Windows, is_held_out: Array) -> Array:
+    rows = np.flatnonzero(is_held_out)
+    most = max(_VALIDATION_VALUES // windows.values_each, _FEWEST_VALIDATED)
+    return rows[windows[rows].sample(windows.y[rows], most)]
+
+
+def _needs_more_runs(windows: Windows, validation: Validation) -> bool:
+    """Whether one fold has too few runs to show how often a verdict errs."""
+    runs = len(np.unique(windows.units(windows.y, finest=True)[validation.rows]))
+    is_clear = validation.error(windows.y) <= _CLEAR_ERROR
+    return runs < (_RUNS_IF_CLEAR if is_clear else _RUNS_IF_CLOSE) * validation.scores.shape[1]
 
 
 def _noisier(covariances: Array, level: float) -> Array:

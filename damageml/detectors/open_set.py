@@ -12,6 +12,7 @@ from scipy.linalg import solve_triangular
 from damageml.data.windows import Windows, standardised
 from damageml.detectors.arrays import Arrays, inside, under
 from damageml.detectors.autoregression import lag_products
+from damageml.detectors.wiring import likely_repairs
 from structsim.arrays import Array
 from structsim.errors import InputError
 
@@ -26,6 +27,9 @@ _SWAMPED = 0.8  # the share of a recording that added noise may be
 _MOSTLY_NOISE = 0.5
 _FARTHEST = 1000.0  # in place of an infinite divergence, which JSON cannot hold
 _MARGIN = 2.0  # times the largest divergence of a training recording from its class
+_NOISIER = 2.0  # times a class's own noise, from which a recording has more than chance gives
+_REPAIRED = 0.5  # the share of a recording's strangeness that may be left once a fault of the wiring is undone
+_LEFT_IN_NOISE = 0.2  # of a channel's correlations in training: about what chance leaves to a few seconds of noise
 _LEAST_REACH = 1e-3  # so that a class of identical recordings still allows for round-off
 
 # What is read of each class, which bounds the time of a fit.
@@ -101,15 +105,55 @@ class OpenSetTest:
         ratios = [self._divergence(covariance, label) / limit for label, limit in enumerate(allowed)]
         return float(min(_FARTHEST, *ratios))
 
+    def is_noisier(self, products: Array, label: int) -> bool:
+        """Whether a recording has more sensor noise than a class had in training."""
+        if not products.any():
+            return False
+        gauge = self._noise_gauges[label]
+        return bool(np.vdot(gauge, _unit_variance(products)) > _NOISIER * np.vdot(gauge, self._covariances[label]))
+
+    def sensor_fault(self, products: Array, count: int, length: int, names: Sequence[str]) -> str | None:
+        """A fault that makes a recording strange, and without which it is not."""
+        as_it_is = self.strangeness(products, count, length)
+        if as_it_is <= 1 or not products.any():
+            return None
+        covariance = _unit_variance(products)
+        repairs = list(likely_repairs(covariance, self._covariances, names))
+        repaired = [self.strangeness(repair.applied(covariance), count, length) for repair in repairs]
+        if repairs and min(repaired) <= min(1, _REPAIRED * as_it_is):
+            return f"{repairs[int(np.argmin(repaired))].mistake}; check the wiring, or correct it with --map"
+        silent = [name for name, is_silent in zip(names, self._only_noise(covariance), strict=True) if is_silent]
+        if silent:
+            return f"{', '.join(silent)} holds nothing but noise; check that the sensor is connected"
+        return None
+
+    def _only_noise(self, covariance: Array) -> Array:
+        """A mask of the channels that are white, and unrelated to the others, although they are in no class."""
+
+        def departure(matrix: Array) -> Array:
+            deviations = np.sqrt(np.maximum(np.diagonal(matrix), np.finfo(np.float32).tiny))
+            correlations = matrix / deviations / deviations[:, None]
+            return np.asarray(np.abs(correlations - self._noise)[: self._width].max(axis=1))
+
+        least_in_training = np.min([departure(model) for model in self._covariances], axis=0)
+        return np.asarray(departure(covariance) < _LEFT_IN_NOISE * least_in_training)
+
     def widened(self, windows: Array, label: int) -> Self:
         """A copy that allows every class the divergence of these windows from one of them."""
-        parts = np.array_split(windows, min(len(windows), _ALIGNMENT_PARTS))
-        products = np.sum([self.products(part) for part in parts], axis=0)
-        divergence = self._divergence(_unit_variance(products), label) if products.any() else math.inf
-        if divergence == math.inf:
-            raise InputError("the healthy data holds nothing but noise; check its sensors")
+        return self.covering([windows], label)
+
+    def covering(self, recordings: Sequence[Array], label: int) -> Self:
+        """As `widened`, for the farthest of several recordings."""
+        farthest = 0.0
+        for windows in recordings:
+            parts = np.array_split(windows, min(len(windows), _ALIGNMENT_PARTS))
+            products = np.sum([self.products(part) for part in parts], axis=0)
+            divergence = self._divergence(_unit_variance(products), label) if products.any() else math.inf
+            if divergence == math.inf:
+                raise InputError("some of the healthy data holds nothing but noise; check its sensors")
+            farthest = max(farthest, divergence)
         wider = copy.copy(self)
-        wider._reach = self._reach + _MARGIN * divergence
+        wider._reach = self._reach + _MARGIN * farthest
         return wider
 
     def arrays(self) -> Arrays:
@@ -136,15 +180,16 @@ class OpenSetTest:
             model = (1 - extra_noise) * model + extra_noise * self._noise
         else:
             covariance = (1 - extra_noise) * covariance + extra_noise * self._noise
-        return _information_lost(covariance, model, self._width)
+        floor = _FLOOR * np.eye(len(covariance))
+        return information_lost(covariance + floor, model + floor, self._width)
 
 
-def _information_lost(covariance: Array, model: Array, width: int) -> float:
+def information_lost(covariance: Array, model: Array, width: int) -> float:
     """In predicting a process's next sample by the model's autoregression, and not by its own."""
     identity = np.eye(len(covariance))
     last = slice(-width, None)
-    own_root = np.linalg.cholesky(covariance + _FLOOR * identity)
-    model_root = np.linalg.cholesky(model + _FLOOR * identity)
+    own_root = np.linalg.cholesky(covariance)
+    model_root = np.linalg.cholesky(model)
     whitener = solve_triangular(model_root, identity[:, last], lower=True, trans="T", check_finite=False).T
     errors = whitener @ own_root
     gain = np.log(np.diagonal(model_root)[last] / np.diagonal(own_root)[last]).sum()

@@ -12,6 +12,7 @@ from damageml.data.examples import Examples
 from damageml.data.runs import Runs
 from damageml.data.splits import Split
 from damageml.detectors.base import Detector
+from damageml.reports.checks import Robustness, robustness_table, robustness_warnings, sensitivity
 from damageml.tasks.base import Metrics
 from structsim.arrays import Array
 from structsim.output.charts import literal, spectra_figure, subplot_grid
@@ -35,6 +36,9 @@ def training_report(detector: Detector, metrics: Metrics, examples: Examples, si
     page = Page(f"Damage detector for {runs.path.name}")
     for line in [*detector.task.headlines(metrics), *metrics["caveats"]]:
         page.text(line + ".")
+    if "robustness" in metrics:
+        for line in robustness_warnings(metrics["robustness"]):
+            page.warning(line + ".")
     page.table(
         [
             ("Detector", ", which chose the ".join(dict.fromkeys([detector.name, detector.method_name]))),
@@ -54,6 +58,9 @@ def training_report(detector: Detector, metrics: Metrics, examples: Examples, si
             "The losses in each epoch. The weights of the epoch with the least validation loss are kept.",
         )
 
+    if metrics.get("robustness"):
+        _describe_robustness(page, metrics["robustness"])
+
     page.heading("Spectra by scenario")
     spectra = dict(zip(detector.inputs_.spectra, detector.spectra_, strict=True))
     page.figure(
@@ -64,6 +71,18 @@ def training_report(detector: Detector, metrics: Metrics, examples: Examples, si
     page.heading("How the data was split")
     _describe_split(page, metrics["split"], runs, sides)
     return page
+
+
+def _describe_robustness(page: Page, test: Robustness) -> None:
+    page.heading("Robustness")
+    page.text(
+        f"{test['recordings']} {test['state']} test recording(s) of {test['seconds']:.3g} s were judged again after "
+        "each change below, none of which is damage. So few can show a weakness, but cannot prove that there is none."
+    )
+    header, *rows = robustness_table(test)
+    page.table(rows, header)
+    for line in sensitivity(test):
+        page.text(f"{line}. Those recordings were resampled to find that.")
 
 
 def _noise_text(added: SensorNoise) -> str:

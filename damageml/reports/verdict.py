@@ -12,12 +12,23 @@ from damageml.data.sources import opened_source
 from damageml.data.streams import streams_for
 from damageml.detectors.base import Detector
 from damageml.detectors.open_set import BAND
-from damageml.formatting import Stretch, clock, is_judged, percent, stretches, verdict_cell
-from damageml.tasks.base import Verdict
+from damageml.formatting import (
+    Stretch,
+    clock,
+    is_judged,
+    marks,
+    numbered_remarks,
+    percent,
+    remarks,
+    stretches,
+    verdict_cell,
+)
+from damageml.tasks.base import QUIET, UNKNOWN, Verdict
 from structsim.arrays import Array
 from structsim.output.charts import colour, literal, mean_spectrum, spectra_figure, subplot_grid
 from structsim.output.page import Page
 from structsim.readers.measured.reading import Options
+from structsim.readers.measured.sampling import between
 
 # How much a page shows, so that it stays quick to make and to read.
 _LISTED_VERDICTS = 500
@@ -26,6 +37,7 @@ _LISTED_STRETCHES = 100
 _TIMELINE_ROWS = 20
 _DRAWN_CHANNELS = 6
 _SHADED_BANDS = 3
+_SPECTRUM_SAMPLES = 1 << 16
 _BANDS = 20  # that a spectrum is divided into
 
 
@@ -50,11 +62,15 @@ def verdict_report(detector: Detector, results: Sequence[Verdict], options: Opti
             ("Channels", ", ".join(inputs.channels or ())),
         ]
     )
+    listed = results[:_LISTED_VERDICTS]
+    notes = numbered_remarks(listed)
     rows = [
-        (result["file"], result["run"], verdict_cell(result), percent(result.get("agreement")))
-        for result in results[:_LISTED_VERDICTS]
+        (result["file"], result["run"], verdict_cell(result), percent(result.get("agreement")), marks(result, notes))
+        for result in listed
     ]
-    page.table(rows, ("file", "run", "verdict", "windows that agree"))
+    page.table(rows, ("file", "run", "verdict", "windows that agree", "notes"))
+    for remark, number in notes.items():
+        page.text(f"{number}. {remark}.")
     judged = list(filter(is_judged, results))
     if len(judged) > _EXPLAINED_VERDICTS:
         page.text(f"The first {_EXPLAINED_VERDICTS} of the {len(judged)} verdicts are explained.")
@@ -64,11 +80,11 @@ def verdict_report(detector: Detector, results: Sequence[Verdict], options: Opti
 
 
 def _explain(page: Page, detector: Detector, result: Verdict, options: Options) -> None:
-    page.heading(f"{Path(result['file']).name}, run {result['run']}: {result['prediction']}")
-    if "dead" in result:
-        page.text(
-            f"{', '.join(result['dead'])} never changes. Check the sensor; until then nothing below can be trusted."
-        )
+    page.heading(f"{Path(result['file']).name}, run {result['run']}: {verdict_cell(result)}")
+    for remark in remarks(result):
+        page.warning(remark + ".")
+    if result["prediction"] == UNKNOWN:
+        page.text("The figures below show what the detector found. Until that reason is gone, they prove nothing.")
     detector.task.explain(page, detector, result)
     if "timeline" in result:
         joined = stretches(result["timeline"])
@@ -104,7 +120,7 @@ def _compare_spectra(page: Page, detector: Detector, result: Verdict, options: O
     if not (inputs.spectra and inputs.rate and inputs.channels):
         return
     channels = list(inputs.channels)
-    signal = _first_block(inputs, result, options)
+    signal = _latest_state(inputs, result, options)
     own = mean_spectrum([signal], inputs.rate, min(signal.shape[1], 2 * detector.spectra_.shape[2]))
     scenarios = detector.task.scenarios_to_compare(result, inputs.spectra)
     trained = {}
@@ -127,13 +143,17 @@ def _compare_spectra(page: Page, detector: Detector, result: Verdict, options: O
         ax.set_xlim(0, BAND * inputs.rate)
     for band in bands:
         figure.axes[drawn.index(band.channel)].axvspan(band.low, band.high, color="gold", alpha=0.3, linewidth=0)
-    page.figure(figure, "The start of the recording beside the training data, which is scaled to its level.")
+    page.figure(figure, "The recording's latest state beside the training data, which is scaled to its level.")
 
 
-def _first_block(inputs: Inputs, result: Verdict, options: Options) -> Array:
+def _latest_state(inputs: Inputs, result: Verdict, options: Options) -> Array:
+    """(channel, time): the first of the recording that the verdict rests on, after any quiet spans."""
+    heard = [span["start"] for span in result.get("timeline", []) if span["prediction"] != QUIET]
+    begins = result["change"]["time"] if "change" in result else min(heard, default=0.0)
     with opened_source(result["file"], options) as source:
         stream = next(stream for stream in streams_for(inputs, source) if stream.run == result["run"])
-        return next(stream.blocks)
+        first = max(round((begins - (options.start or 0)) * stream.rate), 0)
+        return np.hstack(list(between(stream.blocks, first, first + _SPECTRUM_SAMPLES)))
 
 
 def _telling_bands(own: Array, favoured: Array, rival: Array, rate: float) -> list[TellingBand]:

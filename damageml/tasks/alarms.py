@@ -1,12 +1,12 @@
 """What the tasks that raise alarms share: false alarms, damage found, and the probability of detection."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from damageml.formatting import between, percent
-from damageml.tasks.base import Metrics, Task, Verdict, agreement
+from damageml.tasks.base import HEALTHY, Metrics, Task, Verdict, agreement
 from damageml.tasks.intervals import interval_of_mask, share_of
 from structsim.arrays import Array
 
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from structsim.output.page import Page
 
 RELIABLY = 0.9  # the probability of detection from which a loss counts as found
-_LEAST_SUPPORT = 10  # windows that must be found reliably, for a smallest loss to be stated
+_CONFIDENCE = 0.95
+_HOPED_FOR = 0.98  # the rate that the test weighs against RELIABLY. It then needs 36 hits, and 19 more for each miss
 _CURVE_POINTS = 12
 _CURVE_RANGE = (0.02, 0.75)  # of the largest severity: the bins are geometric, since small losses decide the curve
 
@@ -23,6 +24,7 @@ class AlarmTask(Task):
     """It needs a detector's `false_alarms`, and verdicts with an "alarm", a "score" and an "agreement"."""
 
     summary_keys: tuple[str, ...] = ("accuracy", "interval", "false_alarms", "found")
+    names_states = True
     found_title = "Damage found"
 
     def headlines(self, metrics: Metrics) -> list[str]:
@@ -33,7 +35,10 @@ class AlarmTask(Task):
         if metrics["found"]["windows"]:
             lines.append(_share_line(self.found_title, "damaged", metrics["found"]))
         if metrics["smallest_found"]:
-            lines.append(f"Losses from {percent(metrics['smallest_found'])} up are found nine times in ten or more")
+            bound = percent(metrics["smallest_found"])
+            lines.append(f"With 95% confidence, losses from {bound} up are found nine times in ten or more")
+        elif metrics["detection_curve"]["severity"]:
+            lines.append("These test runs show no loss to be found nine times in ten with 95% confidence")
         return lines
 
     def summary(self, metrics: Metrics) -> dict[str, str]:
@@ -48,9 +53,19 @@ class AlarmTask(Task):
         if len(metrics["detection_curve"]["severity"]) > 1:
             page.figure(
                 detection_figure(metrics["detection_curve"], metrics["smallest_found"], RELIABLY),
-                "The probability of detection against severity, with standard errors. The red line is the smallest "
-                "loss that is found nine times in ten.",
+                "The probability of detection against severity, with standard errors. The red line is the loss from "
+                "which nine in ten are found, with 95% confidence.",
             )
+
+    def healthy_label(self, detector: Any) -> Any:
+        return HEALTHY
+
+    def rules_out(self, detector: Any, verdict: Verdict) -> str:
+        return "only a change that passes the alarm level; its training report says how large that must be"
+
+    def contradicts(self, verdict: Verdict, predictions: Sequence[Any]) -> bool:
+        """Parts without an alarm exclude only large damage, so together they may show a small one."""
+        return verdict["prediction"] == HEALTHY and HEALTHY not in predictions
 
     def detail(self, verdict: Verdict) -> str:
         return f"{verdict['score']:.2f} times the alarm level"
@@ -78,7 +93,7 @@ def detection_scores(right: Array, healthy: Array, severity: Array, groups: Arra
         "false_alarms": share_of(~right[healthy], groups[healthy]),
         "found": share_of(right[~healthy], groups[~healthy]),
         "detection_curve": _detection_curve(severity[sized], right[sized]),
-        "smallest_found": _smallest_found(severity[sized], right[sized]),
+        "smallest_found": smallest_found(severity[sized], right[sized], groups[sized]),
     }
 
 
@@ -96,9 +111,22 @@ def _detection_curve(severity: Array, hits: Array) -> dict[str, list[float]]:
     }
 
 
-def _smallest_found(severity: Array, hits: Array) -> float | None:
-    """Where a rising fit to the hits becomes reliable."""
+def smallest_found(severity: Array, hits: Array, groups: Array) -> float | None:
+    """A loss from which nine in ten are found, with 95% confidence. It assumes only that larger ones are found no less.
+
+    Damages up to a size are found no more often than that size is, so a good record just below it vouches for it. That
+    record is a likelihood ratio, which by Ville's inequality passes 20 by chance at most once in 20, however far down
+    it is taken. The sizes are tested from the largest to the first that fails, so that their number costs nothing.
+    """
     if not len(hits):
         return None
-    reliable = isotonic_regression(hits.astype(float)).x >= RELIABLY
-    return float(severity[reliable.argmax()]) if reliable.sum() >= _LEAST_SUPPORT else None
+    _, one_each = np.unique(np.column_stack([groups, severity]), axis=0, return_index=True)  # a run's windows are alike
+    shuffled = np.random.default_rng(0).permutation(one_each)  # so that equal losses are in no order of place
+    rows = shuffled[np.argsort(severity[shuffled], kind="stable")]
+    steps = np.log(np.where(hits[rows], _HOPED_FOR / RELIABLY, (1 - _HOPED_FOR) / (1 - RELIABLY)))
+    sums = np.cumsum(steps)
+    best_record = sums - np.minimum.accumulate(np.minimum(sums, 0))
+    sizes, counts = np.unique(severity[rows], return_counts=True)
+    is_shown = best_record[np.cumsum(counts) - 1] >= -np.log(1 - _CONFIDENCE)
+    shown_from_here_up = np.logical_and.accumulate(is_shown[::-1])[::-1]
+    return float(sizes[shown_from_here_up][0]) if shown_from_here_up.any() else None

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from structsim.output.page import Page  # it loads matplotlib, as `tasks.figures` does
 
 UNKNOWN = "unknown"
+HEALTHY = "healthy"
+QUIET = "quiet"  # in place of a prediction, in a timeline
 
 Metrics = dict[str, Any]  # as in metrics.json
 Verdict = dict[str, Any]  # JSON data, with at least a "prediction"
@@ -34,6 +36,7 @@ class Task(ABC):
     name: str  # detectors whose tasks have one name can be compared
     supervised = True  # whether `fit` needs targets
     ranks_sensors = False  # whether it has a `merit`
+    names_states = False  # whether a prediction is one of a few states, and not a number
     summary_keys: tuple[str, ...] = ("accuracy", "interval")  # the metrics that `compare` gives
 
     # Learning
@@ -83,6 +86,24 @@ class Task(ABC):
         """Add figures of the scores to the training report."""
         return
 
+    # Weighing verdicts
+
+    def healthy_label(self, detector: Any) -> Any:
+        """The prediction that means that nothing is wrong, or None if there is none."""
+        return None
+
+    def rules_out(self, detector: Any, verdict: Verdict) -> str:
+        """What a healthy verdict excludes, for a detector that does not say so itself."""
+        return "only the damage that it was trained on"
+
+    def is_sure(self, verdict: Verdict, rival: Any) -> bool:
+        """Whether a verdict clearly excludes another prediction."""
+        return True
+
+    def contradicts(self, verdict: Verdict, predictions: Sequence[Any]) -> bool:
+        """Whether the verdict on a recording goes against all the predictions for its parts."""
+        return self.names_states and verdict["prediction"] not in predictions
+
     # Showing verdicts
 
     def detail(self, verdict: Verdict) -> str:
@@ -102,11 +123,15 @@ def agreement(verdict: Verdict) -> str:
     return f"{percent(verdict['agreement'])} of its {verdict['windows']:,} windows"
 
 
+def as_unknown(verdict: Verdict, reason: str) -> Verdict:
+    """A copy that claims nothing. Its figures stay."""
+    return {key: value for key, value in verdict.items() if key != "rules_out"} | {
+        "prediction": UNKNOWN,
+        "reason": reason,
+    }
+
+
 def explain_strangeness(page: "Page", verdict: Verdict) -> None:
-    """Say why a verdict is unknown, unless a dead channel is the reason."""
-    if verdict["strangeness"] > 1 and "dead" not in verdict:
-        page.text(
-            f"It is unlike the training data: its strangeness is {verdict['strangeness']:.1f}, where up to 1 is usual. "
-            "The state may be new, the model may differ from the structure, or a sensor may be faulty or swapped. "
-            "The figures below hold only if none of these is so."
-        )
+    """Give the measure by which a recording is unlike the training data, if it is."""
+    if verdict.get("strangeness", 0) > 1 and "dead" not in verdict:
+        page.text(f"Its strangeness is {verdict['strangeness']:.1f}, where up to 1 is usual.")

@@ -13,6 +13,10 @@ SAME_DAY = (
     "The test data is the end of each scenario's recording, after a gap. It shares that recording's day and "
     "conditions, so expect less on another day"
 )
+NO_BASELINE = (
+    "This detector learnt from a simulation and has no measured baseline. These scores are for what it suspects; "
+    "`predict` says unknown in place of any damage until it is aligned"
+)
 
 
 def limits(runs: Runs, scored: Array, *, after_split: bool) -> dict[str, Any]:

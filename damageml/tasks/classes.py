@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from damageml.data.examples import Examples
+from damageml.data.healthy import called_healthy
 from damageml.data.runs import Runs
 from damageml.data.splits import Split, SplitRule
 from damageml.data.windows import Windows
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 _CONFIDENCE_BINS = 10
 _WORST_MARGINS = 0.05  # the quantile that settles ties between sensors: the windows nearest to an error
+_SURE_ODDS = 10  # from which a verdict on a part of a recording excludes the state of another part
+_RULED_OUT = 0.05  # the probability under which a scenario counts as excluded
+_NAMED = 6  # scenarios in a sentence
 _LISTED = 12  # scenarios in a verdict's table of probabilities
 
 
@@ -37,6 +41,7 @@ class Classification(Task):
 
     name = "classes"
     ranks_sensors = True
+    names_states = True
     summary_keys = ("accuracy", "interval", "balanced_accuracy", "run_accuracy")
 
     def targets(self, runs: Runs) -> Array:
@@ -104,6 +109,11 @@ class Classification(Task):
     def summary(self, metrics: Metrics) -> dict[str, str]:
         return super().summary(metrics) | {"by run": percent(metrics["run_accuracy"])}
 
+    def healthy_label(self, detector: Any) -> Any:
+        labels = np.asarray(getattr(detector, "classes_", ())).tolist()
+        named = detector.inputs_.healthy
+        return next((label for label in labels if str(label) == named), named or called_healthy(labels))
+
     def illustrate(self, page: "Page", metrics: Metrics) -> None:
         from damageml.tasks.figures import confusion_figure
 
@@ -129,8 +139,23 @@ class CalibratedClassification(Classification):
         points = 100 * metrics["calibration_error"]
         page.text(f"Stated probabilities differ from the accuracy by {points:.1f} points on average.")
 
+    def rules_out(self, detector: Any, verdict: Verdict) -> str:
+        chances = verdict["probabilities"]
+        rivals = [name for name in chances if name != str(verdict["prediction"])]
+        losses = detector.inputs_.losses or {}
+        excluded = [_with_loss(name, losses.get(name)) for name in rivals if chances[name] < _RULED_OUT]
+        possible = [name for name in rivals if chances[name] >= _RULED_OUT]
+        if not excluded:
+            return f"nothing, since {_some_of(possible)} may still be so"
+        return f"{_some_of(excluded)}, but not {_some_of([*possible, 'a lesser damage'])} or one of another kind"
+
+    def is_sure(self, verdict: Verdict, rival: Any) -> bool:
+        if UNKNOWN in (verdict["prediction"], rival):
+            return True
+        return bool(verdict["probability"] >= _SURE_ODDS * verdict["probabilities"][str(rival)])
+
     def detail(self, verdict: Verdict) -> str:
-        if verdict["strangeness"] > 1:
+        if verdict["prediction"] == UNKNOWN:
             return f"nearest is {verdict['nearest']}"
         return f"probability {percent(verdict['probability'])}"
 
@@ -178,6 +203,16 @@ def class_scores(classes: Sequence[str], truth: Array, votes: Array, verdicts: A
         "classes": by_class,
         "confusion": confusion.tolist(),
     }
+
+
+def _with_loss(scenario: str, loss: float | None) -> str:
+    return f"{scenario} (a loss of {100 * loss:.3g}%)" if loss else scenario
+
+
+def _some_of(names: list[str]) -> str:
+    if len(names) > _NAMED:
+        return f"{', '.join(names[: _NAMED - 1])} and {len(names) - _NAMED + 1} more"
+    return ", ".join(names)
 
 
 def _places(labels: Sequence[Any] | Array, names: list[str]) -> Array:

@@ -12,7 +12,6 @@ from damageml.data.folds import folds
 from damageml.data.windows import Windows
 from damageml.detectors.arrays import Arrays, inside, under
 from damageml.detectors.base import Cutter, whole_runs
-from damageml.detectors.calibration import Calibration
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.papers.stacking import learners
 from damageml.papers.stacking.handcrafted import time_and_frequency
@@ -185,7 +184,7 @@ class Stacking(Classifier):
         if channels is not None:
             other.used_ = np.array(channels)
         validation = other._fit_meta()
-        other.calibration_ = Calibration.fit(validation.scores, self._out_of_fold_.truth, self._out_of_fold_.runs)
+        other.calibrate(validation.scores, self._out_of_fold_.truth, self._out_of_fold_.runs)
         return other
 
     def base_outputs(self, windows: Array) -> BaseOutputs:
