@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,16 +10,18 @@ from pydantic import Field
 from structsim.arrays import read_only
 from structsim.errors import InputError, unknown, within
 from structsim.laws.elastic import Elastic
+from structsim.laws.viscous import Viscous
 from structsim.model.assembly import assemble
 from structsim.model.buckling import buckling_material
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
-from structsim.model.damping import Damping
+from structsim.model.damping import Damping, Ratio
 from structsim.model.frame import (
     COMPONENTS,
     FIXED_ENDS,
     IN_PLANE,
     Component,
     Damper,
+    Ends,
     Floor,
     Frame,
     GravityLoads,
@@ -42,7 +44,7 @@ from structsim.settings import NonNegative, Number, OneOrMore, Positive, Whole, 
 
 Vector = tuple[Number, Number, Number]
 Inertia = tuple[NonNegative, NonNegative, NonNegative]
-Ends = Word[Literal["start", "end", "both"]]
+Axis = Word[Literal["x", "y", "z"]]
 Gravity = bool | Literal["loads"]
 _NONE = (0.0, 0.0, 0.0)
 _SAME_HEIGHT = 1e-6  # m
@@ -203,6 +205,24 @@ class Builder:
             if elastic and damped is False:
                 raise InputError("an elastic link is always damped, as the members are; leave out damped")
             self._add(link_member(name, first, second, link))
+
+    @checked
+    def tuned_mass(
+        self, name: NodeName, node: NodeName, mass: Positive, frequency: Positive, damping: Ratio, along: Axis = "x"
+    ) -> None:
+        """Hang a mass (kg) from a node. Alone it would have this frequency (Hz) and damping ratio.
+
+        It gets a node of this name, and the links "NAME/spring" and "NAME/dashpot".
+        """
+        self.node(name, *self._coordinates[self._node(node)])
+        self.tie(node, name, [axis for axis in COMPONENTS[:3] if axis != along])
+        self.mass(name, mass)
+        omega = 2 * math.pi * frequency
+        spring: dict[str, Any] = {along: mass * omega**2}
+        self.link(f"{name}/spring", node, name, **spring)
+        if damping:
+            dashpot: dict[str, Any] = {along: Viscous(coefficient=2 * damping * mass * omega)}
+            self.link(f"{name}/dashpot", node, name, **dashpot)
 
     @checked
     def tie(self, leader: NodeName, follower: NodeName, components: OneOrMore[Component]) -> None:

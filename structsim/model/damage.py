@@ -7,12 +7,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from structsim.distributions import Distribution, value_of
-from structsim.errors import InputError, unknown, within
-from structsim.model.frame import Member, Release, Releases, usable
+from structsim.errors import InputError, unknown
+from structsim.model.frame import Ends, Releases
 from structsim.model.names import Names
 from structsim.model.sections import Section
-from structsim.model.unit_slips import check_swap
-from structsim.settings import Number, OneOrMore, PlainOr, SettingError, Settings, Whole
+from structsim.settings import Number, OneOrMore, PlainOr, Positive, SettingError, Settings, Whole
+
+Part = Annotated[Number, Field(ge=0, lt=1)]
+_CHANGES = "section", "release", "strength_loss", "loosened", "scour", "crack"
 
 
 class Damage(Settings):
@@ -21,6 +23,10 @@ class Damage(Settings):
     loss: the share of the modulus that is lost, 0 to 1. The mass stays.
     section: a new cross-section, with its own mass.
     release: "start", "end" or "both" frees all three moments there; a Release picks them.
+    strength_loss: the share of the strength that is lost. It may go with a loss, which alone leaves the strength.
+    loosened: the share of its turning stiffness that a beam's end loses to its joint. `at` names one end, or both.
+    scour: the depth in m to which the ground is washed away from the foot of a column or a pier.
+    crack: a breathing crack, as the share of the stiffness that is lost while it is open.
     With `dampers` in place of `members`, the loss is of their coefficient, and 1 takes them out.
     In a study, each run can draw its own: `pick` takes that many of the members, and both it and `loss` may be a
     Distribution. Each member draws its own loss.
@@ -32,17 +38,30 @@ class Damage(Settings):
     pick: PlainOr[Whole, Distribution] | None = None
     section: Section | None = None
     release: Releases | None = None
+    strength_loss: Part | None = None
+    loosened: Part | None = None
+    at: Ends | None = None
+    scour: Positive | None = None
+    crack: Part | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        change = self.one_of("loss", "section", "release")
-        if self.one_of("members", "dampers") == "dampers" and change != "loss":
+        if self.change != "strength_loss":
+            self.one_of("loss", *_CHANGES)
+        if self.one_of("members", "dampers") == "dampers" and self.change:
             raise InputError("dampers take only a loss")
+        if self.at and self.change != "loosened":
+            raise SettingError("goes with loosened", "at")
         if isinstance(self.loss, Distribution) and not all(0 <= value <= 1 for value in self.loss.bulk):
             raise SettingError("should be drawn between 0 and 1", "loss")
         if isinstance(self.pick, Distribution) and not _draws_counts(self.pick):
             raise SettingError("takes a number, or a choice of whole numbers such as { choice = [1, 2] }", "pick")
         return self
+
+    @property
+    def change(self) -> str | None:
+        """The key of what it does besides a loss of stiffness."""
+        return self.one_of(*_CHANGES, required=False)
 
     @property
     def random(self) -> bool:
@@ -51,7 +70,7 @@ class Damage(Settings):
 
     @property
     def lost(self) -> float:
-        """The loss of damage that is not random, which is 0 for a swap or a release."""
+        """The loss of damage that is not random, which is 0 if it has only another change."""
         assert not isinstance(self.loss, Distribution)
         return self.loss or 0.0
 
@@ -73,15 +92,6 @@ class Damage(Settings):
                 loss = min(max(loss, 0.0), 1.0)  # the tails of a distribution may pass either end
             damages.append(self.model_copy(update={key: (names.members[number],), "pick": None, "loss": loss}))
         return damages
-
-    def altered(self, member: Member) -> Member:
-        """The member after a swap or a release."""
-        if self.section and member.check_units:
-            with within(f"member {member.name!r}"):
-                check_swap(member.section, self.section, member.material)
-        added = self.release or Release()
-        release = Release(start=member.release.start + added.start, end=member.release.end + added.end)
-        return usable(member._replace(section=self.section or member.section, release=release))
 
 
 def _draws_counts(distribution: Distribution) -> bool:

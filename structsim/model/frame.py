@@ -12,13 +12,14 @@ from structsim.errors import InputError, unknown
 from structsim.laws import Law
 from structsim.laws.elastic import Elastic
 from structsim.model.sections import Material, Section
-from structsim.settings import Settings
+from structsim.settings import Settings, Word
 
 Component = Literal["x", "y", "z", "rx", "ry", "rz"]
 COMPONENTS: tuple[Component, ...] = ("x", "y", "z", "rx", "ry", "rz")
 IN_PLANE = (0, 1, 5)  # the components that a rigid floor ties
 
 Vector = tuple[float, float, float]
+Ends = Word[Literal["start", "end", "both"]]
 Moment = Literal["torsion", "strong", "weak"]
 _ALL_MOMENTS: tuple[Moment, ...] = ("torsion", "strong", "weak")
 

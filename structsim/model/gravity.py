@@ -17,7 +17,8 @@ STEPS = 5  # in which laws are loaded. Concrete cracks under its weight, and wha
 _STEEP = np.sqrt(0.5)  # the cosine of 45 degrees. Flatter members are beams and braces, which carry little weight
 
 
-def _up(frame: Frame) -> int:
+def upward(frame: Frame) -> int:
+    """The axis that points up."""
     return upward_axis(frame.coordinates, moves_in_z=not frame.fixed[:, Z].all())
 
 
@@ -26,7 +27,7 @@ def weights(frame: Frame) -> Array:
 
     A rigid floor's own node cannot carry weight, so its nodes share it evenly.
     """
-    up = _up(frame)
+    up = upward(frame)
     acceleration = np.zeros((len(frame.nodes), 6))
     if frame.loads is None or frame.loads.masses_weigh:
         acceleration[:, up] = -G
@@ -44,7 +45,7 @@ def line_loads(frame: Frame, shape: members.Geometry) -> Array:
     """(member, 3): N/m along each member's own axes."""
     if frame.loads is None:
         return np.zeros((len(frame.members), 3))
-    return -frame.loads.along_members[:, None] * shape.axes[:, :, _up(frame)]
+    return -frame.loads.along_members[:, None] * shape.axes[:, :, upward(frame)]
 
 
 def span_forces(load: Array, length: float, place: float) -> Array:
@@ -76,7 +77,7 @@ def gravity_forces(frame: Frame, assembly: Assembly, fixed_ends: Array | None = 
         shape = members.geometry(frame)
         basic = fixed_end_forces(frame, shape) if fixed_ends is None else fixed_ends
         on_ends = -np.einsum("mi,mij->mj", basic, members.deformations(shape)).reshape(-1, 2, 6)
-        on_ends[:, :, _up(frame)] -= (frame.loads.along_members * shape.length / 2)[:, None]
+        on_ends[:, :, upward(frame)] -= (frame.loads.along_members * shape.length / 2)[:, None]
         np.add.at(forces, shape.ends, on_ends)
     return assembly.motion.T @ forces.ravel()
 
@@ -88,7 +89,7 @@ def sag(frame: Frame, assembly: Assembly, elastic: Cholesky) -> Array:
 
 def columns(frame: Frame, shape: members.Geometry) -> Array:
     """Which members have P-delta: the beam-columns and trusses within 45 degrees of the vertical."""
-    return (np.abs(shape.axes[:, 0, _up(frame)]) > _STEEP) & ~shape.links
+    return (np.abs(shape.axes[:, 0, upward(frame)]) > _STEEP) & ~shape.links
 
 
 class PDelta(NamedTuple):

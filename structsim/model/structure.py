@@ -15,10 +15,11 @@ from scipy import sparse
 from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError, within
 from structsim.linalg.cholesky import Cholesky, definite_factor, dense_factor, loosest_dof
+from structsim.model.alterations import altered_frame, concerned, with_weaker_dampers
 from structsim.model.assembly import Assembly, assemble
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
-from structsim.model.frame import Damper, Frame, Member
+from structsim.model.frame import Frame
 from structsim.model.gravity import PDelta, p_delta, sag
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
@@ -51,7 +52,7 @@ class Structure:
     sensors: tuple[Places, ...]  # used where a simulation names none
     shakers: Mapping[str, Shaker]  # the first is used where an excitation names no place
     intact: Array  # the share of each member's modulus that is left
-    altered: Array  # members that were swapped or released
+    altered: Array  # members whose stiffness changed by more than a factor: swapped, released, cracked and so on
     scale: float = 1.0  # of the whole stiffness, from conditions such as temperature, which are not damage
     scatter: Array | float = 1.0  # the same, for each member
     damping_factors: Array | None = None  # on the damping ratio of each of the lowest modes
@@ -152,38 +153,30 @@ class Structure:
         damages = [*self.damages(damage), Damage(**one)] if one else self.damages(damage)
         intact = self.intact.copy()
         altered = self.altered.copy()
-        members = list(self.frame.members) if self.frame else []
-        dampers = list(self.frame.dampers) if self.frame else []
+        frame = self.frame
         for item in damages:
             if item.random:
                 raise InputError("damage that is drawn at random belongs in a study's scenarios")
             if item.dampers:
-                self._weaken_dampers(dampers, item)
-            elif item.loss is not None:
-                intact[self.names.select(item.members or ())] *= 1 - item.lost
-            else:
-                altered[self._alter_members(members, item)] = True
+                chosen = self.damper_names.select(item.dampers)
+                frame = frame and with_weaker_dampers(frame, chosen, item.lost)
+                continue
+            chosen = self.names.select(item.members or ())
+            intact[chosen] *= 1 - item.lost
+            if item.change:
+                if frame is None:
+                    raise InputError("a structure given as matrices takes a loss, but no swap or release, or the like")
+                chosen = concerned(frame, chosen, item)
+                frame = altered_frame(frame, chosen, item)
+                altered[chosen] |= item.change != "strength_loss"
 
-        structure = dataclasses.replace(self, intact=read_only(intact), altered=read_only(altered))
-        if self.frame is None:
-            return structure
-        frame = dataclasses.replace(self.frame, members=tuple(members), dampers=tuple(dampers))
-        reshaped = any(item.loss is None for item in damages)  # a loss only weighs the members' matrices anew
-        return dataclasses.replace(structure, frame=frame, assembly=assemble(frame) if reshaped else self.assembly)
-
-    def _weaken_dampers(self, dampers: list[Damper], damage: Damage) -> None:
-        for number in self.damper_names.select(damage.dampers or ()):
-            left = dampers[number].coefficient * (1 - damage.lost)
-            dampers[number] = dampers[number]._replace(coefficient=left)
-
-    def _alter_members(self, members: list[Member], damage: Damage) -> Array:
-        """Swap or release them in the list, and return their numbers."""
-        chosen = self.names.select(damage.members or ())
-        if self.frame is None:
-            raise InputError("a structure given as matrices takes a loss, but no swap or release")
-        for number in chosen:
-            members[number] = damage.altered(members[number])
-        return chosen
+        if frame and frame.loads and frame.loads.along_members[intact == 0].any():
+            raise InputError("a beam with a load cannot lose all its stiffness, since nothing would carry the load")
+        reshaped = any(item.change not in (None, "strength_loss", "crack") for item in damages)
+        assembly = assemble(frame) if frame and reshaped else self.assembly
+        return dataclasses.replace(
+            self, intact=read_only(intact), altered=read_only(altered), frame=frame, assembly=assembly
+        )
 
     @property
     def damper_names(self) -> Names:
@@ -212,7 +205,7 @@ class Structure:
 
     @property
     def member_loss(self) -> Array:
-        """Each member's loss; NaN where it was swapped or released."""
+        """Each member's loss; NaN where it was altered in another way, such as a swap or a release."""
         return np.where(self.altered, np.nan, 1 - self.intact)
 
     @property

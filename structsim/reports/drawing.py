@@ -102,6 +102,7 @@ def draw(ax: Axes, sketch: Sketch, losses: Array, sensors: Array) -> list[Line2D
     canvas.lines(sketch.nodes[sketch.edges], colors=_DARK_GREY, linewidths=2 * canvas.weight)
     canvas.lines(paths[lost], colors=_loss_colour(losses[lost]), linewidths=2.4 * canvas.weight)
     canvas.lines(paths[altered], colors=_PURPLE, linewidths=2.4 * canvas.weight)
+    _draw_short_links(canvas, paths, losses)
     if not len(sketch.members):
         canvas.points(sketch.nodes, marker=".", color=GREY)
     canvas.points(sensors, marker="o", markersize=4, color=BLUE)
@@ -110,10 +111,25 @@ def draw(ax: Axes, sketch: Sketch, losses: Array, sensors: Array) -> list[Line2D
     step = len(levels) // _MOST_LOSS_ENTRIES + 1
     entries = [Line2D([], [], color=_loss_colour(loss), lw=3, label=f"{loss:.0%} loss") for loss in levels[::step]]
     if altered.any():
-        entries.append(Line2D([], [], color=_PURPLE, lw=3, label="swapped or released"))
+        entries.append(Line2D([], [], color=_PURPLE, lw=3, label="altered"))
     if len(sensors):
         entries.append(Line2D([], [], color=BLUE, marker="o", markersize=4, lw=0, label="sensor"))
     return entries
+
+
+def _draw_short_links(canvas: Canvas, paths: Array, losses: Array) -> None:
+    """A hinge or a spring without length shows as a ring, in the colour of its loss."""
+    short = np.abs(paths[:, 1] - paths[:, 0]).max(axis=1, initial=0) < _FLAT * canvas.size
+    for loss in np.unique(losses[short].round(2)):
+        if np.isnan(loss):
+            chosen = np.isnan(losses)
+            colour = _PURPLE
+        else:
+            chosen = losses.round(2) == loss
+            colour = _loss_colour(loss) if loss else _DARK_GREY
+        canvas.points(
+            paths[short & chosen, 0], marker="o", markersize=6 * canvas.weight, color=colour, fillstyle="none"
+        )
 
 
 def _loss_colour(loss: Array | float) -> Any:

@@ -84,7 +84,8 @@ def _draw_mode(ax: Axes, structure: Structure, motion: Array) -> None:
         # A beam's cubic, from how far each end turns off the chord.
         bent = np.array([not m.truss and m.release == FIXED_ENDS for m in structure.frame.members])[:, None, None]
         slip = end[..., :3] - start[..., :3]
-        slip -= chords * (slip * chords).sum(axis=2, keepdims=True) / (chords**2).sum(axis=2, keepdims=True)
+        squared_lengths = np.where(bent, (chords**2).sum(axis=2, keepdims=True), 1.0)  # a link may have no length
+        slip -= chords * (slip * chords).sum(axis=2, keepdims=True) / squared_lengths
         first, second = (np.cross(at[..., 3:], chords) - slip for at in (start, end))
         moved += np.where(bent, _ALONG * (1 - _ALONG) * ((1 - _ALONG) * first - _ALONG * second), 0.0)
     largest = max(np.abs(moved).max(initial=0), np.abs(motion[:, :3]).max())

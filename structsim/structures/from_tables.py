@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from structsim.errors import InputError, unknown, within
-from structsim.model.builder import Builder
+from structsim.model.builder import Builder, Gravity
 from structsim.model.damping import Damping
-from structsim.model.frame import COMPONENTS, FIXED_ENDS, Component, Releases
+from structsim.model.frame import COMPONENTS, FIXED_ENDS, Component, Ends, Releases
+from structsim.model.links import Hinge
 from structsim.model.places import Direction, NodeName, unit_vector
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
@@ -36,6 +37,7 @@ class _NodeRow(Settings):
     z: Number | None = None
     support: Annotated[tuple[Component, ...], BeforeValidator(_support)] = ()
     mass: NonNegative = 0.0
+    load: NonNegative = 0.0
     floor: Whole | None = None
 
 
@@ -45,7 +47,7 @@ class _MemberRow(Settings):
     name: NodeName | None = None
     start: NodeName
     end: NodeName
-    type: Word[Literal["beam", "truss"]] | None = None
+    type: Word[Literal["beam", "truss", "brace"]] | None = None
     section: NodeName | None = None
     area: Positive | None = None
     strong: NonNegative = 0.0
@@ -56,6 +58,9 @@ class _MemberRow(Settings):
     group: NodeName | None = None
     release: Annotated[Releases, BeforeValidator(lowered)] = FIXED_ENDS
     web: Direction | None = None
+    hinges: NodeName | None = None
+    hinged: Ends = "both"
+    load: NonNegative = 0.0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -64,9 +69,21 @@ class _MemberRow(Settings):
         return self
 
 
+class _LinkRow(Settings):
+    """A row of the table of links: one direction of a link."""
+
+    name: NodeName
+    start: NodeName
+    end: NodeName | None = None
+    direction: Word[Component]
+    law: NodeName
+    group: NodeName | None = None
+
+
 _ALIASES = {"id": "name", "label": "name", "supports": "support", "kind": "type"}
 _NODE_ALIASES = _ALIASES | {"node": "name"}
 _MEMBER_ALIASES = _ALIASES | {"member": "name", "element": "name", "from": "start", "to": "end"}
+_LINK_ALIASES = _MEMBER_ALIASES | {"link": "name"}
 
 
 @checked
@@ -75,18 +92,23 @@ def tables(
     members: Any,
     *,
     sections: dict[NodeName, Section] | None = None,
+    links: Any = None,
+    laws: dict[NodeName, Hinge] | None = None,
     material: Material = STEEL,
     plane: Word[Plane] | None = None,
     rigid_floors: bool = False,
-    gravity: bool = False,
+    gravity: Gravity = False,
     damping: Damping = 0.02,
     check_units: bool = True,
 ) -> Structure:
     """Each table is a CSV file, a pandas DataFrame or a list of dicts. Values are SI, unless a heading has a unit.
 
-    nodes: name, x, y, z, support ("fixed", "pinned", or components such as "x z"), mass, floor.
+    nodes: name, x, y, z, support ("fixed", "pinned", or components such as "x z"), mass, load (N), floor.
     members: name, start, end, section (a key of `sections`) or area with strong, weak and torsion; and where wanted
-        type, modulus, density, group, release and web. A member is a truss if its section has only an area.
+        type, modulus, density, group, release, web, load (N/m), hinges (a key of `laws`) and hinged.
+        A member is a truss if its section has only an area. The type "brace" is a truss that buckles.
+    links: name, start, end (empty for the ground), direction, law (a key of `laws`) and group; a row a direction.
+    laws: tables of laws, or stiffnesses.
     Without a y or a z column, the structure is 2D.
     check_units: false accepts values that look like a slip of unit.
     """
@@ -101,11 +123,14 @@ def tables(
                 builder.support(node.name, node.support)
             if node.mass:
                 builder.mass(node.name, node.mass)
+            builder.load(node.name, node.load)
             if node.floor is not None:
                 floors.setdefault(node.floor, []).append(node.name)
     for place, member in rows_of("members", members, _MemberRow, _MEMBER_ALIASES):
         with within(place):
-            _add_member(builder, member, sections or {}, material)
+            _add_member(builder, member, sections or {}, laws or {}, material)
+    if links is not None:
+        _add_links(builder, rows_of("links", links, _LinkRow, _LINK_ALIASES), laws or {})
     for number, names in floors.items():
         builder.floor(number, names, rigid=rigid_floors and number > 0)
     return builder.build(damping, gravity=gravity)
@@ -124,18 +149,52 @@ def _plane_of(node_rows: Sequence[tuple[str, _NodeRow]]) -> Plane | None:
     return plane
 
 
-def _add_member(builder: Builder, member: _MemberRow, sections: dict[str, Section], material: Material) -> None:
+def _law(name: str, laws: dict[str, Hinge]) -> Hinge:
+    if name not in laws:
+        raise unknown("law", name, laws)
+    return laws[name]
+
+
+def _add_links(builder: Builder, rows: Sequence[tuple[str, _LinkRow]], laws: dict[str, Hinge]) -> None:
+    """Rows with one name are one link."""
+    firsts: dict[str, tuple[str, _LinkRow]] = {}
+    directions: dict[str, dict[str, Any]] = {}
+    for place, row in rows:
+        with within(place):
+            _, first = firsts.setdefault(row.name, (place, row))
+            own = directions.setdefault(row.name, {})
+            if row.direction in own or (row.start, row.end) != (first.start, first.end):
+                raise InputError(f"the rows of link {row.name!r} must have the same nodes, and differ in direction")
+            own[row.direction] = _law(row.law, laws)
+        if row.group:
+            builder.group(row.group, row.name)
+    for name, (place, row) in firsts.items():
+        with within(place):
+            builder.link(name, row.start, row.end, **directions[name])
+
+
+def _add_member(
+    builder: Builder, member: _MemberRow, sections: dict[str, Section], laws: dict[str, Hinge], material: Material
+) -> None:
     if member.section is not None and member.section not in sections:
         raise unknown("section", member.section, sections)
     properties = member.model_dump(include={"area", "strong", "weak", "torsion"})
     section = Section(**properties) if member.section is None else sections[member.section]
-    own = material.model_copy(update=member.model_dump(include={"modulus", "density"}, exclude_none=True))
+    if member.modulus and (section.laws or material.law):
+        raise InputError("its law has its own modulus; leave this one out")
+    own = section.material_or(material).model_copy(
+        update=member.model_dump(include={"modulus", "density"}, exclude_none=True)
+    )
     name = member.name or f"{member.start}-{member.end}"
     bends = section.properties.strong or section.properties.weak
-    if member.type == "truss" or (member.type is None and not bends):
-        builder.truss(name, member.start, member.end, section, material=own)
+    if member.type in ("truss", "brace") or (member.type is None and not bends):
+        if member.hinges or member.load:
+            raise InputError("a truss takes no hinges and no load; put the load on its nodes")
+        builder.truss(name, member.start, member.end, section, material=own, buckles=member.type == "brace")
     else:
         web = None if member.web is None else tuple(unit_vector(member.web)[:3])
-        builder.beam(name, member.start, member.end, section, material=own, web=web, release=member.release)
+        hinges = _law(member.hinges, laws) if member.hinges else None
+        options = {"release": member.release, "hinges": hinges, "hinged": member.hinged, "load": member.load}
+        builder.beam(name, member.start, member.end, section, material=own, web=web, **options)
     if member.group:
         builder.group(member.group, name)

@@ -29,7 +29,7 @@ _PULSE_INTERVAL = 0.2  # s; well under the parent's time between two looks
 
 class NodeOutput(NamedTuple):
     quantity: str
-    places: list[tuple[int, int]]  # a node's tag, and its DOF from 1
+    places: list[tuple[int, int]]  # a node's tag and its DOF from 1, or an element's tag and its force from 0
     weights: Sparse  # (output, place)
 
 
@@ -92,8 +92,11 @@ def _diverged(when: str, outputs: Array | None = None) -> ChildResult:
 def _read(ops: Any, outputs: list[NodeOutput]) -> Array:
     values = [np.zeros(0)]
     for quantity, places, weights in outputs:
-        read = getattr(ops, _READERS[quantity])
-        values.append(weights @ np.array([read(*place) for place in places]))
+        if quantity == "force":
+            found = [ops.eleResponse(tag, "basicForce")[index] for tag, index in places]
+        else:
+            found = [getattr(ops, _READERS[quantity])(*place) for place in places]
+        values.append(weights @ np.array(found))
     return np.concatenate(values)
 
 

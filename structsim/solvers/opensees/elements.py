@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from structsim.errors import InputError
 from structsim.laws import Law, Twin
 from structsim.laws.bilinear import Bilinear
 from structsim.model import gravity, members
@@ -22,6 +23,7 @@ _TRACE_OF_TORSION = 1e-6  # of a released beam's own: the force-based element in
 _LEAST_HARDENING = 1e-6  # that element also inverts a section's tangent, which a fully plastic one would lack
 _ELEMENT_ITERATIONS = 50  # inside a force-based element. Its default of 10 is often too few once concrete softens
 _ELEMENT_TOLERANCE = 1e-12  # J; its default
+_BASIC_FORCES = 0, 5, 3, 4, 1, 2  # the place of each of ours among a beam element's
 _MOMENTS = "strong", "weak"
 _FIRST_BENDING_DOF = 5  # in a member's own axes; that of the weak plane follows
 
@@ -246,6 +248,22 @@ class ElementScript:
 def link_laws(link: Link, *, dashpots: bool) -> dict[int, Law]:
     """By direction: its laws that depend on the velocity, or those that do not."""
     return {direction: law for direction, law in enumerate(link.laws) if law and law.rate_dependent == dashpots}
+
+
+def force_place(structure: Structure, number: int, basic: int) -> tuple[int, int]:
+    """The element that has one of a member's basic forces, and the place of that among its own."""
+    assert structure.frame
+    member = structure.frame.members[number]
+    if member.link:
+        directions = list(link_laws(member.link, dashpots=False) or link_laws(member.link, dashpots=True))
+        elements = 1 if len(directions) == len(member.laws) else 2
+        place = directions.index(basic) if elements == 1 else 0
+    else:
+        elements = len(member_patches(member)) if member.truss else 1
+        place = _BASIC_FORCES[basic]
+    if elements > 1 or not structure.moduli[number]:
+        raise InputError(f"{member.name!r} is not one element in OpenSees, so its force cannot be recorded there")
+    return number + 1, place
 
 
 def _torsion(member: Member) -> float:

@@ -17,7 +17,7 @@ from structsim.model.structure import Structure
 from structsim.solvers.interface import Load, Problem, Readout, Solution
 from structsim.solvers.opensees import translation
 from structsim.solvers.opensees.child import Job, NodeOutput
-from structsim.solvers.opensees.elements import ElementScript, link_laws
+from structsim.solvers.opensees.elements import ElementScript, force_place, link_laws
 from structsim.solvers.opensees.gauges import GaugedBeam, GaugedLink, GaugedMembers, GaugedTruss
 from structsim.solvers.opensees.process import run_child
 from structsim.solvers.time_stepping import Extremes, StepSolver
@@ -78,6 +78,9 @@ class OpenSeesSolver(StepSolver):
 
     def _node_output(self, readout: Readout) -> NodeOutput:
         used = np.unique(sparse.csr_array(readout.rows).indices)
+        if readout.quantity == "force":
+            places = [force_place(self.problem.structure, *divmod(place, 6)) for place in used.tolist()]
+            return NodeOutput(readout.quantity, places, readout.rows[:, used])
         dofs = self.problem.structure.assembly.dofs[used].tolist()
         return NodeOutput(readout.quantity, [(dof // 6 + 1, dof % 6 + 1) for dof in dofs], readout.rows[:, used])
 
