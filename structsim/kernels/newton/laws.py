@@ -14,12 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from numba import types
-from numba.core.types.function_type import CompileResultWAP
-from numba.cpython.unsafe.tuple import tuple_setitem
 
 from structsim.kernels import kernel
 from structsim.kernels.compiler import reachable_sources
-from structsim.kernels.simd import LANES
+from structsim.kernels.simd import LANES, intrinsic
 
 # The arguments: constants, committed states, trial states, strains, stresses, tangents, the count of rows, and dt.
 _POINTERS = 6
@@ -30,12 +28,30 @@ _UNUSED = LawFunction(lambda *arguments: None)
 _TABLE = 16  # a table's length is part of the solver's signature, so it is a multiple of this
 
 
-@kernel
-def _read(template: Any, values: Any, first: int) -> Any:
-    """A NamedTuple of the template's kind, from one lane of its fields."""
-    for field in range(len(template)):
-        template = tuple_setitem(template, field, values[first + field * LANES])
-    return template
+def _field_addresses(builder: Any, values: Any, first: Any, count: int) -> list[Any]:
+    return [builder.gep(values, [builder.add(first, first.type(field * LANES))]) for field in range(count)]
+
+
+@intrinsic
+def _read(_: Any, template: Any, values: Any, first: Any) -> Any:
+    """A NamedTuple of the template's kind, from one lane of its fields. numba has no loop that builds a tuple."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        addresses = _field_addresses(builder, args[1], args[2], len(template))
+        return context.make_tuple(builder, template, [builder.load(address) for address in addresses])
+
+    return template(template, values, types.intp), emit
+
+
+@intrinsic
+def _write(_: Any, state: Any, values: Any, first: Any) -> Any:
+    """The reverse of `_read`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for field, address in enumerate(_field_addresses(builder, args[1], args[2], len(state))):
+            builder.store(builder.extract_value(args[0], field), address)
+
+    return types.void(state, values, types.intp), emit
 
 
 @functools.cache
@@ -52,8 +68,7 @@ def trial_function(trial: Any, constants_type: Any, state_type: Any) -> Any:
                 first = row * fields * LANES + lane
                 law = _read(any_constants, constants, lane)
                 stress[fibre], tangent[fibre], state = trial(law, _read(any_state, old, first), strain[fibre], dt)
-                for field in range(fields):
-                    new[first + field * LANES] = state[field]
+                _write(state, new, first)
 
     return _c_function(rows, trial)
 
@@ -95,4 +110,4 @@ def _c_function(rows: Callable[..., None], of_law: Any) -> Any:
     dispatcher = kernel(rows)
     dispatcher.compile(_SIGNATURE)
     _COMPILED.append(dispatcher)
-    return LawFunction(CompileResultWAP(dispatcher.overloads[_SIGNATURE.args]).__wrapper_address__())
+    return LawFunction(types.CompileResultWAP(dispatcher.overloads[_SIGNATURE.args]).__wrapper_address__())
