@@ -43,6 +43,8 @@ from .model.frame import Release as Release
 from .model.modes import Modes as Modes
 from .model.places import Places as Places
 from .model.places import Shaker as Shaker
+from .model.reinforced import Bars as Bars
+from .model.reinforced import Fibre as Fibre
 from .model.sections import Material as Material
 from .model.sections import Section as Section
 from .model.strain import StrainGauge as StrainGauge

@@ -228,7 +228,7 @@ def test_pictures_go_on_the_axes_given(projection):
     frame = ss.structures.asce().damaged("dp5")
     first, *others = Figure().subplots(1, 3, subplot_kw={"projection": projection})
     assert ss.plot_structure(frame, ax=first) is first
-    assert [text.get_text() for text in first.get_legend().texts] == ["100% loss", "swapped or released", "sensor"]
+    assert [text.get_text() for text in first.get_legend().texts] == ["100% loss", "altered", "sensor"]
     assert len(first.lines[-1].get_xdata()) == 16
     assert ss.plot_modes(frame, [1, 3], axes=others) == others
     assert others[1].get_title() == "mode 3: 15.68 Hz"

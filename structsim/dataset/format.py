@@ -53,6 +53,8 @@ VARIABLES = {
     "member": _text("member", "member"),
     "damper": _text("damper", "damper"),
     "component": _text("component", "force along, or moment about, an axis of a member"),
+    "sway": _text("sway", "horizontal direction"),
+    "action": _text("action", "member, and one of its forces"),
     "level": Variable(("level",), np.int64, "1", "floor number"),
     "node": _text("node", "node"),
     "state": _text("state", "scenario"),
@@ -78,6 +80,9 @@ VARIABLES = {
     "displacement": Variable(("run", "channel", "time"), np.float32, "m", "displacement relative to the ground"),
     "drift": Variable(("run", "storey", "time"), np.float32, "1", "storey drift ratio"),
     "strain": Variable(("run", "gauge", "time"), np.float32, "1", "strain along the member"),
+    "base_shear": Variable(("run", "sway", "time"), np.float32, "N", "horizontal force on the ground"),
+    "force": Variable(("run", "action", "time"), np.float32, "N or N m", "member's force, from that under gravity"),
+    "deformation": Variable(("run", "action", "time"), np.float32, "m or rad", "deformation that the force works on"),
     "excitation": Variable(("run", "input", "time"), np.float32, "N", "excitation"),
     # The truth behind it
     "loss": Variable(("run", "location"), np.float64, "1", "stiffness loss; NaN for a swap or a release"),
@@ -129,7 +134,7 @@ _FAULT_UNITS = {
 def _measures() -> dict[str, Variable]:
     """The RMS and the peak of each signal of the response."""
     measures = {}
-    for name in ("acceleration", "velocity", "displacement", "drift", "strain"):
+    for name in ("acceleration", "velocity", "displacement", "drift", "strain", "base_shear", "force", "deformation"):
         signal = VARIABLES[name]
         for prefix, word in (("rms", "RMS"), ("peak", "largest")):
             meaning = f"{word} {name}, free of sensor noise and faults"

@@ -11,7 +11,7 @@ from structsim.sensors.faults import Fault
 from structsim.sensors.noise import LOUDEST_NOISE, SensorNoise
 from structsim.settings import NonNegative, Number, OneOrMore, Positive, SettingError, Word, listed
 
-Motion = Literal["acceleration", "velocity", "displacement", "drift", "strain"]
+Motion = Literal["acceleration", "velocity", "displacement", "drift", "strain", "base_shear", "force", "deformation"]
 Signal = Literal[Motion, "excitation"]
 
 
@@ -23,6 +23,7 @@ class Recording(SensorNoise):
     noise_corner: the frequency, in Hz, under which the noise's density rises as 1/f.
     hum: the RMS of the mains' hum, as a share of the largest channel's; each channel draws its own from a Distribution.
     gauges: strain gauges, whose signal is then stored unless `store` says otherwise.
+    members: the members and links whose "force" and "deformation" can be stored.
     """
 
     noise: NonNegativeDraw = 0.0  # type: ignore[assignment]
@@ -36,6 +37,7 @@ class Recording(SensorNoise):
     measure: Annotated[tuple[Word[Motion], ...], BeforeValidator(listed)] | None = None  # RMS and peak, if not stored
     faults: OneOrMore[Fault] | None = None
     gauges: OneOrMore[StrainGauge] | None = None
+    members: OneOrMore[str] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -51,6 +53,8 @@ class Recording(SensorNoise):
                 raise SettingError(f"should be less than or equal to {LOUDEST_NOISE}; 20% is 0.2", key)
         if "strain" in self.measured and not self.gauges:
             raise InputError('strain needs gauges, such as gauges = [{ members = "storey-1/braces" }]')
+        if bool({"force", "deformation"} & set(self.measured)) != bool(self.members):
+            raise InputError('members goes with force or deformation, such as store = ["force"], members = "hinges"')
         return self
 
     def samples(self, natural: float) -> int:

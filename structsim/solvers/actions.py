@@ -17,7 +17,7 @@ from structsim.model.places import free_directions
 from structsim.model.structure import Structure
 from structsim.solvers.interface import Readout
 
-SIGNALS = "base_shear", "force", "deformation"
+FORCE_SIGNALS = "base_shear", "force", "deformation"
 _OF_BEAM = "axial", "torsion", "strong-start", "strong-end", "weak-start", "weak-end"
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ DRIFT_POINTS = "drift points"  # the readout of `Drifts.points`, where "drift" i
 class Readout(NamedTuple):
     """A signal: rows times a quantity of the DOFs, plus `through` (output, input) times the load."""
 
-    quantity: Quantity
+    quantity: Quantity | Literal["force"]  # that is the members' basic forces, six for each
     rows: Sparse
     through: Array
 

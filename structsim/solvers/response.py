@@ -23,9 +23,14 @@ class Response:
     displacement: Array | None = None  # m, relative to the ground
     drift: Array | None = None  # a ratio, at the middle of each floor; rows are `storeys`
     strain: Array | None = None  # with the sensors' noise; rows are `gauges`
+    base_shear: Array | None = None  # N; rows are `sways`
+    force: Array | None = None  # N or N m, from that under gravity; rows are `actions`
+    deformation: Array | None = None  # m or rad, likewise
     excitation: Array | None = None  # N, or m/s2 for the ground; rows are `inputs`
     storeys: tuple[str, ...] = ()
     gauges: tuple[str, ...] = ()
+    sways: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     results: Mapping[str, Any] = field(default_factory=dict)  # RMS, peaks and the like, as in a dataset
     status_kind: StatusKind = StatusKind.OK

@@ -23,9 +23,10 @@ from structsim.sensors.antialias import antialias_taps
 from structsim.sensors.instruments import Instruments
 from structsim.sensors.recording import Recording
 from structsim.settings import Whole, Word
+from structsim.solvers.actions import FORCE_SIGNALS, Actions, action_readout, locate_actions, shear_directions
 from structsim.solvers.fourier import FourierSolver, SpectralLoad
 from structsim.solvers.grid import Grid, choose_grid, structure_band
-from structsim.solvers.interface import DRIFT_POINTS, Load, Problem, Solution, Solver
+from structsim.solvers.interface import DRIFT_POINTS, Load, Problem, Readout, Solution, Solver
 from structsim.solvers.limits import other_limits, result_warnings
 from structsim.solvers.linear import ModalSolver, linear_solver
 from structsim.solvers.probes import Probes
@@ -103,6 +104,7 @@ class Simulation:
         return (
             (self._grid, self._by_spectrum) == (other._grid, other._by_spectrum)
             and (self.recording.store, self.recording.measured) == (other.recording.store, other.recording.measured)
+            and self.recording.members == other.recording.members
             and np.array_equal(self.loading.pattern, other.loading.pattern)
             and np.array_equal(self.loading.ground, other.loading.ground)
         )
@@ -114,7 +116,8 @@ class Simulation:
             from structsim.solvers.opensees.solver import OpenSeesSolver
 
             return OpenSeesSolver
-        if self.structure.nonlinear and self.structure.frame and not self.structure.frame.is_plain:
+        frame = self.structure.frame
+        if frame and self.structure.nonlinear and (not frame.is_plain or "force" in self.recording.measured):
             from structsim.solvers.newton.solver import NewtonSolver
 
             return NewtonSolver
@@ -140,12 +143,31 @@ class Simulation:
             structure=self.structure,
             loading=self.loading,
             grid=self._grid,
-            recorded={name: self.probes.readout(name, self.loading) for name in recorded},
-            detailed={name: self.probes.readout(name, self.loading) for name in detailed},
+            recorded={name: self._readout(name) for name in recorded},
+            detailed={name: self._readout(name) for name in detailed},
             drifts=self.probes.drifts if self.structure.assembly.has_storeys else None,
             limits=other_limits(self.structure, self.channels.rows, self.probes.slender),
         )
         return FourierSolver(problem) if self._by_spectrum else self.solver_class(problem)
+
+    def _readout(self, signal: str) -> Readout:
+        if signal in FORCE_SIGNALS:
+            return action_readout(signal, self.structure, self.loading, self._actions)
+        return self.probes.readout(signal, self.loading)
+
+    @cached_property
+    def _actions(self) -> Actions | None:
+        return locate_actions(self.structure, self.recording.members) if self.recording.members else None
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        """The names of the members' forces and deformations, if it gives any."""
+        return self._actions.names if self._actions else ()
+
+    @property
+    def sways(self) -> tuple[str, ...]:
+        """The directions of the base shear, if it gives that."""
+        return shear_directions(self.structure) if "base_shear" in self.recording.measured else ()
 
     @property
     def _by_spectrum(self) -> bool:
@@ -310,6 +332,8 @@ class Simulation:
             channels=self.channels.names,
             storeys=self.storeys,
             gauges=self.gauges,
+            sways=self.sways,
+            actions=self.actions,
             inputs=self.loading.names,
             results=results,
             **signals,

@@ -92,11 +92,12 @@ class State:
             described.append("...")
         losses = self.structure.member_loss
         damper_losses = [damage.lost for damage in self._damages if damage.dampers]
+        strength_losses = [damage.strength_loss or 0.0 for damage in self._damages]
         return {
             "loss": self.structure.loss,
             "damage": losses,
             "damaged": "; ".join(described),
-            "severity": max([losses.max(initial=0), *damper_losses]),
+            "severity": max([losses.max(initial=0), *damper_losses, *strength_losses]),
         }
 
 

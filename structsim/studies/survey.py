@@ -61,7 +61,9 @@ class Survey:
     def _try_point(self, point: int) -> Simulation:
         for scenario in self._study.scenarios:
             with within(f"scenarios.{scenario}"):
-                self._cases.case(Run(scenario, point, 0), {})
+                setup, state, _ = self._cases.case(Run(scenario, point, 0), {})
+                if _solver_needs(state.structure) != _solver_needs(setup.structure):  # as after a breathing crack
+                    self._try_setup(setup._replace(structure=state.structure))
         return self._try_setup(self._cases.variants.at(point))
 
     def _try_draws(self) -> None:
@@ -84,6 +86,8 @@ class Survey:
         if "excitation" in recording.store:
             self._share("input", simulation.loading.names)
         self._share("gauge", simulation.gauges)
+        self._share("sway", simulation.sways)
+        self._share("action", simulation.actions)
         self._share("storey", simulation.storeys)
         self._share("damper", structure.damper_names.members)
         self._share("location", tuple(structure.locations))
@@ -126,6 +130,11 @@ class Survey:
             if "frequencies" in truths:
                 return len(truths["frequencies"])
         return len(structure.modes(self._study.modes).frequencies)
+
+
+def _solver_needs(structure: Structure) -> tuple[bool, bool]:
+    """What decides which solver it gets, and so which results."""
+    return structure.nonlinear, structure.nonlinear and bool(structure.frame and structure.frame.is_plain)
 
 
 def _telling_values(distribution: Distribution) -> Iterable[float]:
