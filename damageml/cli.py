@@ -352,7 +352,7 @@ def _print_verdicts(model: "Detector", results: list[dict[str, Any]]) -> None:
     for result in results:
         cells = (verdict_cell(result), _detail(model, result), percent(result.get("agreement")))
         rows.append((result["file"], result["run"], *cells, marks(result, notes)))
-        joined = stretches(result.get("timeline", []))
+        joined = stretches(result)
         if len(joined) > 1:
             rows += [(f"  {clock(start)} to {clock(end)}", "", said, "", "", "") for start, end, said in joined]
     print_table(rows if notes else [row[:-1] for row in rows])

@@ -21,6 +21,10 @@ def percent(share: float | None) -> str:
     return f"{shown:.1%}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def between(ends: list[float]) -> str:
     return " to ".join(map(percent, ends))
 
@@ -76,15 +80,20 @@ def numbered_remarks(verdicts: Iterable[dict[str, Any]]) -> dict[str, int]:
 
 def marks(verdict: dict[str, Any], notes: dict[str, int]) -> str:
     """The numbers of a verdict's own notes."""
-    return ", ".join(str(notes[remark]) for remark in remarks(verdict))
+    return ", ".join(map(str, sorted(notes[remark] for remark in remarks(verdict))))
 
 
-def stretches(timeline: list[dict[str, Any]]) -> list[Stretch]:
-    """A timeline, with neighbours that have the same verdict joined."""
+def stretches(verdict: dict[str, Any]) -> list[Stretch]:
+    """A verdict's timeline, with neighbours that agree joined. The last begins at the change, which is timed closer."""
     joined: list[Stretch] = []
-    for span in timeline:
+    for span in verdict.get("timeline", []):
         if joined and joined[-1].prediction == span["prediction"]:
             joined[-1] = joined[-1]._replace(end=span["end"])
         else:
             joined.append(Stretch(span["start"], span["end"], span["prediction"]))
+    if len(joined) > 1 and "change" in verdict:
+        *older, before, latest = joined
+        time = verdict["change"]["time"]
+        if latest.prediction == verdict["prediction"] and before.start < time < latest.end:
+            return [*older, before._replace(end=time), latest._replace(start=time)]
     return joined

@@ -269,7 +269,7 @@ def test_align_says_when_it_has_too_few_files(cli, folder, real):
     words = "--rate", RATE, "--units", "m/s2"
     printed = cli("damageml", "align", folder / "likelihood", *real[1][:2], "-o", "aligned", *words).out
     assert "held-out pieces" in printed
-    assert "2 recording(s) are too few" in printed
+    assert "Too few to show how often it errs: 2 recordings" in printed
     assert "too small" in cli("damageml", "predict", "aligned", real[1][0], *words).out
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from damageml.formatting import counted
 from structsim.settings import Settings
 
 ENOUGH_RECORDINGS = 20  # without a false alarm, these show with 95% confidence that the rate is under about 15%
@@ -39,4 +40,4 @@ class AlignmentCheck(Settings):
         """What goes with every verdict on measured data."""
         if not self.too_few:
             return None
-        return f"its baseline of {self.recordings} healthy recording(s) is too small to show how often it errs"
+        return f"its baseline of {counted(self.recordings, 'healthy recording')} is too small to show how often it errs"

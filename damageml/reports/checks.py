@@ -4,7 +4,7 @@ from typing import Any
 
 from damageml.data.alignment import ENOUGH_RECORDINGS, AlignmentCheck
 from damageml.detectors.robustness import SHIFTS
-from damageml.formatting import between
+from damageml.formatting import between, counted
 from damageml.tasks.base import TextTable
 
 Robustness = dict[str, Any]  # as in metrics.json
@@ -66,8 +66,8 @@ def alignment_lines(check: AlignmentCheck) -> list[str]:
         lines = ["False alarms could not be measured, since there is too little data to hold any out"]
     if check.too_few:
         lines.append(
-            f"{check.recordings} recording(s) are too few to show how often it errs; give {ENOUGH_RECORDINGS} or more, "
-            "from different days"
+            f"Too few to show how often it errs: {counted(check.recordings, 'recording')}. "
+            f"Give {ENOUGH_RECORDINGS} or more, from different days"
         )
     if check.condemned:
         lines.append(f"It calls {check.condemned} of the recordings that it was aligned on damaged")

@@ -12,6 +12,7 @@ from damageml.data.examples import Examples
 from damageml.data.runs import Runs
 from damageml.data.splits import Split
 from damageml.detectors.base import Detector
+from damageml.formatting import counted
 from damageml.reports.checks import Robustness, robustness_table, robustness_warnings, sensitivity
 from damageml.tasks.base import Metrics
 from structsim.arrays import Array
@@ -76,8 +77,9 @@ def training_report(detector: Detector, metrics: Metrics, examples: Examples, si
 def _describe_robustness(page: Page, test: Robustness) -> None:
     page.heading("Robustness")
     page.text(
-        f"{test['recordings']} {test['state']} test recording(s) of {test['seconds']:.3g} s were judged again after "
-        "each change below, none of which is damage. So few can show a weakness, but cannot prove that there is none."
+        f"The detector judged {counted(test['recordings'], test['state'] + ' test recording')} of "
+        f"{test['seconds']:.3g} s again after each change below, none of which is damage. So few can show a weakness, "
+        "but cannot prove that there is none."
     )
     header, *rows = robustness_table(test)
     page.table(rows, header)

@@ -87,7 +87,7 @@ def _explain(page: Page, detector: Detector, result: Verdict, options: Options) 
         page.text("The figures below show what the detector found. Until that reason is gone, they prove nothing.")
     detector.task.explain(page, detector, result)
     if "timeline" in result:
-        joined = stretches(result["timeline"])
+        joined = stretches(result)
         page.figure(_timeline_figure(joined), "The verdict through the recording.")
         rows = ((clock(start), clock(end), said) for start, end, said in joined[:_LISTED_STRETCHES])
         page.table(rows, ("from", "to", "verdict"))

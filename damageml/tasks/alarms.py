@@ -38,7 +38,7 @@ class AlarmTask(Task):
             bound = percent(metrics["smallest_found"])
             lines.append(f"With 95% confidence, losses from {bound} up are found nine times in ten or more")
         elif metrics["detection_curve"]["severity"]:
-            lines.append("These test runs show no loss to be found nine times in ten with 95% confidence")
+            lines.append("Too few test runs were found to show, with 95% confidence, any loss found nine times in ten")
         return lines
 
     def summary(self, metrics: Metrics) -> dict[str, str]:
@@ -51,11 +51,10 @@ class AlarmTask(Task):
         from damageml.tasks.figures import detection_figure
 
         if len(metrics["detection_curve"]["severity"]) > 1:
-            page.figure(
-                detection_figure(metrics["detection_curve"], metrics["smallest_found"], RELIABLY),
-                "The probability of detection against severity, with standard errors. The red line is the loss from "
-                "which nine in ten are found, with 95% confidence.",
-            )
+            caption = "The probability of detection against severity, with standard errors."
+            if metrics["smallest_found"]:
+                caption += " The red line is the loss from which nine in ten are found, with 95% confidence."
+            page.figure(detection_figure(metrics["detection_curve"], metrics["smallest_found"], RELIABLY), caption)
 
     def healthy_label(self, detector: Any) -> Any:
         return HEALTHY

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from structsim.arrays import Array
 from structsim.output.charts import colour, literal, subplot_grid
@@ -49,7 +50,9 @@ def detection_figure(curve: Mapping[str, Sequence[float]], smallest_found: float
         ax.axvline(100 * smallest_found, color=colour(3), linewidth=1)
     if severity.max() > 10 * severity.min():
         ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set(xlabel="loss, %", ylabel="found, %", ylim=(-3, 103))
     return figure
 
