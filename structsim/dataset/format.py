@@ -14,6 +14,7 @@ VERSION = 1  # of the file's layout; optional arrays and attributes do not raise
 RESULTS_VERSION = 2
 OK = "ok"
 PENDING = "pending"
+UNDAMAGED = "none"  # the first `damage_state`
 WARNING_SEPARATOR = "; "  # between the phrases of a run's `warning`
 TEXT = h5py.string_dtype()
 
@@ -65,6 +66,7 @@ VARIABLES = {
     "scenario": _text("run", "label"),
     "point": Variable(("run",), np.int64, "1", "sweep point"),
     "number": Variable(("run",), np.int64, "1", "run number within its scenario and point"),
+    "stage": Variable(("run",), np.int64, "1", "stage of the run that the row records"),
     "status": _text("run", "ok, pending, or why the run failed"),
     "status_kind": _text("run", "ok, pending, collapsed, diverged, refused or crashed"),
     "warning": _text("run", "how the run left the range in which its model holds; empty if it did not"),
@@ -94,6 +96,9 @@ VARIABLES = {
     "damaged": _text("run", "the damage that was drawn"),
     "severity": Variable(("run",), np.float64, "1", "largest loss of any member or damper"),
     "pga": Variable(("run",), np.float64, "m/s2", "peak ground acceleration"),
+    "sa": Variable(("run",), np.float64, "m/s2", "spectral acceleration, at 5% damping"),
+    "damage_state": _text("run", "label from the response"),
+    "damage_index": Variable(("run",), np.float64, "1", "the measure that damage_state rests on"),
     "peak_drift": Variable(("run", "storey"), np.float64, "1", "largest drift ratio at any point of the storey"),
     "residual_drift": Variable(("run", "storey"), np.float64, "1", "mean drift ratio over the last first period"),
     "peak_stress": Variable(("run", "member"), np.float32, "Pa", "largest stress in a fibre"),

@@ -129,6 +129,14 @@ class Excitation(Settings):
         """What is stored about a run's inputs."""
         return {}
 
+    def intensities(self, history: Array, dt: float) -> dict[str, float]:
+        """`results`, and those that need the time between the samples."""
+        return self.results(history)
+
+    def tuned_to(self, structure: Structure) -> Self:
+        """With any default period taken from this structure, so that its damaged variants get the same load."""
+        return self
+
     @abstractmethod
     def resolved(self, structure: Structure) -> Self:
         """The excitation with the defaults that depend on the structure filled in."""

@@ -71,22 +71,25 @@ class Combined(Stationary):
         for load in self.loads:
             load.prepare()
 
-    def results(self, history: Array) -> dict[str, float]:
+    def intensities(self, history: Array, dt: float) -> dict[str, float]:
         found: dict[str, float] = {}
         for load, rows in zip(self.loads, self.rows, strict=True):
-            found |= load.results(history[list(rows)])
+            found |= load.intensities(history[list(rows)], dt)
         return found
+
+    def tuned_to(self, structure: Structure) -> Self:
+        return self.model_copy(update={"loads": tuple(load.tuned_to(structure) for load in self.loads)})
 
     def resolved(self, structure: Structure) -> Self:
         loads = []
         for number, load in enumerate(self.loads):
             with within(f"load {number} ({getattr(load, 'kind', type(load).__name__)})"):
                 loads.append(load.resolved(structure))
-        _, rows = _merged([load.loading(structure) for load in loads])
+        _, rows = merged([load.loading(structure) for load in loads])
         return self.model_copy(update={"loads": tuple(loads), "rows": rows})
 
     def loading(self, structure: Structure) -> Loading:
-        return _merged([load.loading(structure) for load in self.loads])[0]
+        return merged([load.loading(structure) for load in self.loads])[0]
 
     def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:
         total = window.silence(self._inputs)
@@ -108,7 +111,7 @@ class Combined(Stationary):
         return max(map(max, self.rows)) + 1
 
 
-def _merged(loadings: list[Loading]) -> tuple[Loading, tuple[tuple[int, ...], ...]]:
+def merged(loadings: list[Loading]) -> tuple[Loading, tuple[tuple[int, ...], ...]]:
     """One loading for all, and each one's inputs in it."""
     numbers: dict[str, int] = {}
     patterns = []

@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PrivateAttr, field_serializer, model_validator
 
 from structsim.arrays import Array
-from structsim.distributions import Distribution
+from structsim.distributions import Distribution, lowest
 from structsim.errors import InputError
 from structsim.excitation import synthetic
 from structsim.excitation.base import Excitation, Loading, Source, Timeline, ground_loading
+from structsim.excitation.measures import response_spectrum
 from structsim.excitation.reading import RecordFile
 from structsim.excitation.record import Record
 from structsim.excitation.record_folders import files_in, records_in
@@ -23,6 +24,8 @@ from structsim.settings import OneOrMore, PlainOr, Positive, listed
 
 _RECORDS_LIMIT = 10_000
 _TAPER = 0.5  # s; a part cut from a record fades in over this time
+_PERIOD_DIGITS = 6  # of a default period, so that the last digits of another machine's arithmetic do not count
+LEVELS = "pga", "sa", "period"  # the keys that only scale a motion
 
 Components = tuple[Record, ...]
 
@@ -57,6 +60,8 @@ class GroundMotion(Excitation):
         earthquake's components. The default is the three synthetic records.
     units, dt: for the files that do not state them.
     pga: the peak (m/s2) that each run's strongest component is scaled to, or a Distribution of it.
+    sa: the same, for the spectral acceleration (m/s2, 5% damping) at `period`.
+    period: in s. With `sa`, the default is the undamaged structure's first period. Alone, it only has `sa` stored.
     directions: one for each component. The default is x, then y, then z, but z for any that is known as vertical.
     """
 
@@ -66,13 +71,16 @@ class GroundMotion(Excitation):
     units: str | None = Field(default=None, exclude=True)
     dt: Positive | None = Field(default=None, exclude=True)
     pga: PlainOr[Annotated[Positive, Field(le=100)], Distribution] | None = None
+    sa: PlainOr[Annotated[Positive, Field(le=300)], Distribution] | None = None
+    period: Annotated[Positive, Field(le=100)] | None = None
     directions: OneOrMore[Direction] | None = None
     _cache: dict[Any, Any] = PrivateAttr(default_factory=dict)  # copies share it
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if isinstance(self.pga, Distribution) and self.pga.quantile(0) <= 0:
-            raise InputError("pga could be drawn as zero or less; use a positive range, or lognormal")
+        level = self.one_of("pga", "sa", required=False)
+        if level and lowest(getattr(self, level)) <= 0:
+            raise InputError(f"{level} could be drawn as zero or less; use a positive range, or lognormal")
         sizes = {len(components) for components in self.parents}
         if len(sizes) > 1 or not sizes <= {1, 2, 3}:
             raise InputError("records should all be single, or all be lists of two or of three components")
@@ -93,7 +101,7 @@ class GroundMotion(Excitation):
         return super().__getstate__() | {"__pydantic_private__": {"_cache": {}}}
 
     def changed(self, key: str, value: Any) -> Self:
-        if key != "pga":
+        if key not in LEVELS:
             return super().changed(key, value)
         settings: dict[str, Any] = self.given | {"records": self.parents, key: value}  # nothing is read or fitted again
         scaled = type(self)(**settings)
@@ -176,7 +184,13 @@ class GroundMotion(Excitation):
         return oversampling([record.dt for components in self.parents for record in components], rate)
 
     def resolved(self, structure: Structure) -> Self:
-        return self.model_copy(update={"directions": self.directions or self._default_directions(structure)})
+        directions = self.directions or self._default_directions(structure)
+        return self.tuned_to(structure).model_copy(update={"directions": directions})
+
+    def tuned_to(self, structure: Structure) -> Self:
+        if self.sa is None or self.period:
+            return self
+        return self.model_copy(update={"period": float(f"{structure.modes().periods[0]:.{_PERIOD_DIGITS}g}")})
 
     def _default_directions(self, structure: Structure) -> tuple[Direction, ...]:
         count = len(self.parents[0])
@@ -190,11 +204,22 @@ class GroundMotion(Excitation):
     def results(self, history: Array) -> dict[str, float]:
         return {"pga": float(np.abs(history).max())}
 
+    def intensities(self, history: Array, dt: float) -> dict[str, float]:
+        found = self.results(history)
+        if self.period:
+            found["sa"] = self._spectral_acceleration(history, dt)
+        return found
+
+    def _spectral_acceleration(self, history: Array, dt: float) -> float:
+        """That of the strongest component."""
+        return float(response_spectrum(history, dt, self.period).max())
+
     def components(self, rng: np.random.Generator, parent: int) -> Components:
         return self.parents[parent]
 
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
-        level = self.pga.draw(rng.spawn(1)[0]) if isinstance(self.pga, Distribution) else self.pga
+        wanted = self.pga or self.sa
+        level = wanted.draw(rng.spawn(1)[0]) if isinstance(wanted, Distribution) else wanted
         parent = number % self.sources
         span = timeline.during * timeline.dt
         key = "start", parent, span
@@ -207,8 +232,9 @@ class GroundMotion(Excitation):
         if start:
             fade_time = min(_TAPER, span / 10)
             history *= np.sin(np.pi / 2 * np.clip(times / fade_time, 0, 1)) ** 2
-        peak = np.abs(history[:, timeline.recorded]).max()
-        return history * (level / peak) if level and peak else history
+        during = history[:, timeline.recorded]
+        own_level = self._spectral_acceleration(during, timeline.dt) if self.sa else np.abs(during).max()
+        return history * (level / own_level) if level and own_level else history
 
 
 class Recorded(GroundMotion):

@@ -2,7 +2,7 @@
 
 import math
 import timeit
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import groupby, islice
 from typing import Annotated, Any, Literal, NamedTuple
@@ -50,6 +50,7 @@ class Draw(NamedTuple):
     number: int = 0  # picks the record, where the excitation has several
     scale: float = 1.0  # of the load
     sensor_seed: int | None = None  # where runs share the load's
+    stage: int = 0  # the one that is recorded, where there are stages
 
 
 class Simulation:
@@ -136,10 +137,14 @@ class Simulation:
     def solver(self) -> Solver:
         if set(self.recording.measured) - {"drift", "strain"}:
             self.probes.check_reached(self.structure, self.loading)
+        problem = self._problem()
+        return FourierSolver(problem) if self._by_spectrum else self.solver_class(problem)
+
+    def _problem(self) -> Problem:
         stored = [name for name in self.recording.measured if name in self.recording.store]
-        recorded = stored if self._grid.detailed else list(dict.fromkeys([*stored, *self._measured]))
-        detailed = self._measured if self._grid.detailed else []
-        problem = Problem(
+        recorded = stored if self._grid.detailed else list(dict.fromkeys([*stored, *self.measured_readouts]))
+        detailed = self.measured_readouts if self._grid.detailed else []
+        return Problem(
             structure=self.structure,
             loading=self.loading,
             grid=self._grid,
@@ -148,7 +153,6 @@ class Simulation:
             drifts=self.probes.drifts if self.structure.assembly.has_storeys else None,
             limits=other_limits(self.structure, self.channels.rows, self.probes.slender),
         )
-        return FourierSolver(problem) if self._by_spectrum else self.solver_class(problem)
 
     def _readout(self, signal: str) -> Readout:
         if signal in FORCE_SIGNALS:
@@ -177,7 +181,7 @@ class Simulation:
         return self.excitation.spectral and self.solver_class is ModalSolver and within_band and not grid.substeps
 
     @property
-    def _measured(self) -> list[str]:
+    def measured_readouts(self) -> list[str]:
         """The readouts whose RMS and peak are taken here. A time-stepping solver takes the drifts' by itself."""
         names = [name for name in self.recording.measured if name != "drift"]
         if "drift" in self.recording.measured and not self.time_stepping:
@@ -218,13 +222,18 @@ class Simulation:
     @property
     def result_names(self) -> tuple[str, ...]:
         names = [
-            *self.excitation.results(np.zeros((len(self.loading.names), 1))),
+            *self.excitation.intensities(np.zeros((len(self.loading.names), 2)), 1.0),
             *(f"{kind}_{name}" for name in self.recording.measured for kind in ("rms", "peak")),
             *self.solver_class.result_names(self.structure),
             *self._instruments.result_names,
             "warning",
         ]
         return tuple(dict.fromkeys(names))
+
+    @property
+    def batch(self) -> int:
+        """How many runs its solver takes at once."""
+        return self.solver.batch
 
     def check(self) -> None:
         """Raise now what any of its runs would."""
@@ -310,12 +319,14 @@ class Simulation:
         status = solution.status
         results: dict[str, Any] = {}
         if isinstance(load, Load):
-            results |= self.excitation.results(load.history[:, load.timeline.recorded])
+            results |= self.excitation.intensities(load.history[:, load.timeline.recorded], load.timeline.dt)
         signals: dict[str, Any] = {}
         warnings: tuple[str, ...] = ()
         if status.ok:
             true = TrueMotion(solution, load.margin)
-            results |= true.measures(self._measured, self.probes, with_rms_drift="drift" in self.recording.measured)
+            results |= true.measures(
+                self.measured_readouts, self.probes, with_rms_drift="drift" in self.recording.measured
+            )
             warnings = (*result_warnings(self.structure, results), *solution.warnings)
             signals, drawn = self._readings(true, draw)
             results |= drawn
@@ -354,13 +365,15 @@ class Simulation:
 
 def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
     """Neighbours that have one solver go in its batches. No response depends on the others."""
-    responses = []
-    for solver, group in groupby(runs, lambda run: run[0].solver):
-        while batch := list(islice(group, solver.batch)):
-            loads = [simulation.solver_load(draw) for simulation, draw in batch]
-            for (simulation, draw), load, solution in zip(batch, loads, solver.solve(loads), strict=True):
-                responses.append(simulation.response(draw, load, solution))
-    return responses
+    solved = solve_together((simulation, simulation.solver_load(draw)) for simulation, draw in runs)
+    return [simulation.response(draw, *found) for (simulation, draw), found in zip(runs, solved, strict=True)]
+
+
+def solve_together(problems: Iterable[tuple[Simulation, Any]]) -> Iterator[tuple[Any, Solution]]:
+    """Each load with its solution. Only one batch's loads are drawn at a time."""
+    for solver, group in groupby(problems, lambda problem: problem[0].solver):
+        while loads := [load for _, load in islice(group, solver.batch)]:
+            yield from zip(loads, solver.solve(loads), strict=True)
 
 
 @lru_cache(maxsize=16)
