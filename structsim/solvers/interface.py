@@ -51,6 +51,7 @@ class Load(NamedTuple):
     filtered: Array  # on the timeline before any refinement, and after the anti-alias filter
     zero: int  # where time starts in `filtered`
     samples: int  # to be recorded
+    marks: tuple[int, ...] = ()  # recorded samples, in order, at which the structure's state is wanted
 
     @property
     def margin(self) -> int:
@@ -86,6 +87,7 @@ class Solution(NamedTuple):
     detailed: Mapping[str, Array] = {}
     results: Mapping[str, Any] = {}  # those that the solver declares
     warnings: Sequence[str] = ()
+    states: Sequence[Any] = ()  # at the load's marks, from a solver whose structures remember their past
 
 
 class Solver(ABC):

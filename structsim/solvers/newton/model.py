@@ -32,6 +32,7 @@ class NewtonModel:
 
         self.linear_stiffness = self.assembled(parts.linear)
         damping, lagged_damping = self._damping()
+        self.damping = damping + lagged_damping  # the whole C
         matrices = [self.linear_stiffness, damping, structure.assembly.mass]
         pairs = layout.stiffness_pairs
         reach = abs(self.deform)

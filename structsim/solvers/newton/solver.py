@@ -58,8 +58,11 @@ class NewtonSolver(StepSolver):
         extremes = Extremes(self, [run], self._rest[:, None])
         origin = analysis.read_at_rest(self._readout)[: self._signal_rows]
         analysis.forget_residuals()
-        for steps in self._blocks(run):
+        marked = [run.recorded.start + mark * self.problem.grid.stride * self.substeps for mark in load.marks]
+        states = []
+        for steps in self._blocks(run, marked):
             check_stop()
+            states += [analysis.copy() for mark in marked if mark == steps.start]
             outputs = analysis.apply(
                 self.problem.loading.pattern,
                 run.loads(steps.start, steps.stop).T,
@@ -76,11 +79,11 @@ class NewtonSolver(StepSolver):
                 return run.solution(
                     Status(StatusKind.DIVERGED, f"it did not converge at {when:.2f} s"), {}, extremes, 0
                 )
-        return run.solution(SUCCESS, analysis.results(), extremes, 0)
+        return run.solution(SUCCESS, analysis.results(), extremes, 0)._replace(states=states)
 
-    def _blocks(self, run: SteppedRun) -> Iterator[range]:
-        """None reaches across either end of the steps that give the residual values."""
-        marks = {*range(1, run.steps, self._block), run.late.start, run.late.stop, run.steps}
+    def _blocks(self, run: SteppedRun, marked: Sequence[int]) -> Iterator[range]:
+        """None reaches across either end of the steps that give the residual values, or across a marked step."""
+        marks = {*range(1, run.steps, self._block), run.late.start, run.late.stop, run.steps, *marked}
         for first, last in pairwise(sorted(mark for mark in marks if 1 <= mark <= run.steps)):
             yield range(first, last)
 
