@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from damageml.data.runs import Runs
+from structsim.dataset.format import UNDAMAGED
 from structsim.dataset.reader import Dataset
 from structsim.errors import InputError, unknown
 
 _HEALTHY_NAMES = ("healthy", "undamaged", "intact", "baseline")
-_NO_DAMAGE = "none"  # the first damage state
 
 
 def called_healthy(names: Iterable[Any]) -> Any:
@@ -48,7 +48,7 @@ def find_healthy_class(runs: Runs, asked: str | None) -> str | None:
     names = list(dict.fromkeys(runs.scenario[runs.ok]))
     if asked is not None and asked not in names:
         raise unknown(runs.label, asked, names)
-    return asked or called_healthy(names) or (_NO_DAMAGE if _NO_DAMAGE in names else None)
+    return asked or called_healthy(names) or (UNDAMAGED if UNDAMAGED in names else None)
 
 
 def healthy_class(runs: Runs, asked: str | None) -> str:

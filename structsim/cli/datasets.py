@@ -35,6 +35,7 @@ def _facts(data: "Dataset") -> dict[str, Any]:
         "failures": data.failures,
         "warnings": data.warnings,
         "scenarios": Counter(data.scenario),
+        "damage_states": _damage_states(data),
         "sampling_rate": data.rate,
         "samples": int(data.length.max()),
         "channels": data.channels,
@@ -42,6 +43,16 @@ def _facts(data: "Dataset") -> dict[str, Any]:
         "study": data.study,
         "verification": data.verification,
     }
+
+
+def _damage_states(data: "Dataset") -> dict[str, int]:
+    """How many rows have each, from the lightest on."""
+    from structsim.dataset.format import UNDAMAGED
+
+    if "damage_state" not in data.study:
+        return {}
+    counts = Counter(data["damage_state"])
+    return {name: counts[name] for name in (UNDAMAGED, *data.study["damage_state"]["limits"])}
 
 
 def _print_facts(data: "Dataset") -> None:
@@ -57,6 +68,11 @@ def _print_facts(data: "Dataset") -> None:
     good = Counter(data.scenario[data.ok])
     rows = [(name, count, good[name]) for name, count in Counter(data.scenario).items()]
     print_table([("scenario", "runs", "ok"), *rows])
+    if "stages" in data.study:
+        recorded = ", ".join(map(str, dict.fromkeys(data["stage"].tolist())))
+        print(f"\n{len(data.study['stages'])} stages, counted from 0; each run has a row for these: {recorded}")
+    if states := _damage_states(data):
+        print("damage states:", ", ".join(f"{count} {name}" for name, count in states.items()))
     for reason, count in data.failures.items():
         print(f"{count} failed: {reason}")
     for phrase, count in data.warnings.items():

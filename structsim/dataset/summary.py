@@ -32,6 +32,8 @@ def verification_table(checks: Sequence[dict[str, Any]]) -> list[Sequence[str]]:
 
 def _verification_row(check: dict[str, Any]) -> Sequence[str]:
     who = ", ".join([check["scenario"], *map(str, check["swept"].values()), f"run {check['number']}"])
+    if "stage" in check:
+        who += f", stage {check['stage']}"
     if check["status"] != OK:
         who += f": in OpenSees, {check['status']}"
     differences = [format(check[name], style) if name in check else "" for name, style in _DIFFERENCES.items()]

@@ -16,6 +16,7 @@ from structsim.output.files import PathLike
 from structsim.output.page import Page
 from structsim.reports.drawing import Sketch, draw
 from structsim.reports.parameters import add_parameters
+from structsim.reports.stages import add_damage_states, load_in_words, stages_in_words, state_rows
 from structsim.reports.stresses import add_stresses
 
 _MOST_SCENARIOS = 12  # in the figures, so that their colours can be told apart
@@ -45,6 +46,8 @@ def dataset_report(data: Dataset | PathLike) -> Page:
             page.figure(_structure(dataset, runs), "Sensors, and the damaged members in each scenario's first run.")
         if "frequencies" in dataset:
             _add_frequencies(page, dataset, scenarios)
+        if "damage_state" in dataset.study:
+            add_damage_states(page, dataset)
         add_parameters(page, dataset)
         if dataset.verification:
             page.heading("Verification")
@@ -67,11 +70,11 @@ def _add_facts(page: Page, data: Dataset) -> None:
 
 def _simulation_facts(data: Dataset) -> list[tuple[str, str]]:
     structure = data.study.get("structure", {})
-    loads = data.study.get("excitation", {})
-    excitation = " + ".join(load.get("kind", "") for load in loads.get("loads", [loads]))
+    stages = data.study.get("stages")
+    excitation = stages_in_words(stages) if stages else load_in_words(data.study.get("excitation", {}))
     parents = [parent for parent in dict.fromkeys(data["parent"]) if parent] if "parent" in data else []
     if parents:
-        excitation += f", from {', '.join(parents)}"
+        excitation += f"{'; the earthquakes come' if stages else ','} from {', '.join(parents)}"
     recording = data.study.get("recording", {})
     noise = recording.get("noise", 0)
     if "snr" in recording:
@@ -106,8 +109,13 @@ def _add_endings(page: Page, data: Dataset) -> None:
 
 
 def _add_signals(page: Page, data: Dataset, runs: Runs, name: str) -> None:
+    kind = "scenario"
+    if "stage" in data and "damage_state" in data and len(runs) == 1:  # the stages then make the difference
+        kind = "damage state"
+        stood = {state: np.intersect1d(rows, data.ok) for state, rows in state_rows(data).items()}
+        runs = {state: rows for state, rows in stood.items() if len(rows)}
     page.heading("Traces")
-    caption = f"The first run of each scenario that is ok, on the channel with the most {name}."
+    caption = f"The first run of each {kind} that is ok, on the channel with the most {name}."
     page.figure(_traces(data, runs, name), caption)
     shortest = int(data.length[data.ok].min())
     if shortest < _SHORTEST_SPECTRUM:
@@ -118,7 +126,7 @@ def _add_signals(page: Page, data: Dataset, runs: Runs, name: str) -> None:
         spectra[scenario] = mean_spectrum(signals, data.rate, shortest)
     page.heading("Spectra")
     figure = spectra_figure(spectra, data.channels, data.rate, data.units(name))
-    page.figure(figure, f"The mean over each scenario's first runs that are ok, up to {_MOST_RUNS}.")
+    page.figure(figure, f"The mean over each {kind}'s first runs that are ok, up to {_MOST_RUNS}.")
 
 
 def _structure(data: Dataset, runs: Runs) -> Figure:
@@ -148,7 +156,7 @@ def _add_frequencies(page: Page, data: Dataset, scenarios: list[str]) -> None:
     means = np.array([frequencies[rows].mean(axis=0) for rows in runs.values()])
     page.heading("Natural frequencies")
     rows = ((name, *(f"{value:#.4g}" for value in mean[:_MOST_MODES])) for name, mean in zip(runs, means, strict=True))
-    corner = "Hz, mean" if data.swept or data.varied else "Hz"
+    corner = "Hz, mean" if data.swept or data.varied or "stage" in data else "Hz"
     page.table(rows, (corner, *(f"mode {mode}" for mode in modes[:_MOST_MODES])))
     if np.ptp(means, axis=0).any():
         figure, (ax,) = subplot_grid(1, 1, height=3)

@@ -8,6 +8,7 @@ import numpy as np
 
 from structsim.arrays import Array
 from structsim.dataset.status import StatusKind
+from structsim.model.modes import Modes
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,10 @@ class Response:
     results: Mapping[str, Any] = field(default_factory=dict)  # RMS, peaks and the like, as in a dataset
     status_kind: StatusKind = StatusKind.OK
     warnings: tuple[str, ...] = ()  # how the run left the range in which its model holds
+    # Of a run with stages:
+    stage: int = 0  # the one whose signals these are
+    earlier: tuple["Response", ...] = ()  # those of the recorded stages before it
+    modes: Modes | None = None  # that small vibrations have when the stage starts
 
     @property
     def time(self) -> Array:

@@ -1,8 +1,11 @@
 """The public verbs for runs outside a study."""
 
+import dataclasses
 from collections.abc import Sequence
 
+from structsim.errors import InputError
 from structsim.excitation.kinds import AnyExcitation
+from structsim.excitation.stages import AnyStages
 from structsim.excitation.white_noise import WhiteNoise
 from structsim.model.places import Places
 from structsim.model.structure import Structure
@@ -10,6 +13,7 @@ from structsim.sensors.recording import Recording
 from structsim.settings import OneOrMore, Positive, checked
 from structsim.solvers.response import Response
 from structsim.solvers.simulation import Draw, Seed, Simulation, SolverName, run_together
+from structsim.solvers.staged import StagedSimulation, run_staged
 
 
 @checked
@@ -19,6 +23,7 @@ def simulate(
     sensors: OneOrMore[Places] | None = None,
     recording: Recording | None = None,
     *,
+    stages: AnyStages | None = None,
     solver: SolverName = "auto",
     step: Positive | None = None,
     seed: Seed = 0,
@@ -28,8 +33,11 @@ def simulate(
     The defaults are white noise, the structure's own sensors, and 40 s at 250 Hz without sensor noise.
     solver: "auto" and "newmark" are ours, linear or nonlinear as the structure is; "opensees" is the slow reference.
     step: the integration step in seconds. By default it is fine enough to make no difference.
+    stages: instead of an excitation, a list of `Stage`. The response is that of the last recorded one, and its
+        `earlier` holds those of the others.
     """
-    return Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step, solver).run(seed)
+    settings = {"stages": stages, "solver": solver, "step": step}
+    return simulate_batch(structure, excitation, sensors, recording, seeds=[seed], **settings)[0]
 
 
 @checked
@@ -40,9 +48,18 @@ def simulate_batch(
     recording: Recording | None = None,
     *,
     seeds: Sequence[Seed],
+    stages: AnyStages | None = None,
     solver: SolverName = "auto",
     step: Positive | None = None,
 ) -> list[Response]:
     """As `simulate`, once for each seed, with the excitation's records in turn. Sixteen nonlinear runs go at once."""
-    simulation = Simulation(structure, excitation or WhiteNoise(), sensors, recording or Recording(), step, solver)
-    return run_together([(simulation, Draw(seed, number)) for number, seed in enumerate(seeds)])
+    settings = sensors, recording or Recording(), step, solver
+    draws = [Draw(seed, number) for number, seed in enumerate(seeds)]
+    if stages is None:
+        simulation = Simulation(structure, excitation or WhiteNoise(), *settings)
+        return run_together([(simulation, draw) for draw in draws])
+    if excitation:
+        raise InputError("give an excitation or stages, not both; each stage has its own excitation")
+    staged = StagedSimulation(structure, stages, *settings)
+    by_stage = [run_staged([(staged, draw._replace(stage=stage)) for draw in draws]) for stage in stages.recorded]
+    return [dataclasses.replace(last, earlier=tuple(earlier)) for *earlier, last in zip(*by_stage, strict=True)]

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from structsim.dataset.status import SUCCESS, Status, StatusKind
 from structsim.errors import InputError
 from structsim.model.conditions import by_floor, in_conditions, with_stiffness_factors
@@ -14,7 +16,8 @@ from structsim.model.damage import spelled_out
 from structsim.model.shapes import Reference
 from structsim.sensors.recording import Recording
 from structsim.solvers.response import Response
-from structsim.solvers.simulation import Draw, Simulation, run_together
+from structsim.solvers.simulation import Draw
+from structsim.solvers.staged import AnySimulation, run_all
 from structsim.studies.keys import CONDITIONS, MASS_FACTORS, STIFFNESS_FACTORS, split_key
 from structsim.studies.states import Nominal, State
 from structsim.studies.study import drawn
@@ -31,6 +34,7 @@ class Run(NamedTuple):
     scenario: str
     point: int
     number: int
+    stage: int = 0  # a run has a row for each stage that it records
 
 
 class Case(NamedTuple):
@@ -91,7 +95,7 @@ class Cases:
     def structure_key(self, run: Run) -> Any:
         """Equal for runs that have the same structure, and so can share a solver's batch."""
         if self._draws_structure(run):
-            return run
+            return run._replace(stage=0)
         return run.scenario, self.variants.choices(run.point, *_ON_STRUCTURE)
 
     def _draws_structure(self, run: Run) -> bool:
@@ -108,6 +112,7 @@ class Cases:
     def case(self, run: Run, values: Mapping[str, Any]) -> Case:
         """A run with these values of the varied keys."""
         setup = self.variants.with_draws(self.variants.at(run.point), run.point, values)
+        setup = setup._replace(excitation=setup.excitation.tuned_to(setup.structure))
         conditions = {**self.variants.conditions(run.point), **values}
         seed = self.load_seed(run)
         if self._draws_structure(run):
@@ -115,7 +120,7 @@ class Cases:
         else:
             state = self._shared_state(*self.structure_key(run))
         sensor_seed = self.seed(run) if self._paired else None
-        return Case(setup, state, Draw(seed, run.number, conditions.get("load", 1.0), sensor_seed))
+        return Case(setup, state, Draw(seed, run.number, conditions.get("load", 1.0), sensor_seed, run.stage))
 
     def _new_reference(self, choices: Choices) -> Reference:
         healthy = self.variants.part("structure", self.variants.first_point(choices))
@@ -161,6 +166,14 @@ class Cases:
         return State(structure, damages, nominal, self._reference(self.variants.choices(run.point, "structure")))
 
     def recording(self, setup: Setup) -> Recording:
+        """With all that must be measured for the study's results and labels."""
+        recording = self._for_answers(setup)
+        states = self.study.damage_state
+        if states and states.measure == "drift" and setup.structure.assembly.has_storeys:
+            return recording.model_copy(update={"measure": (*(recording.measure or ()), "drift")})
+        return recording
+
+    def _for_answers(self, setup: Setup) -> Recording:
         """A study that sweeps, or stores no signal, is after answers: it measures more by default."""
         recording = setup.recording
         if recording.measure is not None or (recording.store and not self.study.sweep):
@@ -170,12 +183,14 @@ class Cases:
             measure.append("drift")
         return recording.model_copy(update={"measure": tuple(measure)})
 
-    def simulation(self, setup: Setup, state: State) -> Simulation:
+    def simulation(self, setup: Setup, state: State) -> AnySimulation:
         return state.simulation(setup, self.recording(setup))
 
     def truths(self, run: Run) -> dict[str, Any]:
         """What a run stores about its structure alone."""
         found: dict[str, Any] = {}
+        if self.study.stages:  # they come from its time history
+            return found
         with suppress(InputError):
             state = self.case(run, self.drawn(run)).state
             found |= state.labels
@@ -185,10 +200,10 @@ class Cases:
     def compute(self, runs: Sequence[Run]) -> list[tuple[Status, dict[str, Any]]]:
         """Each run's status and values. A draw that leaves no usable structure fails that run alone."""
         prepared = [self._prepared(run) for run in runs]
-        responses = iter(run_together([run.job for run in prepared if run.job]))
+        responses = iter(run_all([run.job for run in prepared if run.job]))
         rows = []
         for run in prepared:
-            rows.append(self._finished(run.values, next(responses)) if run.job else (run.status, run.values))
+            rows.append(self._finished(run, next(responses)) if run.job else (run.status, run.values))
         return rows
 
     def _prepared(self, run: Run) -> "_Prepared":
@@ -202,14 +217,23 @@ class Cases:
                 simulation = self.simulation(setup, state)
                 simulation.check()
                 job = simulation, draw
-            values |= state.modes
+            if self.study.stages:  # the response gives these, as they are when its stage starts
+                del values["loss"], values["damage"]
+            else:
+                values |= state.modes
         except InputError as error:
-            return _Prepared(Status(StatusKind.REFUSED, str(error)), values, None)
-        return _Prepared(SUCCESS, values, job)
+            return _Prepared(Status(StatusKind.REFUSED, str(error)), values)
+        return _Prepared(SUCCESS, values, job, state)
 
-    def _finished(self, values: dict[str, Any], response: Response) -> tuple[Status, dict[str, Any]]:
+    def _finished(self, run: "_Prepared", response: Response) -> tuple[Status, dict[str, Any]]:
+        assert run.state
         status = Status(response.status_kind, response.status)
-        values = {**values, **response.results, "warning": "; ".join(response.warnings)}
+        values = {**run.values, **response.results, "warning": "; ".join(response.warnings)}
+        if response.modes:
+            values["mac"] = run.state.mac(response.modes)
+            values["severity"] = np.max(values["damage"], initial=values["severity"])
+        if states := self.study.damage_states:
+            values |= states.labels(response, run.state.structure)
         if status.ok:
             values |= {name: getattr(response, name) for name in self.study.recording.store}
         return status, values
@@ -220,4 +244,5 @@ class _Prepared(NamedTuple):
 
     status: Status
     values: dict[str, Any]
-    job: tuple[Simulation, Draw] | None
+    job: tuple[AnySimulation, Draw] | None = None
+    state: State | None = None

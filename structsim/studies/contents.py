@@ -11,18 +11,20 @@ import numpy as np
 
 from structsim.dataset.format import RESULTS_VERSION, TEXT, VARIABLES, Variable
 from structsim.dataset.writer import Layout
-from structsim.excitation.base import Source
+from structsim.excitation.base import Excitation, Source
+from structsim.excitation.stages import Stages
 from structsim.model.frame import rigid_outlines
+from structsim.sensors.recording import Recording
 from structsim.studies.cases import Cases, Run, array_name, hashed
 from structsim.studies.identity import Identity
-from structsim.studies.keys import condition_of, split_key
+from structsim.studies.keys import condition_of, part_of_study, split_key
 from structsim.studies.survey import Survey
 
 _MODAL_TRUTHS = "frequencies", "mac", "mode_shapes", "modal_damping"
 TRUTHS = *_MODAL_TRUTHS, "loss", "damage", "damaged", "severity"  # results that need no time history
 _PACKAGES = "structsim", "numpy", "scipy", "numba", "h5py"
 _DRAWN_ALONG = {"floor_mass": "level", "member_stiffness": "member", "mode_damping": "mode"}
-_UNITS = {"excitation.pga": "m/s2", "recording.duration": "s", "recording.snr": "dB", "step": "s"}
+_UNITS = {"pga": "m/s2", "sa": "m/s2", "period": "s", "duration": "s", "snr": "dB", "step": "s"}  # by a key's end
 _HASH_BITS = 128  # of `hashed`
 _ID_BITS = 48  # of a group and of a parent's id: a spreadsheet keeps all their digits
 
@@ -43,9 +45,12 @@ def dataset_layout(cases: Cases, runs: Sequence[Run], survey: Survey, identity: 
     loads = _columns(list(_run_loads(cases, runs, survey)))
     if not any(loads["parent_id"]):
         del loads["parent_id"]
+    identities = _columns(runs)
+    if not study.stages:
+        del identities["stage"]
     known = {
         "run": np.arange(len(runs)),
-        **_columns(runs),
+        **identities,
         **loads,
         "time": np.arange(max(loads["length"])) / study.recording.rate,
         "floor": survey.first.channels.floors,
@@ -91,7 +96,7 @@ def _versions(identity: Identity) -> dict[str, str]:
 
 
 def _run_loads(cases: Cases, runs: Sequence[Run], survey: Survey) -> Iterator[_RunLoad]:
-    load_keys = [key for key in survey.varied if split_key(key)[0] == "excitation"]
+    load_keys = [key for key in survey.varied if part_of_study(key) == "excitation"]
     for point, together in groupby(runs, lambda run: run.point):
         excitation = cases.variants.part("excitation", point).resolved(survey.first.structure)
         recording = cases.variants.part("recording", point)
@@ -99,7 +104,13 @@ def _run_loads(cases: Cases, runs: Sequence[Run], survey: Survey) -> Iterator[_R
             source = excitation.source(run.number)
             parent_id = int(source.waveform[: _ID_BITS // 4] or "0", 16)
             group = _load_hash(cases, run, source, load_keys) >> (_HASH_BITS - _ID_BITS)
-            yield _RunLoad(recording.samples(source.duration), group, source.parent, parent_id)
+            yield _RunLoad(_length(excitation, recording, run), group, source.parent, parent_id)
+
+
+def _length(load: Excitation | Stages, recording: Recording, run: Run) -> int:
+    if isinstance(load, Stages):
+        return load.recorded_for(recording.duration).stages[run.stage].samples(recording.rate, run.number)
+    return recording.samples(load.source(run.number).duration)
 
 
 def _load_hash(cases: Cases, run: Run, source: Source, load_keys: Sequence[str]) -> int:
@@ -131,7 +142,7 @@ def _parameters(cases: Cases, survey: Survey, swept: dict[str, list[Any]]) -> di
     for key in (*survey.varied, *cases.variants.lists):
         name = array_name(key)
         condition = condition_of(key)
-        units = condition.units if condition else _UNITS.get(key, "SI")
+        units = condition.units if condition else _UNITS.get(split_key(key)[-1], "SI")
         meaning = condition.meaning if condition else key
         if name in swept and isinstance(swept[name][0], str):
             variables[name] = Variable(("run",), TEXT, "", meaning)

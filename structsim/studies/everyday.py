@@ -33,8 +33,9 @@ def with_everyday(study: Mapping[str, Any], structure: Structure) -> dict[str, A
     noise = {} if "snr" in recording else _NOISE
     swept = _table(study.get("sweep"))
     changes = {key: value for key, value in _CHANGES.items() if key not in swept and _applies(key, structure)}
+    loads = {} if "stages" in study else {"excitation": _LOADS}
     return {
-        "excitation": _LOADS,
+        **loads,
         **study,
         "recording": {**noise, **_SENSORS, **recording},
         "vary": {**changes, **_table(study.get("vary"))},

@@ -15,8 +15,9 @@ from scipy import sparse
 
 from structsim.arrays import Array
 from structsim.excitation.base import Excitation
+from structsim.excitation.stages import Stages
 from structsim.model.structure import Structure
-from structsim.studies.keys import CONDITIONS, split_key
+from structsim.studies.keys import CONDITIONS, part_of_study, split_key
 from structsim.studies.variants import Variants
 
 # Numbers are rounded, so that the last digits of another machine's arithmetic do not count.
@@ -34,7 +35,7 @@ def structure_digest(structure: Structure) -> str:
     return _Digester(sparse_bits).digest(dataclasses.replace(structure, name=""))
 
 
-def excitation_digest(excitation: Excitation) -> str:
+def excitation_digest(excitation: Excitation | Stages) -> str:
     """Of all its settings, and of the records or forces that they point to."""
     return _Digester().digest([excitation.model_dump(mode="json", exclude_none=True), excitation.digest()])
 
@@ -112,7 +113,7 @@ def digests(variants: Variants) -> Digests:
     study = variants.study
     found = {
         "structure": structure_digest(study.healthy),
-        "excitation": excitation_digest(study.excitation.resolved(study.healthy)),
+        "excitation": excitation_digest(study.load.resolved(study.healthy)),
     }
     # A file may hold more than one setting takes from it, such as another column. So each combination counts.
     for name, point in _combinations(variants, "excitation"):
@@ -122,7 +123,7 @@ def digests(variants: Variants) -> Digests:
         for name, point in _combinations(variants, "structure"):
             found[name] = structure_digest(variants.part("structure", point))
     for name, key, place in _values_in_words(variants):
-        part = split_key(key)[0]
+        part = part_of_study(key)
         if part == "structure" and not swept_files:
             found[name] = structure_digest(variants.alone(part, key, place))
         elif part not in ("structure", "excitation", *CONDITIONS):
@@ -133,7 +134,7 @@ def digests(variants: Variants) -> Digests:
 def first_digests(variants: Variants) -> Digests:
     """The digests as files of results version 1 hold them. They leave out some data, such as the coordinates."""
     study = variants.study
-    found = {"structure": study.healthy.digest(), "excitation": study.excitation.resolved(study.healthy).digest()}
+    found = {"structure": study.healthy.digest(), "excitation": study.load.resolved(study.healthy).digest()}
     for name, key, place in _values_in_words(variants):
         if (part := split_key(key)[0]) in ("structure", "excitation"):
             found[name] = variants.alone(part, key, place).digest()

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from structsim.excitation.base import Excitation
+from structsim.excitation.combined import Combined
 from structsim.excitation.ground import GroundMotion
+from structsim.excitation.stages import Stages
 from structsim.settings import noted_inputs
 from structsim.studies.variants import Variants
 
@@ -12,10 +15,18 @@ def input_files(variants: Variants) -> Iterator[Path]:
     """At every point of its sweep, and whether it read them itself or was given what Python had read."""
     study = variants.study
     points = {variants.choices(point, "excitation"): point for point in study.points}
-    for excitation in (study.excitation, *(variants.part("excitation", point) for point in points.values())):
-        if isinstance(excitation, GroundMotion):  # a record may have found an inventory that no setting names
-            for components in excitation.parents:
+    for load in (study.load, *(variants.part("excitation", point) for point in points.values())):
+        for motion in _ground_motions(load):  # a record may have found an inventory that no setting names
+            for components in motion.parents:
                 for record in components:
                     yield from record.files
     yield from study.structure_files.values()
     yield from noted_inputs()
+
+
+def _ground_motions(load: Excitation | Stages) -> Iterator[GroundMotion]:
+    if isinstance(load, GroundMotion):
+        yield load
+    elif isinstance(load, Stages | Combined):
+        for part in load.excitations if isinstance(load, Stages) else load.loads:
+            yield from _ground_motions(part)

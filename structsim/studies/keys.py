@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from structsim.errors import InputError, unknown
 from structsim.excitation.combined import Combined
+from structsim.excitation.stages import Stages
 from structsim.settings import Number, Settings, explain
 
 Factor = Annotated[Number, Field(gt=0, le=100)]
@@ -66,6 +67,12 @@ def split_key(key: str) -> tuple[str, ...]:
     return tuple(parts)
 
 
+def part_of_study(key: str) -> str:
+    """The part or the condition that a dotted key bears on. Stages take the place of the excitation."""
+    first = split_key(key)[0]
+    return "excitation" if first == "stages" else first
+
+
 def joined_key(*parts: str) -> str:
     """The dotted key that `split_key` splits into these parts."""
     return ".".join(part if _BARE_KEY.fullmatch(part) else json.dumps(part, ensure_ascii=False) for part in parts)
@@ -92,6 +99,8 @@ def replaced(value: Any, parts: Sequence[str], new: Any) -> Any:
     part, *rest = parts
     if isinstance(value, Combined):
         return replaced(value.loads, parts, new)
+    if isinstance(value, Stages):
+        return replaced(value.stages, parts, new)
     if isinstance(value, Settings):
         current = getattr(value, part) if part in type(value).model_fields else None
         return value.changed(part, replaced(current, rest, new))
@@ -127,7 +136,9 @@ def check_value(key: str, value: Any, *, own: Sequence[str]) -> None:
             TypeAdapter(condition.allowed).validate_python(value)
         except ValidationError as error:
             raise InputError(f"{explain(error)}: it is the {condition.meaning}") from None
-    elif parts[0] not in PARTS:
+    elif part_of_study(key) not in PARTS:
         raise unknown("key", key, [*CONDITIONS, *own, "a dotted key such as structure.damping"])
+    elif parts[0] == "stages" and (len(parts) < 3 or parts[2] == "record"):
+        raise InputError("every run of a dataset records the same stages; set a stage's excitation or duration")
     elif parts[:2] in _SHARED_BY_ALL_RUNS:
         raise InputError("every run of a dataset has the same scenarios, signals and rate; make one for each")

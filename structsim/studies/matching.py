@@ -76,8 +76,9 @@ def _runs_in_plan(old: Dataset, plan: Plan) -> list[Run]:
     for point in set(old_points):
         values = frozenset((key, lists[key][place]) for key, place in places(lists, point).items())
         new_point[point] = point_of.get(values, -1)
-    identities = zip(old.scenario, old_points, old["number"].tolist(), strict=True)
-    return [Run(scenario, new_point[point], number) for scenario, point, number in identities]
+    stages = old["stage"].tolist() if "stages" in old.study else [0] * len(old)
+    identities = zip(old.scenario, old_points, old["number"].tolist(), stages, strict=True)
+    return [Run(scenario, new_point[point], number, stage) for scenario, point, number, stage in identities]
 
 
 def _check_same_design(old: Dataset, plan: Plan, runs: list[Run]) -> None:

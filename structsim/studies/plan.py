@@ -6,7 +6,7 @@ from typing import Any
 
 from structsim.errors import InputError
 from structsim.kernels.simd import LANES
-from structsim.solvers.simulation import Simulation
+from structsim.solvers.staged import AnySimulation
 from structsim.studies.cases import Cases, Run
 from structsim.studies.contents import dataset_layout
 from structsim.studies.identity import Identity, digests
@@ -30,17 +30,18 @@ class Plan:
         self.study = study
         self.cases = Cases(Variants(study))
         self.runs = [
-            Run(scenario, point, number)
+            Run(scenario, point, number, stage)
             for scenario in study.scenarios
             for point in study.points
             for number in range(study.runs_at(scenario, point))
+            for stage in study.recorded_stages
         ]
         survey = Survey(self.cases)
         self.time_stepping = survey.time_stepping  # whether its runs take every step, and so take long
         self.identity = Identity(study.resolved(), digests(self.cases.variants), study.solver == "opensees")
         self.layout = dataset_layout(self.cases, self.runs, survey, self.identity)
 
-    def trial(self) -> Simulation | None:
+    def trial(self) -> AnySimulation | None:
         """The first simulation that is ready to run, among a few spread runs. If none is, it raises why."""
         if not self.study.history:
             return None

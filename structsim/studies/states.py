@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from structsim.arrays import Array
 from structsim.model.conditions import FloorMasses
 from structsim.model.damage import Damage
+from structsim.model.modes import Modes
 from structsim.model.shapes import Reference
 from structsim.model.structure import Structure
 from structsim.sensors.recording import Recording
 from structsim.solvers.probes import Probes
-from structsim.solvers.simulation import Simulation
+from structsim.solvers.staged import AnySimulation, simulation_of
 from structsim.studies.study import Study
 from structsim.studies.variants import Choices, Setup
 
@@ -21,7 +23,7 @@ class _Latest(NamedTuple):
     """The last simulation made. Runs come in the order of their points, so the next is likely to want it."""
 
     test: Choices | None
-    simulation: Simulation
+    simulation: AnySimulation
 
     def fits(self, setup: Setup) -> bool:
         return setup.test is not None and setup.test == self.test
@@ -43,13 +45,14 @@ class Nominal:
     def probes(self) -> Probes:
         return Probes(self.structure, self._study.sensors, self._study.recording.gauges or ())
 
-    def simulation(self, variant: Structure, setup: Setup, recording: Recording) -> Simulation:
+    def simulation(self, variant: Structure, setup: Setup, recording: Recording) -> AnySimulation:
         latest = self._latest
         if latest and latest.fits(setup):
             return latest.simulation.of_variant(variant)
         settings = setup.excitation, self._study.sensors, recording, setup.step, self._study.solver
-        self._latest = latest = _Latest(setup.test, Simulation(self.structure, *settings, probes=self.probes))
-        return latest.simulation.of_variant(variant)
+        simulation = simulation_of(self.structure, *settings, probes=self.probes, modes=self._study.modes)
+        self._latest = _Latest(setup.test, simulation)
+        return simulation.of_variant(variant)
 
 
 class State:
@@ -62,14 +65,14 @@ class State:
         self._reference = reference
         self._latest: _Latest | None = None
 
-    def simulation(self, setup: Setup, recording: Recording) -> Simulation:
+    def simulation(self, setup: Setup, recording: Recording) -> AnySimulation:
         latest = self._latest
         if latest is None:
             simulation = self._nominal.simulation(self.structure, setup, recording)
         elif latest.fits(setup):
             simulation = latest.simulation
         else:
-            simulation = latest.simulation.under(setup.excitation, recording, setup.step)
+            simulation = latest.simulation.under(setup.excitation, recording, setup.step)  # type: ignore[arg-type]
         self._latest = _Latest(setup.test, simulation)
         return simulation
 
@@ -83,6 +86,10 @@ class State:
             "mode_shapes": self._nominal.probes.channels.rows @ modes.shapes,
             "modal_damping": self.structure.damping_ratios(modes),
         }
+
+    def mac(self, modes: Modes) -> Array:
+        """Of modes that it has later on, with the undamaged structure's."""
+        return self._reference.mac(self.structure, modes)
 
     @cached_property
     def labels(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from structsim.errors import InputError, unknown, within
 from structsim.excitation.base import Excitation
 from structsim.excitation.ground import Recorded
 from structsim.excitation.kinds import AnyExcitation
+from structsim.excitation.stages import AnyStages, Stages
 from structsim.excitation.white_noise import WhiteNoise
 from structsim.model.conditions import FloorMasses, by_floor, with_stiffness_factors
 from structsim.model.damage import Damage, spelled_out
@@ -34,8 +35,9 @@ from structsim.settings import (
     relative_to,
 )
 from structsim.solvers.simulation import Seed, SolverName
+from structsim.studies.damage_states import AnyDamageStates, DamageStates
 from structsim.studies.everyday import with_everyday
-from structsim.studies.keys import MASS_FACTORS, STIFFNESS_FACTORS, Factor, split_key, target
+from structsim.studies.keys import MASS_FACTORS, STIFFNESS_FACTORS, Factor, part_of_study, split_key, target
 from structsim.studies.sweep import SweepTable
 from structsim.studies.vary import Vary
 
@@ -72,9 +74,11 @@ def _texts(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def _default_runs(excitation: Excitation) -> int:
+def _default_runs(load: Excitation | Stages) -> int:
     """A record gives the same run every time, so it runs once. Under any other excitation, no source is left out."""
-    return excitation.sources if isinstance(excitation, Recorded) else max(_DEFAULT_RUNS, excitation.sources)
+    excitations = load.excitations if isinstance(load, Stages) else [load]
+    repeats = all(isinstance(excitation, Recorded) for excitation in excitations)
+    return load.sources if repeats else max(_DEFAULT_RUNS, load.sources)
 
 
 def drawn(structure: Structure, damage: Damages, seed: int) -> list[Damage]:
@@ -102,6 +106,8 @@ class Study(Settings):
     modes: Annotated[Count, Field(le=1000)] = 12  # how many frequencies are stored
     structure: Annotated[Any, BeforeValidator(_structure_or_table)]
     excitation: AnyExcitation = Field(default_factory=WhiteNoise)
+    stages: AnyStages | None = None  # instead of the excitation
+    damage_state: AnyDamageStates | None = None
     sensors: OneOrMore[Places] | None = None
     recording: Recording = Field(default_factory=Recording)
     scenarios: Annotated[dict[Name, Damages], Field(min_length=1)] = {"healthy": ()}  # noqa: RUF012
@@ -124,6 +130,7 @@ class Study(Settings):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._check_keys()
+        self._check_stages()
         self._check_runs()
         _ = self.states
         return self
@@ -136,6 +143,34 @@ class Study(Settings):
             if twin := key_of.get(target(key)):
                 raise InputError(f"{twin} and {key} set the same thing in [vary] and [sweep]; choose one")
             key_of[target(key)] = key
+
+    def _check_stages(self) -> None:
+        changed = [*(self.vary.values if self.vary else ()), *(self.sweep.values if self.sweep else ())]
+        named = {*self.given, *(split_key(key)[0] for key in changed)}
+        if self.stages is None:
+            if any(split_key(key)[0] == "stages" for key in changed):
+                raise InputError("[vary] or [sweep] names a stage, and the study has no [[stages]]")
+        elif "excitation" in named:
+            raise InputError("with [[stages]], each has its own excitation; its keys are like stages.0.excitation.pga")
+        elif not self.history:
+            raise InputError("stages are time histories; leave out history = false, or the stages")
+
+    @property
+    def load(self) -> Excitation | Stages:
+        """What acts on the structure."""
+        return self.stages or self.excitation
+
+    @property
+    def recorded_stages(self) -> list[int]:
+        """A dataset has a row for each, in each run. Without stages, a run is stage 0."""
+        return self.stages.recorded if self.stages else [0]
+
+    @property
+    def damage_states(self) -> DamageStates | None:
+        """How runs are labelled by their response. With stages, it is by drift unless the study says otherwise."""
+        if self.damage_state is None and self.stages and self.healthy.assembly.has_storeys:
+            return DamageStates()
+        return self.damage_state
 
     def _check_runs(self) -> None:
         if isinstance(self.runs, dict):
@@ -150,6 +185,7 @@ class Study(Settings):
             total = sum(self.counts.values()) * points
         else:
             total = sum(self._default_counts) * len(self.scenarios)
+        total *= len(self.recorded_stages)
         if total > RUNS_LIMIT:
             raise SettingError(f"{total:,} runs in all are past the limit of {RUNS_LIMIT:,}", "runs")
 
@@ -174,8 +210,8 @@ class Study(Settings):
     @cached_property
     def _default_counts(self) -> list[int]:
         """At each point, from its own excitation."""
-        if not (self.sweep and any(split_key(key)[0] == "excitation" for key in self.sweep.values)):
-            return [_default_runs(self.excitation)] * len(self.points)
+        if not (self.sweep and any(part_of_study(key) == "excitation" for key in self.sweep.values)):
+            return [_default_runs(self.load)] * len(self.points)
         from structsim.studies.variants import Variants  # it imports this module
 
         variants = Variants(self)
@@ -246,11 +282,14 @@ class Study(Settings):
     def resolved(self) -> dict[str, Any]:
         """The settings as JSON data, with defaults filled in and patterns spelled out."""
         healthy = self.healthy
+        states = self.damage_states
         filled = self.model_copy(
             update={
                 "runs": self.runs if "runs" in self.model_fields_set else max(self._default_counts),
                 "structure": _described(self.structure) if isinstance(self.structure, dict) else {"name": healthy.name},
-                "excitation": self.excitation.resolved(healthy),
+                "excitation": None if self.stages else self.excitation.resolved(healthy),
+                "stages": self.stages and self.stages.resolved(healthy),
+                "damage_state": states and states.model_copy(update={"limits": dict(states.starts)}),
                 "sensors": self.sensors or healthy.sensors,
                 "scenarios": {name: healthy.damages(damage) for name, damage in self.scenarios.items()},
                 "history": None if self.history else False,

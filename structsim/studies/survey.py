@@ -10,9 +10,11 @@ from structsim.distributions import Distribution
 from structsim.errors import InputError, within
 from structsim.model.frame import COMPONENTS
 from structsim.model.structure import Structure
-from structsim.solvers.simulation import Simulation
+from structsim.solvers.at_rest import forgets
+from structsim.solvers.staged import AnySimulation, simulation_of
 from structsim.studies.cases import Cases, Run
 from structsim.studies.keys import CONDITIONS, condition_of, split_key
+from structsim.studies.park_ang import check_capacities
 from structsim.studies.variants import Setup
 
 _INSIDE = math.sqrt(0.5)  # a share of a range that gives no whole number, which finds keys that take only those
@@ -24,7 +26,7 @@ class Survey:
     def __init__(self, cases: Cases) -> None:
         self._cases = cases
         self._study = study = cases.study
-        self._first_run = Run(next(iter(study.scenarios)), 0, 0)
+        self._first_run = Run(next(iter(study.scenarios)), 0, 0, study.recorded_stages[0])
         self.varied = list(study.vary.values) if study.vary else []
         self.damage_varies = self._damage_varies()
         self.axes: dict[str, Sequence[Any]] = {}  # the labels of each axis that the runs' results have
@@ -38,8 +40,20 @@ class Survey:
         self.first = self._try_point(0)
         self._try_swept_values()
         self._try_draws()
+        self._add_damage_states()
+
+    def _add_damage_states(self) -> None:
+        states = self._study.damage_states
+        if states is None:
+            return
+        states.check_available(self.results)
+        if states.measure == "park-ang":
+            check_capacities(self._study.healthy, states.ultimate_rotation)
+        self.results |= dict.fromkeys(["damage_state", "damage_index"])
 
     def _damage_varies(self) -> bool:
+        if self._study.stages and not forgets(self._study.healthy):
+            return True
         keys = (*self.varied, *self._cases.variants.lists)
         if any(split_key(key)[0] == "scenarios" for key in keys):
             return True
@@ -58,7 +72,7 @@ class Survey:
                 with within(f"sweep: {key} = {label}"):
                     self._try_point(place * stride)
 
-    def _try_point(self, point: int) -> Simulation:
+    def _try_point(self, point: int) -> AnySimulation:
         for scenario in self._study.scenarios:
             with within(f"scenarios.{scenario}"):
                 setup, state, _ = self._cases.case(Run(scenario, point, 0), {})
@@ -76,12 +90,12 @@ class Survey:
                     if not condition_of(key) and _sources(self._try_setup(setup)) != _sources(self.first):
                         raise InputError("it changes the runs' records or lengths; sweep it instead")
 
-    def _try_setup(self, setup: Setup) -> Simulation:
+    def _try_setup(self, setup: Setup) -> AnySimulation:
         """Check one set of settings, and gather the axes and results that it needs."""
         study = self._study
         structure = setup.structure
         recording = self._cases.recording(setup)
-        simulation = Simulation(structure, setup.excitation, study.sensors, recording, setup.step, study.solver)
+        simulation = simulation_of(structure, setup.excitation, study.sensors, recording, setup.step, study.solver)
         self._share("channel", simulation.channels.names)
         if "excitation" in recording.store:
             self._share("input", simulation.loading.names)
@@ -144,7 +158,7 @@ def _telling_values(distribution: Distribution) -> Iterable[float]:
     return dict.fromkeys(distribution.quantile(share) for share in (0, 1, _INSIDE))
 
 
-def _sources(simulation: Simulation) -> Mapping[int, tuple[int, str]]:
+def _sources(simulation: AnySimulation) -> Mapping[int, tuple[int, str]]:
     """The length and the earthquake of each run in a cycle of the records. A file holds these before any run."""
     excitation = simulation.excitation
     return {k: (simulation.samples(k), excitation.source(k).parent) for k in range(excitation.sources)}

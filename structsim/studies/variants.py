@@ -9,10 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from structsim.errors import InputError, within
 from structsim.excitation.base import Excitation
+from structsim.excitation.ground import LEVELS
+from structsim.excitation.stages import Stages
 from structsim.model.structure import Damages, Structure
 from structsim.sensors.recording import Recording
 from structsim.settings import explain, relative_to
-from structsim.studies.keys import CONDITIONS, PARTS, replaced, split_key
+from structsim.studies.keys import CONDITIONS, PARTS, part_of_study, replaced, split_key
 from structsim.studies.study import Study
 from structsim.studies.sweep import places
 
@@ -24,7 +26,7 @@ _KEPT_SETTINGS = 128
 
 class Setup(NamedTuple):
     structure: Structure  # undamaged
-    excitation: Excitation
+    excitation: Excitation | Stages
     recording: Recording
     scenarios: Mapping[str, Damages]
     step: float | None
@@ -35,7 +37,7 @@ class Variants:
     def __init__(
         self,
         study: Study,
-        excitations: Mapping[Choices, Excitation] | None = None,
+        excitations: Mapping[Choices, Excitation | Stages] | None = None,
         files: Mapping[str, Path] | None = None,
     ) -> None:
         """On a worker, `excitations` are those that the client has read, and `files` are copies of the structure's."""
@@ -48,7 +50,7 @@ class Variants:
 
     def choices(self, point: int, *parts: str) -> Choices:
         """Those that bear on these parts of the study, or on these conditions."""
-        return tuple((key, place) for key, place in places(self.lists, point).items() if split_key(key)[0] in parts)
+        return tuple((key, place) for key, place in places(self.lists, point).items() if part_of_study(key) in parts)
 
     def first_point(self, choices: Choices) -> int:
         """The first point that makes these choices."""
@@ -81,7 +83,7 @@ class Variants:
     def with_draws(self, setup: Setup, point: int, drawn: Mapping[str, Any]) -> Setup:
         changes: dict[str, Any] = {}
         for name in PARTS:
-            values = {key: value for key, value in drawn.items() if split_key(key)[0] == name}
+            values = {key: value for key, value in drawn.items() if part_of_study(key) == name}
             if values and name == "structure":
                 table = self._settings(name, self.choices(point, name))
                 changes[name] = self._built(self._changed(name, table, values))
@@ -95,15 +97,16 @@ class Variants:
         return {key: self.lists[key][place] for key, place in choices}
 
     def _chosen_settings(self, name: str, choices: Choices) -> Any:
-        return self._changed(name, getattr(self.study, name), self._values(choices))
+        stated = self.study.load if name == "excitation" else getattr(self.study, name)
+        return self._changed(name, stated, self._values(choices))
 
     def _chosen_structure(self, choices: Choices) -> Structure:
         return self._built(self._settings("structure", choices)) if choices else self.study.healthy
 
-    def _excitation(self, choices: Choices) -> Excitation:
+    def _excitation(self, choices: Choices) -> Excitation | Stages:
         """Records are read and fitted once for all their levels."""
         if choices not in self.excitations:
-            levels = tuple(choice for choice in choices if choice[0] == "excitation.pga")
+            levels = tuple(choice for choice in choices if split_key(choice[0])[-1] in LEVELS)
             if levels:
                 unscaled = self._excitation(tuple(choice for choice in choices if choice not in levels))
                 self.excitations[choices] = self._changed("excitation", unscaled, self._values(levels))
@@ -125,6 +128,8 @@ class Variants:
         """A part of the study with some dotted keys set, and checked again."""
         if not values:
             return part
+        if isinstance(part, Stages):
+            name = "stages"
         with relative_to(self.study.folder):
             for key, value in values.items():
                 path = split_key(key)[1:]

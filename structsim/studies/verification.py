@@ -19,7 +19,8 @@ from structsim.output import terminal
 from structsim.sensors.recording import Recording
 from structsim.solvers.opensees import translation
 from structsim.solvers.opensees.solver import opensees_version
-from structsim.solvers.simulation import Response, Simulation, run_together
+from structsim.solvers.response import Response
+from structsim.solvers.staged import run_all, simulation_of
 from structsim.studies.cases import Run
 from structsim.studies.plan import Plan
 from structsim.studies.workers import stoppable_threads
@@ -42,7 +43,7 @@ def verify(output: Path, plan: Plan, count: int, workers: int, *, progress: bool
     with Dataset(output) as data:
         checks = data.verification
         candidates = [plan.runs[row] for row in _hardest_first(data)]
-    done = [{key: check[key] for key in ("scenario", "swept", "number")} for check in checks]
+    done = [{key: check[key] for key in ("scenario", "swept", "number", "stage") if key in check} for check in checks]
     fresh = (run for run in candidates if _who(plan, run) not in done)
     chosen = list(islice(fresh, max(count - len(checks), 0)))
     with (
@@ -61,15 +62,18 @@ def verify(output: Path, plan: Plan, count: int, workers: int, *, progress: bool
 
 def _who(plan: Plan, run: Run) -> dict[str, Any]:
     """A run in terms that stay true when its file is extended."""
-    return {"scenario": run.scenario, "swept": plan.cases.swept(run.point), "number": run.number}
+    who = {"scenario": run.scenario, "swept": plan.cases.swept(run.point), "number": run.number}
+    return who | {"stage": run.stage} if plan.study.stages else who
 
 
 def _store(output: Path, plan: Plan, checks: list[dict[str, Any]]) -> None:
     """In an order that does not depend on which ended first."""
     scenarios = list(plan.study.scenarios)
-    ordered = sorted(
-        checks, key=lambda check: (scenarios.index(check["scenario"]), check["number"], str(check["swept"]))
-    )
+
+    def place(check: dict[str, Any]) -> tuple[Any, ...]:
+        return scenarios.index(check["scenario"]), check["number"], str(check["swept"]), check.get("stage")
+
+    ordered = sorted(checks, key=place)
     with Journaled(output) as disk, h5py.File(disk, "r+") as file:
         file.attrs["verification"] = json.dumps(ordered)
 
@@ -92,9 +96,10 @@ def _compare(plan: Plan, run: Run) -> dict[str, Any]:
     store: Any = ("acceleration", "displacement", "drift") if storeyed else ("acceleration", "displacement")
     clean = Recording(rate=setup.recording.rate, duration=setup.recording.duration, store=store)
     pair = [
-        Simulation(structure, setup.excitation, sensors, clean, setup.step, name) for name in ("newmark", "opensees")
+        simulation_of(structure, setup.excitation, sensors, clean, setup.step, name, step_all=True)
+        for name in ("newmark", "opensees")
     ]
-    ours, theirs = run_together([(simulation, draw) for simulation in pair])
+    ours, theirs = run_all([(simulation, draw) for simulation in pair])
     found = _who(plan, run) | {"status": theirs.status, "openseespy": opensees_version()}
     if theirs.status == OK:
         found |= differences(ours, theirs, np.array(pair[0].channels.floors) if storeyed else None)
