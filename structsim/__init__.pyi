@@ -26,6 +26,7 @@ from .excitation.prescribed import Impact as Impact
 from .excitation.prescribed import Sweep as Sweep
 from .excitation.reading import read_record as read_record
 from .excitation.record import Record as Record
+from .excitation.stages import Stage as Stage
 from .excitation.traffic import Traffic as Traffic
 from .excitation.white_noise import WhiteNoise as WhiteNoise
 from .excitation.wind import Wind as Wind
@@ -41,6 +42,7 @@ from .model.damage import Damage as Damage
 from .model.damping import Rayleigh as Rayleigh
 from .model.frame import Release as Release
 from .model.modes import Modes as Modes
+from .model.participation import participation as participation
 from .model.places import Places as Places
 from .model.places import Shaker as Shaker
 from .model.reinforced import Bars as Bars
@@ -54,6 +56,9 @@ from .reports.dataset import dataset_report as dataset_report
 from .reports.identification import plot_tracks as plot_tracks
 from .reports.laws import plot_law as plot_law
 from .reports.motions import MotionsReport as MotionsReport
+from .reports.pushover import plot_hinges as plot_hinges
+from .reports.pushover import plot_pushover as plot_pushover
+from .reports.pushover import pushover_report as pushover_report
 from .reports.structure import plot_modes as plot_modes
 from .reports.structure import plot_structure as plot_structure
 from .sensors.faults import Fault as Fault
@@ -65,6 +70,11 @@ from .solvers.opensees.library import load_opensees as load_opensees
 from .solvers.response import Response as Response
 from .solvers.simulate import simulate as simulate
 from .solvers.simulate import simulate_batch as simulate_batch
+from .solvers.statics.curve import Pushover as Pushover
+from .solvers.statics.loads import Force as Force
+from .solvers.statics.loads import static as static
+from .solvers.statics.pushover import pushover as pushover
+from .studies.damage_states import DamageStates as DamageStates
 from .studies.loading import load_study as load_study
 from .studies.runner import generate as generate
 from .studies.study import Study as Study

@@ -1,12 +1,13 @@
 """The structsim command. Each subcommand imports what it needs, so that --help is instant."""
 
-from structsim.cli import calibrate, datasets, identify, measured, records, studies
+from structsim.cli import calibrate, datasets, identify, measured, records, statics, studies
 from structsim.output.terminal import application, run
 
 app = application("Simulate damaged buildings, and write labelled datasets.")
 app.command()(studies.init)
 app.command()(studies.modes)
 app.command()(studies.members)
+app.command()(statics.pushover)
 app.command()(studies.export)
 app.command()(studies.generate)
 app.command("import")(measured.import_)

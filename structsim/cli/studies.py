@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,12 +13,22 @@ from structsim.output.files import check_output, write_text
 from structsim.output.terminal import AsJson, Force, note, print_file, print_json, print_table
 from structsim.studies.loading import bundled_names, bundled_path
 
+if TYPE_CHECKING:
+    from structsim.model.participation import Participation
+
 _REASONS = 5  # for failures, in a message; each may name what its run drew, so there can be very many
 _NAMES = ", ".join(bundled_names())
 Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"A study file, or a bundled study: {_NAMES}.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted key. Repeat it for more.")
 ]
+Scenario = Annotated[str | None, typer.Option(help="Take the structure in this scenario, not undamaged.")]
+
+
+def structure_in(study: "ss.Study", scenario: str | None) -> "ss.Structure":
+    if scenario and scenario not in study.states:
+        raise unknown("scenario", scenario, study.states)
+    return study.states[scenario] if scenario else study.healthy
 
 
 def init(
@@ -36,9 +46,21 @@ def init(
         write_text(output, text)
 
 
-def modes(study: Study, overrides: Overrides = None, as_json: AsJson = False) -> None:
+def modes(
+    study: Study,
+    overrides: Overrides = None,
+    participation: Annotated[
+        bool, typer.Option("--participation", help="Add periods, and the share of the mass that each mode moves.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Print each scenario's natural frequencies in Hz. --set modes=N gives more."""
     loaded = ss.load_study(study, overrides or ())
+    if participation:
+        with within(study):
+            shares = {name: ss.participation(state, loaded.modes) for name, state in loaded.states.items()}
+        _print_participation(shares, as_json=as_json)
+        return
     with within(study):
         found = {name: state.modes(loaded.modes).frequencies.tolist() for name, state in loaded.states.items()}
     if as_json:
@@ -46,6 +68,26 @@ def modes(study: Study, overrides: Overrides = None, as_json: AsJson = False) ->
     else:
         rows = enumerate(zip(*found.values(), strict=False), start=1)
         print_table([("mode", *found), *((mode, *(f"{value:.4f}" for value in row)) for mode, row in rows)])
+
+
+def _print_participation(scenarios: dict[str, "Participation"], *, as_json: bool) -> None:
+    if as_json:
+        print_json({name: _participation_facts(found) for name, found in scenarios.items()})
+        return
+    for name, found in scenarios.items():
+        rows: list[tuple[Any, ...]] = [(name, "Hz", "s", *(f"mass in {axis}" for axis in found.directions))]
+        for mode, (frequency, shares) in enumerate(zip(found.frequencies, found.shares.T, strict=True), start=1):
+            rows.append((f"mode {mode}", f"{frequency:.4f}", f"{1 / frequency:.4f}", *map("{:.1%}".format, shares)))
+        rows.append(("in all", "", "", *map("{:.1%}".format, found.shares.sum(axis=1))))
+        print_table(rows)
+        print()
+
+
+def _participation_facts(found: "Participation") -> dict[str, Any]:
+    facts: dict[str, Any] = {"frequencies": found.frequencies.tolist()}
+    for name in ("factors", "shares", "total_mass"):
+        facts[name] = dict(zip(found.directions, getattr(found, name).tolist(), strict=True))
+    return facts
 
 
 def members(study: Study, overrides: Overrides = None, as_json: AsJson = False) -> None:
@@ -78,7 +120,7 @@ def members(study: Study, overrides: Overrides = None, as_json: AsJson = False) 
 def export(
     study: Study,
     output: Annotated[Path, typer.Option("--output", "-o", help="The Python script to write.")],
-    scenario: Annotated[str | None, typer.Option(help="Export it in this scenario, not undamaged.")] = None,
+    scenario: Scenario = None,
     overrides: Overrides = None,
     force: Force = False,
 ) -> None:
@@ -89,9 +131,7 @@ def export(
     loaded = ss.load_study(study, overrides or ())
     check_output(output, force=force, inputs=input_files(Variants(loaded)))
     with within(study):
-        if scenario and scenario not in loaded.states:
-            raise unknown("scenario", scenario, loaded.states)
-        ss.export_opensees(loaded.states[scenario] if scenario else loaded.healthy, output, force=force)
+        ss.export_opensees(structure_in(loaded, scenario), output, force=force)
 
 
 def generate(

@@ -91,6 +91,9 @@ class Canvas:
     def points(self, points: Array, **style: Any) -> None:
         self.ax.plot(*(points @ self._view.T).T, linestyle="none", **style)
 
+    def label(self, point: Array, text: str, **style: Any) -> None:
+        self.ax.text(*self._view @ point, s=text, **style)
+
 
 def draw(ax: Axes, sketch: Sketch, losses: Array, sensors: Array) -> list[Line2D]:
     """Draw members by their loss, and sensors at (sensor, 3). Returns legend entries for what is marked."""

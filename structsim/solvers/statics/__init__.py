@@ -1,0 +1,1 @@
+"""Loads that act slowly: static forces, and pushovers."""
