@@ -31,9 +31,9 @@ def _steel_portal():
     return _portal(columns=section, beams=section, material={"yield_stress": 250e6})
 
 
-def _run(structure, stages, *, step_all=False, step=None):
+def _run(structure, stages, *, step_all=False, step=None, **recording):
     stages = Stages(stages=stages)
-    recording = ss.Recording(rate=RATE, store=MOTIONS)
+    recording = ss.Recording(**{"rate": RATE, "store": MOTIONS, **recording})
     simulation = StagedSimulation(structure, stages, None, recording, step, step_all=step_all)
     return run_staged([(simulation, Draw(3, stage=stages.recorded[-1]))])[0]
 
@@ -80,6 +80,15 @@ def test_a_faint_stage_solved_linearly_agrees_with_taking_every_step(build):
     left = stepped.results["residual_drift"]
     assert quick.results["residual_drift"] == pytest.approx(left, abs=1e-4)
     assert quick.displacement.mean() == pytest.approx(3.5 * left[0], abs=4e-4)
+
+
+def test_forces_in_a_faint_stage_swing_about_what_the_earthquake_left():
+    stages = [_quake(12), {"excitation": {"kind": "ambient", "at": "ground"}, "duration": 10}]
+    keys = {"store": ["force", "base_shear"], "members": "storey-1/beams", "step": 0.0025}
+    quick, stepped = (_run(_portal(), stages, step_all=step_all, **keys) for step_all in (False, True))
+    assert _error(quick.base_shear, stepped.base_shear) < 0.05
+    assert _error(quick.force.mean(axis=1), stepped.force.mean(axis=1)) < 0.05
+    assert _error(quick.force.std(axis=1, dtype=float), stepped.force.std(axis=1, dtype=float)) < 0.05
 
 
 @pytest.mark.parametrize("build", [_portal, _steel_portal])

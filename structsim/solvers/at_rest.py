@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from structsim.arrays import Array, read_only
+from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError
 from structsim.model.assembly import MemberSum
+from structsim.model.forces import block_diagonal
 from structsim.model.members import BASIC
 from structsim.model.structure import Structure
+from structsim.solvers.interface import Readout
 
 if TYPE_CHECKING:
     from structsim.solvers.newton.analysis import Analysis
@@ -45,7 +47,6 @@ class AtRest:
     def __init__(self, structure: Structure) -> None:
         self._original = structure
         self.structure = structure.elastic() if structure.nonlinear else structure  # the linear one that stands for it
-        self.offset = np.zeros(structure.size)  # of the DOFs, from where they were under gravity alone
 
     @property
     def is_always_linear(self) -> bool:
@@ -60,10 +61,14 @@ class AtRest:
         analysis.carry_weight()
         return analysis
 
+    @property
+    def basic_forces(self) -> Sparse:
+        """(6 member + force, dof): the members' forces in small vibrations."""
+        stiffness = self.analysis.vibration_stiffness()
+        return sparse.csr_array(block_diagonal(stiffness.members) @ stiffness.rows)
+
     def is_linear_to(self, deflection: Array) -> bool:
         """Whether the true structure follows the linear one through a static cycle to this deflection, either way."""
-        from structsim.solvers.interface import Readout
-
         forces = self.structure.stiffness_matrix() @ deflection
         if not forces.any():
             return True
@@ -83,7 +88,7 @@ class Baseline:
 
     def __init__(self, analysis: "Analysis") -> None:
         self.original = analysis.model.structure
-        self.displacements = analysis.displacements
+        self.analysis = analysis
         self.damping = analysis.model.damping
         stiffness = analysis.vibration_stiffness()
         modes = self.original.modes()
@@ -112,7 +117,7 @@ class AfterShaking(AtRest):
             raise InputError("it finds no equilibrium")
         self._original = original = baseline.original
         self.analysis = analysis
-        self.offset = analysis.displacements - baseline.displacements
+        self._baseline = baseline
         stiffness = analysis.vibration_stiffness()
         entries = sparse.coo_array(stiffness.whole)
         count = len(original.members)
@@ -127,3 +132,11 @@ class AfterShaking(AtRest):
             intact=read_only(original.intact * baseline.shares_left(stiffness.members)),
         )
         self.structure.modes()  # only a stable structure has any
+
+    def left_of(self, readout: Readout) -> Array:
+        """A displacement or a force, counted from that under gravity alone."""
+        before = self._baseline.analysis
+        if readout.quantity == "displacement":
+            return readout.rows @ (self.analysis.displacements - before.displacements)
+        rows = before.readout([readout])
+        return self.analysis.read(rows) - before.read(rows)

@@ -1,12 +1,14 @@
 """A stationary stage, solved linearly about the structure's state of rest."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array
 from structsim.model.places import Places
 from structsim.solvers.at_rest import AtRest
-from structsim.solvers.interface import Problem, Readout, Solution
+from structsim.solvers.interface import Problem, Readout
 from structsim.solvers.response import Response
 from structsim.solvers.simulation import Draw, Simulation
 
@@ -21,6 +23,17 @@ class FaintSimulation(Simulation):
         settings = stage.excitation, sensors, stage.recording
         super().__init__(state.structure, *settings, probes=stage.probes, loading=stage.loading)
         self._state = state
+        self._stage = stage
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return self._stage.actions
+
+    def readout(self, signal: str) -> Readout:
+        true = self._stage.readout(signal)
+        if true.quantity != "force":
+            return true
+        return Readout.of_displacement(sparse.csr_array(true.rows @ self._state.basic_forces), self.loading)
 
     def _problem(self) -> Problem:
         """With the lowest modes' displacements, where the response must be checked."""
@@ -31,13 +44,18 @@ class FaintSimulation(Simulation):
         modal = Readout.of_displacement(rows, self.loading)
         return problem._replace(recorded={**problem.recorded, _MODAL: modal}, limits=[])
 
-    def response_if_linear(self, draw: Draw) -> Response | None:
-        """None if the true structure would not follow the linear one to its largest deflection."""
+    def response_if_linear(self, draw: Draw, offsets: Mapping[str, Array]) -> Response | None:
+        """None if the true structure would not follow the linear one to its largest deflection.
+
+        `offsets` are what earlier stages have left of each signal, such as a displacement.
+        """
         load = self.solver_load(draw)
         (solution,) = self.solver.solve([load])
         if _MODAL in solution.recorded and not self._state.is_linear_to(self._largest(solution.recorded[_MODAL])):
             return None
-        return self.response(draw, load, self._about_rest(solution))
+        recorded = _shifted(solution.recorded, offsets)
+        detailed = _shifted(solution.detailed, offsets)
+        return self.response(draw, load, solution._replace(recorded=recorded, detailed=detailed))
 
     def _largest(self, modal: Array) -> Array:
         """The deflection at the moment of most strain energy."""
@@ -45,18 +63,9 @@ class FaintSimulation(Simulation):
         moment = (modes.frequencies**2 @ modal**2).argmax()
         return modes.shapes @ modal[:, moment].astype(float)
 
-    def _about_rest(self, solution: Solution) -> Solution:
-        """Displacements, drifts and strains include what earlier stages left."""
 
-        def shifted(signals: dict[str, Array], readouts: dict[str, Readout]) -> dict[str, Array]:
-            found = {name: signal for name, signal in signals.items() if name != _MODAL}
-            for name, signal in found.items():
-                if readouts[name].quantity == "displacement":
-                    signal += (readouts[name].rows @ self._state.offset).astype(np.float32)[:, None]
-            return found
-
-        problem = self.solver.problem
-        return solution._replace(
-            recorded=shifted(dict(solution.recorded), dict(problem.recorded)),
-            detailed=shifted(dict(solution.detailed), dict(problem.detailed)),
-        )
+def _shifted(signals: Mapping[str, Array], offsets: Mapping[str, Array]) -> dict[str, Array]:
+    found = {name: signal for name, signal in signals.items() if name != _MODAL}
+    for name in found.keys() & offsets.keys():
+        found[name] += offsets[name].astype(np.float32)[:, None]
+    return found

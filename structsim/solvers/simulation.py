@@ -148,13 +148,13 @@ class Simulation:
             structure=self.structure,
             loading=self.loading,
             grid=self._grid,
-            recorded={name: self._readout(name) for name in recorded},
-            detailed={name: self._readout(name) for name in detailed},
+            recorded={name: self.readout(name) for name in recorded},
+            detailed={name: self.readout(name) for name in detailed},
             drifts=self.probes.drifts if self.structure.assembly.has_storeys else None,
             limits=other_limits(self.structure, self.channels.rows, self.probes.slender),
         )
 
-    def _readout(self, signal: str) -> Readout:
+    def readout(self, signal: str) -> Readout:
         if signal in FORCE_SIGNALS:
             return action_readout(signal, self.structure, self.loading, self._actions)
         return self.probes.readout(signal, self.loading)

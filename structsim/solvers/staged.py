@@ -52,6 +52,23 @@ class ChainSimulation(Simulation):
     def measured_readouts(self) -> list[str]:
         return [DRIFT_POINTS if name == "drift" else name for name in self.recording.measured]
 
+    def offsets(self, state: AtRest, load: Load, solution: Solution, sample: int) -> dict[str, Array]:
+        """What is left of the displacements and forces at a recorded sample, by which the motion has all but ended."""
+        if not self.structure.nonlinear:
+            return {}
+        problem = self.solver.problem
+        readouts = {**problem.recorded, **problem.detailed}
+        lasting = [name for name, readout in readouts.items() if readout.quantity in ("displacement", "force")]
+        if isinstance(state, AfterShaking):
+            return {name: state.left_of(readouts[name]) for name in lasting}
+        # A mean over the last first-mode period leaves out the vibration that goes on.
+        period = max(round(self.structure.modes().periods[0] * self.recording.rate), 1)
+        first = max(sample - period, 0)
+        stride = load.timeline.stride
+        late = {name: signal[:, first * stride : sample * stride] for name, signal in solution.detailed.items()}
+        late |= {name: signal[:, load.margin :][:, first:sample] for name, signal in solution.recorded.items()}
+        return {name: late[name].mean(axis=1, dtype=float) for name in lasting}
+
 
 class _Attempt(NamedTuple):
     """A run, with the stationary stages that are taken as linear."""
@@ -140,6 +157,14 @@ class StagedSimulation:
     @property
     def gauges(self) -> tuple[str, ...]:
         return self._first.gauges
+
+    @property
+    def sways(self) -> tuple[str, ...]:
+        return self._first.sways
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return self._first.actions
 
     @property
     def result_names(self) -> tuple[str, ...]:
@@ -245,8 +270,9 @@ class StagedSimulation:
 
         faint = {}
         for number in sorted(attempt.linear):
+            offsets = chain.offsets(states[number], load, solution, chain.excitation.spans(draw.number)[number].start)
             simulation = FaintSimulation(states[number], self._alone[number], self._sensors)
-            part = simulation.response_if_linear(_draw_of_stage(draw, number))
+            part = simulation.response_if_linear(_draw_of_stage(draw, number), offsets)
             if part is None:
                 return attempt._replace(linear=attempt.linear - {number})
             faint[number] = part
@@ -255,9 +281,8 @@ class StagedSimulation:
         peaks = _largest(map(_peaks, [whole, solution.results, *(part.results for part in faint.values())]))
         response = faint.get(draw.stage) or self._recorded_part(attempt, load, solution)
         results = {**solution.results, **response.results, **peaks, **intensities}
-        last = self._taken(draw)[-1]
-        if last in faint and "residual_drift" in results and not forgets(self.structure):
-            results["residual_drift"] = self.probes.drifts.worst(self.probes.drifts.points @ states[last].offset)
+        if self._taken(draw)[-1] in faint and "residual_drift" in results:  # it is then known at true rest
+            results["residual_drift"] = self.probes.drifts.worst(offsets[DRIFT_POINTS])
         warnings = [*result_warnings(self.structure, results), *solution.warnings]
         if not self.structure.nonlinear:
             warnings += [warning for part in faint.values() for warning in part.warnings]
@@ -267,7 +292,7 @@ class StagedSimulation:
     def _states(self, attempt: _Attempt, solution: Solution) -> dict[int, AtRest]:
         """The structure at the start of each inspected stage that it could stand still for. OpenSees gives none."""
         inspected = _inspected(attempt)
-        if forgets(self.structure):
+        if forgets(self.structure) and not solution.states:
             return dict.fromkeys(inspected, self._unchanged)
         states: dict[int, AtRest] = {}
         with suppress(InputError):
