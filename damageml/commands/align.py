@@ -125,7 +125,7 @@ def _held_out_predictions(original: Detector, recordings: list[Array], label: An
 
 def _healthy_data(inputs: Inputs, paths: Sequence[Any], reading: Options, healthy: str | None) -> _HealthyData:
     """The first windows of each source's first healthy recordings."""
-    recordings = []
+    recordings: list[Array] = []
     groups = np.zeros(0, np.int64)
     measured = False
     share = max(_MOST_VALUES // (len(paths) * inputs.width * inputs.window), 1)  # windows

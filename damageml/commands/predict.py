@@ -73,11 +73,13 @@ def _verdict(detector: Detector, stream: SignalStream, every: float, start: floa
     window_seconds = window / stream.rate
     windows_in_span = max(round(min(every / window_seconds, _LONGEST_SPAN)), 1)
     history = History(detector, window_seconds)
-    judged = []
+    judged: list[_JudgedSpan] = []
     for first, windows in spans(stream, window, windows_in_span):
         parts = list(judged_parts(detector, windows, history.windows))
         history.add(parts, len(windows))
         begins = start + first / stream.rate
+        if not judged and len(windows) < windows_in_span:  # it is all there is, so no timeline is needed
+            return {"status": OK, **detector.as_stated(history.verdict(begins), measured=measured)}
         ends = begins + len(windows) * window_seconds
         judged.append(_JudgedSpan(begins, ends, latest_verdict(detector, parts), [part.loudness for part in parts]))
     if not judged:

@@ -43,7 +43,7 @@ def is_simulated(dataset: Dataset) -> bool:
 
 def each_source(data: Iterable[Any]) -> list[Any]:
     """The sources that some paths and open datasets stand for. A folder of several events stands for each of them."""
-    sources = []
+    sources: list[Any] = []
     for item in data:
         is_folder = isinstance(item, str | Path) and Path(item).is_dir()
         sources += _events_in(Path(item)) if is_folder else [item]
