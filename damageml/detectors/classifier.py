@@ -15,7 +15,7 @@ from damageml.data.windows import Windows, shaped
 from damageml.detectors.arrays import Arrays, added, inside, under
 from damageml.detectors.base import Detector
 from damageml.detectors.calibration import Calibration
-from damageml.detectors.margins import Baseline, Margins, Scatter
+from damageml.detectors.margins import Margins, Scatter, ScoreBaseline
 from damageml.detectors.open_set import OpenSetTest
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict, as_unknown
@@ -50,7 +50,7 @@ class Classifier(ClassifierMixin, Detector):
     task: ClassVar[Task] = CalibratedClassification()
     calibration_: Calibration
     margins_: Margins | None = None  # of the validation. Earlier releases did not save them
-    baseline_: Baseline | None = None  # once it is aligned
+    baseline_: ScoreBaseline | None = None  # once it is aligned
     open_set_: OpenSetTest | None
 
     @abstractmethod
@@ -253,7 +253,7 @@ class Classifier(ClassifierMixin, Detector):
         if inside("margins", arrays):
             self.margins_ = Margins(**inside("margins", arrays))
         if "baseline_offsets" in arrays:
-            self.baseline_ = Baseline(arrays["baseline_offsets"], Margins(**inside("baseline_margins", arrays)))
+            self.baseline_ = ScoreBaseline(arrays["baseline_offsets"], Margins(**inside("baseline_margins", arrays)))
         self.restore_model(arrays)
 
 

@@ -122,7 +122,7 @@ class Margins(NamedTuple):
             means=self.means * factors, variances=self.variances * squares, within=self.within * squares
         )
 
-    def aligned(self, real: Scatter, healthy: int) -> "Baseline":
+    def aligned(self, real: Scatter, healthy: int) -> "ScoreBaseline":
         """Move a real structure's healthy margins to the model's, or farther from a damage if they vary more."""
         count = len(real.recordings)
         own_freedom = max(count - 1, 1)
@@ -144,10 +144,10 @@ class Margins(NamedTuple):
             within=np.maximum(self.within, real.within / max(real.windows - count, 1)),
             windows=np.maximum(self.windows, real.windows / count),
         )
-        return Baseline(own.mean(axis=0) - wanted, margins)
+        return ScoreBaseline(own.mean(axis=0) - wanted, margins)
 
 
-class Baseline(NamedTuple):
+class ScoreBaseline(NamedTuple):
     """What a classifier has learnt from a real structure's healthy recordings."""
 
     offsets: Array  # of each class's score
