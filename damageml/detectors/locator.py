@@ -139,6 +139,7 @@ class Locator(Places, ModalDetector):
             self.observer_ = observer
             checks = [(fitted.fits[row], baseline.at(covariates[row])) for rows, baseline in held_out for row in rows]
             self.trust_ = self._trust(checks, len(fitted.fits), _MODEL_ERROR)
+        self.note_alignment(len(windows))
         return self
 
     # Judging
