@@ -85,11 +85,8 @@ def substitute(shape: Triangle, values: Array, x: Array) -> None:
         for entry in range(diagonal + 1, shape.starts[j + 1]):
             x[shape.rows[entry]] -= values[entry] * known
         x[j] = known * values[diagonal]
-    for j in range(size - 1, -1, -1):
-        remainder = x[j]
-        # The nearest row was found last, so it is taken last.
-        last = shape.starts[j + 1] - 1
-        for back in range(last - shape.starts[j]):
-            entry = np.uint32(last - back)
-            remainder -= values[entry] * x[shape.rows[entry]]
-        x[j] = remainder
+    # By rows, so that no product waits for the sum before it.
+    for i in range(size - 1, -1, -1):
+        known = x[i]
+        for place in range(shape.row_starts[i], shape.row_starts[i + 1]):
+            x[shape.row_columns[place]] -= values[shape.row_entries[place]] * known

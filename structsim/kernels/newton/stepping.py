@@ -18,7 +18,7 @@ _PLAIN_EVALUATIONS = 20  # Newton's method needs under ten, unless it is cycling
 _CAREFUL_EVALUATIONS = 400  # with tangents that are not the true ones, convergence is only linear
 _LEAST_TANGENT = 1e-3  # in a careful try, as a share of the stiffness at rest. More is safer, and slower
 _SMALLEST_PIECE = 1 / 256  # of a step
-_STALE = 0.02  # the change in an element's stiffness from which factoring again is quicker than iterating
+_STALE = 0.02  # the change in a spring's stiffness from which factoring again is quicker than iterating
 _PATIENCE = 2  # corrections in a step, after which every one gets a new factor
 _OVERSHOOT = 0.5  # a correction is drawn back if the energy rises at its end by this share of the fall at its start
 _SEARCHES = 8  # the most times that one correction is drawn back
@@ -111,15 +111,17 @@ def _fall(elements: Elements, now: Snapshot, work: Work) -> float:
 
 
 @kernel
-def _is_stale(elements: Elements, equations: Equations, now: Snapshot, work: Work) -> bool:
-    """Whether a stiffness has changed much since the matrix was factored. P-delta is too small to count."""
+def _is_stale(elements: Elements, now: Snapshot, work: Work, corrections: int) -> bool:
+    """Whether the matrix should be factored again.
+
+    A spring's corner counts at once. Beams change a little all the time, so the last factor serves a step's first
+    correction. P-delta is too small to count.
+    """
+    if corrections >= _PATIENCE or (corrections > 0 and len(elements.beams) > 0):
+        return True
     changed = 0
-    for entry in range(len(work.factored)):
-        row = equations.stiffness_rows[entry]
-        counts = (row == equations.stiffness_columns[entry]) & (
-            (row < elements.first_sway) | (row >= elements.first_beam)
-        )
-        changed += counts & (abs(now.stiffness[entry] - work.factored[entry]) > _STALE * abs(work.factored[entry]))
+    for spring in range(elements.first_sway):
+        changed += abs(now.stiffness[spring] - work.factored[spring]) > _STALE * abs(work.factored[spring])
     return changed > 0
 
 
@@ -246,8 +248,7 @@ def _iterate(
             move = (kept - 1) * taken
             searches += 1
         else:
-            pressing = corrections >= _PATIENCE or rate != work.factored_rate[0]
-            if pressing or _is_stale(elements, equations, now, work):
+            if not linearised or rate != work.factored_rate[0] or _is_stale(elements, now, work, corrections):
                 _factor(equations, now, work, rate)
             copy(work.residual, work.correction)
             substitute(equations.triangle, work.factor, work.correction)
