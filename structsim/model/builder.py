@@ -18,7 +18,6 @@ from structsim.model.damping import Damping, Ratio
 from structsim.model.frame import (
     COMPONENTS,
     FIXED_ENDS,
-    IN_PLANE,
     Component,
     Damper,
     Ends,
@@ -37,6 +36,7 @@ from structsim.model.frame import (
 from structsim.model.links import SAME_POINT, Hinge, Spring, as_vectors, hinged_beam, link_axes, link_member
 from structsim.model.patches import STRONG, WEAK
 from structsim.model.places import NodeName, Places, Shaker, locate
+from structsim.model.restraints import check_rigid_bodies, check_ties
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
 from structsim.model.unit_slips import check_member, check_sag, is_spring
@@ -191,7 +191,8 @@ class Builder:
             if end is None:
                 ground = self.node(f"{name}-ground", *self._coordinates[first])
                 self.support(ground)
-                first, second = self._node(ground), first
+                second = first
+                first = self._node(ground)
             else:
                 second = self._node(end)
             if first == second:
@@ -336,8 +337,8 @@ class Builder:
         fixed = np.zeros((len(self._nodes), 6), bool)
         for node, component in self._supports:
             fixed[node, component] = True
-        self._check_rigid_bodies(fixed)
-        self._check_ties(fixed)
+        check_rigid_bodies(list(self._nodes), fixed, self._rigid)
+        check_ties(list(self._nodes), fixed, self._rigid, self._ties)
         fixed[:, _OUT_OF_PLANE[self._plane]] = True
         frame = Frame(
             nodes=tuple(self._nodes),
@@ -468,37 +469,3 @@ class Builder:
         """The floor, with the rigid body that holds all its nodes, if one does."""
         bodies = (body for body in self._rigid if {body.leader, *body.followers}.issuperset(floor.nodes))
         return floor._replace(rigid=next(bodies, None))
-
-    def _check_ties(self, fixed: np.ndarray) -> None:
-        """A component that follows a tie must be free in every other way, and must not lead back to itself."""
-        names = list(self._nodes)
-        taken = fixed.copy()
-        for body in self._rigid:
-            taken[np.ix_([body.leader, *body.followers], IN_PLANE if body.in_plane else range(6))] = True
-        leaders: dict[tuple[int, int], int] = {}
-        for leader, follower, components in self._ties:
-            for component in components:
-                where = f"node {names[follower]!r} cannot follow {names[leader]!r} in {COMPONENTS[component]}"
-                if taken[follower, component]:
-                    raise InputError(f"{where}: a support, a rigid body or another tie holds it; swap the two nodes")
-                last = leader
-                while (last, component) in leaders:
-                    last = leaders[last, component]
-                if last == follower:
-                    raise InputError(f"{where}: the ties would form a loop; leave one out")
-                taken[follower, component] = True
-                leaders[follower, component] = leader
-
-    def _check_rigid_bodies(self, fixed: np.ndarray) -> None:
-        """A node may follow only one leader, and no support may hold it in a component that follows."""
-        names = list(self._nodes)
-        taken = {body.leader for body in self._rigid}
-        for body in self._rigid:
-            for node in body.followers:
-                if node in taken:
-                    raise InputError(f"node {names[node]!r} is in two rigid bodies or floors; merge them")
-                if fixed[node, IN_PLANE if body.in_plane else slice(None)].any():
-                    raise InputError(
-                        f"node {names[node]!r} is supported but follows {names[body.leader]!r}; support that instead"
-                    )
-                taken.add(node)

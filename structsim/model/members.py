@@ -9,7 +9,8 @@ from structsim.model.frame import Frame, Member
 from structsim.model.patches import lobatto, rigidity
 
 # A beam's six basic deformations are its stretch, its twist, and each end's strong, then weak, turn off the chord.
-STRETCH, TWIST = 0, 1
+STRETCH = 0
+TWIST = 1
 TURNS = ((2, 3), (4, 5))  # by plane and end
 BASIC = 6
 

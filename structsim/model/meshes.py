@@ -23,8 +23,8 @@ def shape_mesh(section: Section, layers: int) -> Array:
         depth, width, web, flange = section.h
         return _Grid(depth, width, layers).flanged(flange, [(0.0, web)])
     if section.box:
-        depth, width, wall = section.box[0], section.box[-2], section.box[-1]
-        return _Grid(depth, width, layers).hollow(wall)
+        *outside, wall = section.box
+        return _Grid(outside[0], outside[-1], layers).hollow(wall)
     assert section.rectangle
     return _Grid(*section.rectangle, layers).rectangle(*section.rectangle)
 

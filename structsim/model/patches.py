@@ -14,8 +14,9 @@ from structsim.model.frame import Member
 from structsim.model.meshes import concrete_meshes, shape_mesh
 from structsim.model.sections import Material, Section
 
-STRONG, WEAK = 0, 1  # the planes of bending
-_LAYERS = 10  # through the depth, by default. Twice as many change a frame's peak drift by under 1%
+STRONG = 0  # the two planes of bending
+WEAK = 1
+_LAYERS = 10  # through the depth, by default. They give a rectangle's inertia to 1%, and cost time in proportion
 _POINTS = 5  # along a beam, by default. With three, yielding spreads over a third of it, and drifts come out too small
 _PLAIN_POINTS = 3  # for a material that has only a yield stress, as the pseudo-force solver takes them
 _DIGITS = 9  # of a fibre's position in m, in telling whether two lie in one layer
@@ -62,7 +63,8 @@ def member_patches(member: Member) -> tuple[Patch, ...]:
 
 def gauged_patch(own: Sequence[Patch]) -> int:
     """Which patch a member's stress and ductility are read from: the strongest, such as the bars in concrete."""
-    return int(np.argmax([patch.law.stiffness * (patch.law.yield_strain or 0.0) for patch in own]))
+    strengths = [patch.law.stiffness * patch.law.yield_strain if patch.law.yield_strain else 0.0 for patch in own]
+    return int(np.argmax(strengths))
 
 
 @functools.lru_cache(maxsize=1024)

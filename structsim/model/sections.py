@@ -145,8 +145,9 @@ class Section(Settings):
                 "reinforced concrete needs rectangle or round, with concrete, steel and bars, such as "
                 "{ rectangle = [0.5, 0.4], concrete = 30e6, steel = 420e6, bars = [8, 0.02] }"
             )
-        if 2 * (self.cover or COVER) >= min(self.dimensions):
-            raise InputError(f"a cover of {self.cover or COVER:g} m leaves no core; give a smaller one, in metres")
+        cover = self.cover or COVER
+        if 2 * cover >= min(self.dimensions):
+            raise InputError(f"a cover of {cover:g} m leaves no core; give a smaller one, in metres")
         if isinstance(self.bars, Bars):
             if self.round:
                 raise InputError("a round section's bars are [count, diameter]")

@@ -63,7 +63,8 @@ def action_readout(signal: str, structure: Structure, loading: Loading, actions:
     if signal == "base_shear":
         return _base_shear(structure, loading)
     frame = structure.frame
-    assert frame and actions
+    assert frame
+    assert actions
     rows = basic_rows(frame, structure.assembly)
     if signal == "deformation":
         return Readout.of_displacement(rows[actions.places], loading)

@@ -153,12 +153,16 @@ def frame(
         _add_footings(builder, grid, soil or BaseSprings(), _BASES[base])
     structure = builder.build(damping, gravity=gravity)
     if check_units:
-        # The heaviest floor speaks for the unit of them all, since a roof may be nearly bare.
-        height, column, beam, mass, *_ = max(designs, key=lambda design: design.floor_mass)
-        of_columns = len(grid.spots) * height * column.properties.area * column.material_or(material).density
-        of_beams = grid.beam_length * beam.properties.area * beam.material_or(material).density
-        check_floor_mass(mass, of_columns + of_beams, height)
+        _check_floor_masses(grid, designs, material)
     return structure
+
+
+def _check_floor_masses(grid: "_Grid", designs: Sequence["_StoreyDesign"], material: Material) -> None:
+    # The heaviest floor speaks for the unit of them all, since a roof may be nearly bare.
+    height, column, beam, mass, *_ = max(designs, key=lambda design: design.floor_mass)
+    of_columns = len(grid.spots) * height * column.properties.area * column.material_or(material).density
+    of_beams = grid.beam_length * beam.properties.area * beam.material_or(material).density
+    check_floor_mass(mass, of_columns + of_beams, height)
 
 
 class _StoreyDesign(NamedTuple):

@@ -190,7 +190,9 @@ class Layout:
         shared = [self._add_patch_tables(lanes, place) for place in range(len(beams[0].patches))]
         rigidity = np.transpose([beam.rigidity[beam.resultants] for beam in lanes])
         lengths = np.array([beam.length for beam in lanes])
-        stations, flexibility, fibres = [], [], []
+        stations = []
+        flexibility = []
+        fibres = []
         for place, weight in zip(*lobatto(beams[0].points), strict=True):
             span = np.zeros((size, LANES))
             for lane, beam in enumerate(beams):
@@ -224,15 +226,15 @@ class Layout:
         for place, own in enumerate(shared):
             fibres = first if place == gauged else -1
             self._patches.append(
-                (own.function, own.count, own.constants, self._states.add(own.at_rest), own.geometry, fibres)
+                (own.function, own.rows, own.constants, self._states.add(own.at_rest), own.geometry, fibres)
             )
-        self.gauged_fibres += shared[gauged].count * LANES
+        self.gauged_fibres += shared[gauged].rows * LANES
         return np.arange(first, self.gauged_fibres, LANES)
 
 
 class _PatchTables(NamedTuple):
     function: int
-    count: int  # type: ignore[assignment]
+    rows: int
     constants: int
     geometry: int
     at_rest: Array

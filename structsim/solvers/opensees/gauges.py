@@ -11,7 +11,8 @@ from structsim.solvers.results import damper_results, member_results
 # A beam's basic forces are N, Mz at each end, My at each end, and T. These are N, My and Mz, for each end.
 _END_FORCES = [[0, 3, 1], [0, 4, 2]]
 _FIBRE_DATA = 5  # values for each fibre: y, z, area, stress and strain
-_STRESS, _STRAIN = 3, 4
+_STRESS = 3
+_STRAIN = 4
 
 
 class GaugedTruss(NamedTuple):

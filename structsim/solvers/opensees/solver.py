@@ -102,7 +102,10 @@ def _gauged_members(structure: Structure) -> GaugedMembers:
     elements = ElementScript(structure, count())
     shape = members.geometry(frame)
     yield_strain = np.full(len(frame.members), np.inf)
-    trusses, elastic, yielding, links = [], [], [], []
+    trusses = []
+    elastic = []
+    yielding = []
+    links = []
     for number in np.flatnonzero(structure.moduli).tolist():
         member = frame.members[number]
         if member.link:
