@@ -8,7 +8,7 @@ from damageml.data.quiet import Loudness
 from damageml.data.sources import SignalStream, each_source, opened_source
 from damageml.data.streams import spans, streams_for
 from damageml.detectors.base import Detector
-from damageml.detectors.history import History, judged_parts, latest_verdict
+from damageml.detectors.history import RecordingHistory, judged_parts, latest_verdict
 from damageml.persistence.format import loaded
 from damageml.tasks.base import QUIET, Verdict
 from structsim.dataset.format import OK
@@ -72,7 +72,7 @@ def _verdict(detector: Detector, stream: SignalStream, every: float, start: floa
     window = detector.inputs_.window
     window_seconds = window / stream.rate
     windows_in_span = max(round(min(every / window_seconds, _LONGEST_SPAN)), 1)
-    history = History(detector, window_seconds)
+    history = RecordingHistory(detector, window_seconds)
     judged: list[_JudgedSpan] = []
     for first, windows in spans(stream, window, windows_in_span):
         parts = list(judged_parts(detector, windows, history.windows))

@@ -15,7 +15,7 @@ from damageml.data.inputs import Inputs, TrainingOrigin
 from damageml.data.windows import WINDOW, Windows, finite_chunks, shaped
 from damageml.detectors.arrays import Arrays, added
 from damageml.detectors.baseline import on_measured_data
-from damageml.detectors.history import History, judged_parts
+from damageml.detectors.history import RecordingHistory, judged_parts
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict, as_unknown
 from damageml.tasks.classes import Classification
@@ -205,7 +205,7 @@ class Detector(BaseEstimator, ABC):
             pass
         windows = shaped(X)
         rate = self.inputs_.rate
-        history = History(self, windows.shape[2] / rate if rate else None)
+        history = RecordingHistory(self, windows.shape[2] / rate if rate else None)
         step = max(_JUDGED_TOGETHER // windows[0].size, 1)
         for some in np.array_split(windows, max(len(windows) // step, 1)):
             history.add(judged_parts(self, some, history.windows), len(some))

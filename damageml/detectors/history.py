@@ -53,7 +53,7 @@ def judged_parts(detector: "Detector", windows: Array, first: int = 0) -> Iterat
         yield JudgedStretch(first + int(own[0]), 1, detector.judge(evidence), evidence, Loudness.of(part))
 
 
-class History:
+class RecordingHistory:
     """It takes a recording's parts in order, and keeps only what the verdict needs."""
 
     def __init__(self, detector: "Detector", window_seconds: float | None = None) -> None:
@@ -159,7 +159,7 @@ class History:
 
 def latest_verdict(detector: "Detector", parts: Sequence[JudgedStretch]) -> Verdict:
     """On the last state that some parts show."""
-    history = History(detector)
+    history = RecordingHistory(detector)
     history.add(parts, sum(int(part.evidence["windows"]) for part in parts))
     return history.latest()
 
