@@ -19,7 +19,7 @@ test: .venv/installed-dev browser
 oldest: .venv-oldest/installed
 	.venv-oldest/$(SCRIPTS)/python -m pytest $(ONLY)
 
-bench: .venv/installed-bench .venv-aeon/installed
+bench: .venv/installed-bench .venv-aeon/installed .venv-pyoma/installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # One test opens the reports in Chromium, and skips without it. It is installed only where we are root, as in CI.
@@ -51,4 +51,9 @@ browser:
 	sed -n '/^dependencies/,/^dev =/p' pyproject.toml | grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' | grep -v torch | \
 		sed 's/>=/==/' > .venv-oldest/pins.txt
 	.venv-oldest/$(SCRIPTS)/python -m pip install --quiet -c .venv-oldest/pins.txt torch==2.13.0 -e ".[test]"
+	touch $@
+
+.venv-pyoma/installed:
+	$(PYTHON) -m venv .venv-pyoma
+	.venv-pyoma/bin/python -m pip install --quiet pyoma-2==1.4.3
 	touch $@

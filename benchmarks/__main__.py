@@ -11,6 +11,9 @@ for name in sys.argv[1:] or (
     "large_frame",
     "studies",
     "tower",
+    "laws",
+    "identification",
+    "calibration",
     "monitoring",
     "everything",
 ):

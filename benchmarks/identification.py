@@ -22,7 +22,6 @@ RUNS = int(os.environ.get("IDENTIFICATION_RUNS", 40))
 PEER_SETTINGS = ("30,80,hier_avg",)  # block rows, highest order and clustering: the best of those tried on another seed
 TOLERANCE = 0.01  # of a frequency
 LEAST_MAC = 0.8  # so that a harmonic or a neighbour at the right frequency does not count as the mode
-GROUND = "chan-[123],chan-1[5-9],chan-20"
 
 
 class Truth(NamedTuple):
@@ -124,10 +123,11 @@ def everyday() -> None:
     print_table([header, coverage("identify", all_truths, identified), coverage("refit", all_truths, refitted)])
 
 
-def painter_street(folder: Path) -> None:
-    recordings = ss.identify_files(folder, inputs=GROUND)
+def painter_street(folder: Path, inputs: str, channels: list[str]) -> None:
+    recordings = ss.identify_files(folder, inputs=inputs, channels=channels)
     tracks = ss.track_modes(recordings)
-    transverse = np.nanargmax(np.abs(tracks.shapes[tracks.channels.index("chan-7")]) * tracks.found.mean(axis=0))
+    largest_at = np.nanargmax(np.abs(tracks.shapes), axis=0)
+    transverse = np.flatnonzero(largest_at == tracks.channels.index("chan-7"))[0]
     rows = [
         (f"{recording.time:%Y-%m-%d %H:%M}", f"{recording.shaking:.2f}", f"{frequency:.2f}")
         for recording, frequency in zip(recordings, tracks.frequencies[:, transverse], strict=True)
@@ -138,7 +138,9 @@ def painter_street(folder: Path) -> None:
 def main() -> None:
     everyday()
     if reference := os.environ.get("STRUCTSIM_REFERENCE_DATA"):
-        painter_street(Path(reference, "measured", "painter-street"))
+        folder = Path(reference, "measured", "painter-street")
+        painter_street(folder, "chan-3", ["chan-3", "chan-7"])
+        painter_street(folder, "chan-[123]", ["chan-?", "chan-1[01]"])
 
 
 if __name__ == "__main__":

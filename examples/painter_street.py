@@ -7,8 +7,6 @@ import os
 import sys
 from pathlib import Path
 
-import numpy as np
-
 import structsim as ss
 
 if __name__ == "__main__" and len(sys.argv) > 1:
@@ -18,13 +16,10 @@ elif "STRUCTSIM_REFERENCE_DATA" in os.environ:
 else:
     sys.exit("usage: python painter_street.py FOLDER")
 
-# Channels 1 to 3 are at the foot of the middle bent, and 15 to 20 on the ground by the abutments.
-recordings = ss.identify_files(folder, inputs=["chan-[123]", "chan-1[5-9]", "chan-20"], progress=True)
+# Channel 3 is at the foot of the middle column and channel 7 at its top, both across the bridge.
+recordings = ss.identify_files(folder, inputs="chan-3", channels=["chan-3", "chan-7"], progress=True)
 tracks = ss.track_modes(recordings)
 
-# Channel 7 measures the top of the column, across the bridge. The lowest mode that moves it most is the one.
-largest_at = np.nanargmax(np.abs(tracks.shapes), axis=0)
-transverse = np.flatnonzero(largest_at == tracks.channels.index("chan-7"))[0]
 table = tracks.table()
-print(table[table["mode"] == transverse + 1].drop(columns=["recording", "mode"]).to_string(float_format="%.3f"))
-ss.plot_tracks(tracks, [transverse]).savefig("painter_street.png", dpi=150)
+print(table[table["mode"] == 1].drop(columns=["recording", "mode"]).to_string(float_format="%.3f"))
+ss.plot_tracks(tracks, [0]).savefig("painter_street.png", dpi=150)

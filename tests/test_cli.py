@@ -47,7 +47,7 @@ def test_from_a_template_to_a_prediction(cli):
         ("structure.kind=tent", "structure: unknown kind 'tent'"),
         ("structure.dofs=13", "structure.dofs: should be 12 or 120"),
         ("structure.dof=12", "structure: unknown key 'dof'"),
-        ("excitation.kind=wind", "excitation: unknown kind 'wind'"),
+        ("excitation.kind=gale", "excitation: unknown kind 'gale'"),
         ("excitation.at={floor=2}", "excitation.at[0]: unknown key 'floor'"),
         ("scenarios.a=dp9", "scenarios.a: unknown damage pattern 'dp9'"),
         ('scenarios.a=[{members="storey-1/brace", loss=0.1}]', "closest of"),

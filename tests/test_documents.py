@@ -25,7 +25,9 @@ def scratch(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
-def test_an_example_runs_and_prints_numbers(example, capsys):
+def test_an_example_runs_and_prints_numbers(example, capsys, request):
+    if example.stem == "painter_street":
+        request.getfixturevalue("reference")
     load_opensees()
     runpy.run_path(str(example))
     printed = capsys.readouterr().out

@@ -13,7 +13,7 @@ from structsim.arrays import Array
 from structsim.calibration.measured import MeasuredModes, as_vector, rows_of
 from structsim.dataset.reader import Dataset, open_dataset
 from structsim.errors import InputError, unknown, within
-from structsim.identification.files import _identified, _readers
+from structsim.identification.files import identified_recording, recording_readers
 from structsim.identification.results import FittedSpectra
 from structsim.identification.tracking import IdentifiedRecording, ModeTracks, track_modes
 from structsim.output import terminal
@@ -42,13 +42,13 @@ def healthy_recordings(
     with ExitStack() as stack:
         readers: list[Callable[[], Any]] = []
         for path in paths:
-            readers += compress(_readers(path, options, stack), _wanted(path, selection.scenario))
+            readers += compress(recording_readers(path, options, stack), _wanted(path, selection.scenario))
         readers = readers[: selection.most]
         with terminal.progress("recordings", len(readers), shown=progress and len(readers) > 1) as advance:
             for read in readers:
                 signals = read()
                 inputs = selection.inputs or [name for name in selection.on_ground if name in signals.channels]
-                recordings.append(_identified(signals, inputs))
+                recordings.append(identified_recording(signals, inputs))
                 advance(1)
     return recordings
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -136,6 +136,13 @@ class Excitation(Settings):
     def tuned_to(self, structure: Structure) -> Self:
         """With any default period taken from this structure, so that its damaged variants get the same load."""
         return self
+
+    def knowing(self, **facts: Any) -> Self:
+        """A copy with some private attributes set, for what `resolved` learns of a structure and no user may give."""
+        copy = self.model_copy()
+        for name, value in facts.items():
+            setattr(copy, f"_{name}", value)
+        return copy
 
     @abstractmethod
     def resolved(self, structure: Structure) -> Self:

@@ -18,7 +18,7 @@ class Combined(Stationary):
 
     kind: Literal["sum"] = "sum"
     loads: tuple[SerializeAsAny[Excitation], ...] = Field(min_length=1)
-    rows: tuple[tuple[int, ...], ...] = Field(default=(), exclude=True)  # each load's inputs, once it is resolved
+    _rows: tuple[tuple[int, ...], ...] = ()  # each load's inputs, once it is resolved
 
     def model_post_init(self, _: Any) -> None:
         if sum(bool(load.source(0).parent) for load in self.loads) > 1:
@@ -73,7 +73,7 @@ class Combined(Stationary):
 
     def intensities(self, history: Array, dt: float) -> dict[str, float]:
         found: dict[str, float] = {}
-        for load, rows in zip(self.loads, self.rows, strict=True):
+        for load, rows in zip(self.loads, self._rows, strict=True):
             found |= load.intensities(history[list(rows)], dt)
         return found
 
@@ -86,14 +86,14 @@ class Combined(Stationary):
             with within(f"load {number} ({getattr(load, 'kind', type(load).__name__)})"):
                 loads.append(load.resolved(structure))
         _, rows = merged([load.loading(structure) for load in loads])
-        return self.model_copy(update={"loads": tuple(loads), "rows": rows})
+        return self.model_copy(update={"loads": tuple(loads)}).knowing(rows=rows)
 
     def loading(self, structure: Structure) -> Loading:
         return merged([load.loading(structure) for load in self.loads])[0]
 
     def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:
         total = window.silence(self._inputs)
-        for load, rows, stream in zip(self.loads, self.rows, rng.spawn(len(self.loads)), strict=True):
+        for load, rows, stream in zip(self.loads, self._rows, rng.spawn(len(self.loads)), strict=True):
             assert isinstance(load, Stationary)
             for row, spectrum in zip(rows, load.spectrum(stream, window), strict=True):
                 total[row] += spectrum
@@ -101,14 +101,14 @@ class Combined(Stationary):
 
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
         total = np.zeros((self._inputs, timeline.size))
-        for load, rows, stream in zip(self.loads, self.rows, rng.spawn(len(self.loads)), strict=True):
+        for load, rows, stream in zip(self.loads, self._rows, rng.spawn(len(self.loads)), strict=True):
             history = load.draw(stream, timeline, number)
             total[list(rows)] += sharpened(history) if load.smooth and not self.smooth else history
         return total
 
     @property
     def _inputs(self) -> int:
-        return max(map(max, self.rows)) + 1
+        return max(map(max, self._rows)) + 1
 
 
 def merged(loadings: list[Loading]) -> tuple[Loading, tuple[tuple[int, ...], ...]]:

@@ -32,7 +32,7 @@ class Footsteps(Scattered):
     pace: PositiveDraw = Distribution(uniform=(1.6, 2.4))
     weight: PositiveDraw = Distribution(uniform=(550, 950))
     passing: Annotated[Positive, Field(le=600)] = 10.0
-    vertical: tuple[bool, ...] = Field(default=(), exclude=True)  # of each input, once it is resolved
+    _vertical: tuple[bool, ...] = ()  # of each input, once it is resolved
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -45,7 +45,7 @@ class Footsteps(Scattered):
         if placed.on_ground:
             raise InputError("footsteps act on the structure; give at as places")
         upward = np.abs(placed.located(structure).vectors[:, structure.assembly.up])
-        return placed.model_copy(update={"vertical": tuple((upward > np.sqrt(0.5)).tolist())})
+        return placed.knowing(vertical=tuple((upward > np.sqrt(0.5)).tolist()))
 
     def band(self, rate: float) -> float:
         return (1 + len(_HIGHER_HARMONICS)) * highest(self.pace)
@@ -60,7 +60,7 @@ class Footsteps(Scattered):
             span = slice(*np.searchsorted(times, [start, start + self.passing]))
             elapsed = times[span] - start
             envelope = weight * np.sin(np.pi * elapsed / self.passing)
-            for frequency, share in _harmonics(pace, vertical=self.vertical[place]):
+            for frequency, share in _harmonics(pace, vertical=self._vertical[place]):
                 phase = rng.random()
                 if frequency * window.dt < 0.5:  # a faster one would fold into the band
                     forces[place, span] += share * envelope * sine(frequency * elapsed + phase)

@@ -49,13 +49,13 @@ class Traffic(Stationary):
     lorry_weight: PositiveDraw = Distribution(lognormal=(300e3, _WEIGHT_SPREAD))
     bounce: Annotated[NonNegative, Field(le=1)] = 0.1
     two_way: bool = True
-    lane: Any = Field(default=None, exclude=True, repr=False)  # a Lane, once it is resolved
+    _lane: Any = None  # a Lane, once it is resolved
 
     def resolved(self, structure: Structure) -> Self:
-        return self.model_copy(update={"lane": lane_of(structure, self.members)})
+        return self.knowing(lane=lane_of(structure, self.members))
 
     def loading(self, structure: Structure) -> Loading:
-        lane: Lane = self.lane
+        lane: Lane = self._lane
         units = "N or N m" if lane.cubic.any() else "N"
         return Loading(lane.names, units, lane.pattern, np.zeros((len(lane.names), 6)))
 
@@ -63,9 +63,9 @@ class Traffic(Stationary):
         return _BOUNCE[1]
 
     def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:
-        forces = np.zeros((len(self.lane.names), window.size), np.float32)
+        forces = np.zeros((len(self._lane.names), window.size), np.float32)
         times = window.times
-        longest = (self.lane.stations[-1] + LORRY.behind[-1]) / max(lowest(self.speed), _SLOWEST)
+        longest = (self._lane.stations[-1] + LORRY.behind[-1]) / max(lowest(self.speed), _SLOWEST)
         for arrival in window.arrivals(rng, self.per_hour / 3600, longest):
             self._cross(forces, times - arrival, rng)
         return window.spectrum(forces)
@@ -77,12 +77,12 @@ class Traffic(Stationary):
         weight = value_of(self.lorry_weight if is_lorry else self.car_weight, rng)
         speed = max(value_of(self.speed, rng), _SLOWEST)
         backwards = self.two_way and rng.random() < 0.5
-        length = self.lane.stations[-1]
+        length = self._lane.stations[-1]
         for behind, share in zip(vehicle.behind, vehicle.shares, strict=True):
             samples = np.arange(*np.searchsorted(elapsed, [behind / speed, (behind + length) / speed]))
             travelled = speed * elapsed[samples] - behind
             force = weight * share * (1 + self.bounce * _bouncing(elapsed[samples], elapsed[1] - elapsed[0], rng))
-            self.lane.add_weight(forces, samples, length - travelled if backwards else travelled, force)
+            self._lane.add_weight(forces, samples, length - travelled if backwards else travelled, force)
 
 
 def _bouncing(times: Array, dt: float, rng: np.random.Generator) -> Array:

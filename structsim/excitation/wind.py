@@ -43,9 +43,9 @@ class Wind(Stationary):
     drag: Positive = 1.3  # the drag coefficient
     width: Positive | None = None
     # Once it is resolved:
-    heights: tuple[float, ...] = Field(default=(), exclude=True)  # of the floors above the ground
-    plan: tuple[float, float] = Field(default=(0.0, 0.0), exclude=True)  # its extent in x and y
-    directions: tuple[str, ...] = Field(default=(), exclude=True)
+    _heights: tuple[float, ...] = ()  # of the floors above the ground
+    _plan: tuple[float, float] = (0.0, 0.0)  # its extent in x and y
+    _directions: tuple[str, ...] = ()
 
     def resolved(self, structure: Structure) -> Self:
         assembly = structure.assembly
@@ -58,33 +58,30 @@ class Wind(Stationary):
         if planar and isinstance(self.angle, float | int) and not _along(self.angle)[directions[0]]:
             raise InputError(f"wind at {self.angle:g} degrees would do nothing: the model sways in {directions[0]}")
         any_angle = (0.0 if directions == ("x",) else 90.0) if planar else Distribution(uniform=(0, 360))
-        return self.model_copy(
-            update={
-                "angle": any_angle if self.angle is None else self.angle,
-                "width": self.width or (heights[-1] if planar or not plan.all() else None),
-                "heights": tuple(heights),
-                "plan": tuple(plan.tolist()),
-                "directions": directions,
-            }
-        )
+        filled = {
+            "angle": any_angle if self.angle is None else self.angle,
+            "width": self.width or (heights[-1] if planar or not plan.all() else None),
+        }
+        placed = self.model_copy(update=filled)
+        return placed.knowing(heights=tuple(heights), plan=tuple(plan.tolist()), directions=directions)
 
     def loading(self, structure: Structure) -> Loading:
-        floors = Places(floors=structure.assembly.levels, directions=self.directions)
+        floors = Places(floors=structure.assembly.levels, directions=self._directions)
         return force_loading(locate(structure.assembly, [floors]))
 
     def spectrum(self, rng: np.random.Generator, window: FourierWindow) -> Array:
         friction = _KARMAN * value_of(self.speed, rng) / math.log(_REFERENCE_HEIGHT / self.roughness)  # m/s
         along = _along(value_of(self.angle, rng))
-        width = self.width or abs(along["x"]) * self.plan[1] + abs(along["y"]) * self.plan[0]
+        width = self.width or abs(along["x"]) * self._plan[1] + abs(along["y"]) * self._plan[0]
 
-        heights = np.maximum(self.heights, _LOWEST * self.roughness)
+        heights = np.maximum(self._heights, _LOWEST * self.roughness)
         means = friction / _KARMAN * np.log(heights / self.roughness)
-        areas = width * _strips(self.heights)
+        areas = width * _strips(self._heights)
         per_speed = AIR_DENSITY * self.drag * areas * means  # the slope of the drag, rho C A U^2 / 2
 
         long = window.with_lead(_SLOWEST_GUST)
         frequencies = long.frequencies.astype(np.float32)
-        gusts = _coherent(long.white(rng, len(heights)), frequencies, np.array(self.heights), means)
+        gusts = _coherent(long.white(rng, len(heights)), frequencies, np.array(self._heights), means)
         for gust, height, mean, area in zip(gusts, heights.tolist(), means.tolist(), areas.tolist(), strict=True):
             density = friction**2 * 200 * (height / mean) / (1 + 50 * frequencies * height / mean) ** (5 / 3)
             admittance = 1 / (1 + (2 * frequencies * math.sqrt(area) / mean) ** (4 / 3))
@@ -93,7 +90,7 @@ class Wind(Stationary):
 
         forces = window.spectrum(per_speed[:, None] * histories)
         forces[:, 0] += per_speed * means / 2 * window.size
-        shares = np.array([along[direction] for direction in self.directions], np.float32)
+        shares = np.array([along[direction] for direction in self._directions], np.float32)
         return (forces[:, None] * shares[:, None]).reshape(-1, forces.shape[1])
 
 

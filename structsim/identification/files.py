@@ -57,12 +57,12 @@ def identify_files(
     listed = [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths
     recordings = []
     with ExitStack() as stack:
-        readers = [reader for path in listed for reader in _readers(Path(path), reading, stack)][:runs]
+        readers = [reader for path in listed for reader in recording_readers(Path(path), reading, stack)][:runs]
         if not readers:
             raise InputError("there is no recording to identify: name files, or a dataset with runs that succeeded")
         with terminal.progress("recordings", len(readers), shown=progress and len(readers) > 1) as advance:
             for read in readers:
-                recordings.append(_identified(read(), patterns))
+                recordings.append(identified_recording(read(), patterns))
                 advance(1)
     # This catches a mistyped name that stands among right ones.
     _rows_of(patterns, list(dict.fromkeys(itertools.chain(*(recording.channels for recording in recordings)))))
@@ -71,7 +71,7 @@ def identify_files(
     return recordings
 
 
-def _readers(path: Path, options: Options, stack: ExitStack) -> Iterator[Callable[[], _Signals]]:
+def recording_readers(path: Path, options: Options, stack: ExitStack) -> Iterator[Callable[[], _Signals]]:
     """For each recording under a path, a function that reads it. Only one is in memory at a time."""
     if path.is_dir():
         for file in itertools.chain(*find_runs(path).scenarios.values()):
@@ -125,7 +125,7 @@ def _rows_of(patterns: Iterable[str], channels: Sequence[str]) -> list[int]:
     return sorted(rows)
 
 
-def _identified(signals: _Signals, patterns: Sequence[str]) -> IdentifiedRecording:
+def identified_recording(signals: _Signals, patterns: Sequence[str]) -> IdentifiedRecording:
     with within(signals.name):
         present = [pattern for pattern in patterns if _matching_rows(pattern, signals.channels)]
         inputs = _rows_of(present or patterns, signals.channels)

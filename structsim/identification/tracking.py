@@ -19,6 +19,7 @@ _USUAL_SHIFT = 0.05  # of a frequency's logarithm. Larger shifts cost only their
 _USUAL_UNLIKENESS = 0.05  # 1 - MAC, between two estimates of one mode
 _SHARE_WEIGHT = 0.4  # for each factor of e between two modes' shares; it breaks ties between peaks of one shape
 _MOST_SHARE_COST = 1.0  # since another load can change a share entirely
+_DOMINANCE = 10.0  # taken off the cost, for each unit of share that both have: a mode that dominates does not vanish
 _UNMATCHED = 9.0  # the cost of leaving a mode out. A MAC of 0.85 still allows a frequency to halve
 _COMMON_SHIFTS = np.linspace(-0.8, 0.8, 81)  # tried for all of a recording's modes together
 _COMMON_SHIFT_COST = 1.0  # for each mode that follows that shift
@@ -163,6 +164,7 @@ def _costs(typical: _Signatures, own: _Signatures) -> Array:
     """How unlike each track is each of a recording's modes."""
     shares = np.minimum(_SHARE_WEIGHT * np.abs(own.log_shares - typical.log_shares[:, None]), _MOST_SHARE_COST)
     unlikeness = (1 - mac(typical.shapes, own.shapes)) / _USUAL_UNLIKENESS + shares
+    unlikeness -= _DOMINANCE * np.exp(np.minimum(own.log_shares, typical.log_shares[:, None]))
     shifts = own.log_frequencies - typical.log_frequencies[:, None]
     # costs[common shift, track, mode]
     costs = unlikeness + np.log1p(((shifts - _COMMON_SHIFTS[:, None, None]) / _USUAL_SHIFT) ** 2)
