@@ -231,7 +231,7 @@ def test_a_long_file_at_a_higher_rate_gives_a_timeline(cli, asce_file):
         header=",".join(runs[0].channels),
         comments="",
     )
-    words = "damageml", "predict", "out", "day.csv", "--units", "g", "--every", 10.24
+    words = "damageml", "predict", "out", "day.csv", "--units", "g", "--every", 10.24, "--simulated"
     (verdict,) = json.loads(cli(*words, "--rate", 1024, "--json", "--report", "why.html").out)
     said = [span["prediction"] for span in verdict["timeline"]]
     assert (said[:2], said[-1]) == (["healthy", "healthy"], "dp1")

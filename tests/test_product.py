@@ -93,7 +93,7 @@ def numeric_options():
 @pytest.mark.parametrize("value", ["nan", "-1000", "1e300", "text"])
 @pytest.mark.parametrize(("line", "option"), list(numeric_options()))
 def test_a_bad_number_gets_status_2_and_leaves_nothing(cli, made, line, option, value):
-    if (option, value) == ("--every", "1e300"):  # it only asks for no timeline
+    if value == "1e300" and option in ("--every", "--end"):  # it only asks for no timeline, or for all of a file
         value = "0"
     words = [*line.split(), *COMMANDS[line].format(made=made).split(), f"{option}={value}"]
     assert cli(*words, status=2).err

@@ -22,6 +22,7 @@ AIR_DENSITY = 1.225  # kg/m3
 _KARMAN = 0.4
 _REFERENCE_HEIGHT = 10.0  # m, where weather stations measure
 _LOWEST = 10  # roughness lengths. The log law does not hold among the obstacles, so the wind there is that of their top
+_ALONG = {"x": 0.0, "y": 90.0}  # degrees
 _SLOWEST_GUST = 600.0  # s: the ten minutes over which a mean wind is taken
 _COHERENCE_DECAY = 10.0  # Davenport's, up the height
 
@@ -57,7 +58,7 @@ class Wind(Stationary):
         planar = len(directions) == 1
         if planar and isinstance(self.angle, float | int) and not _along(self.angle)[directions[0]]:
             raise InputError(f"wind at {self.angle:g} degrees would do nothing: the model sways in {directions[0]}")
-        any_angle = (0.0 if directions == ("x",) else 90.0) if planar else Distribution(uniform=(0, 360))
+        any_angle = _ALONG[directions[0]] if planar else Distribution(uniform=(0, 360))
         filled = {
             "angle": any_angle if self.angle is None else self.angle,
             "width": self.width or (heights[-1] if planar or not plan.all() else None),
