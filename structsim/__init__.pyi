@@ -53,6 +53,9 @@ from .model.strain import StrainGauge as StrainGauge
 from .model.structure import Structure as Structure
 from .reports.calibration import calibration_report as calibration_report
 from .reports.dataset import dataset_report as dataset_report
+from .reports.forces import plot_base_shear as plot_base_shear
+from .reports.forces import plot_hysteresis as plot_hysteresis
+from .reports.forces import plot_member_forces as plot_member_forces
 from .reports.identification import plot_tracks as plot_tracks
 from .reports.laws import plot_law as plot_law
 from .reports.motions import MotionsReport as MotionsReport

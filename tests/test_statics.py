@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
 import structsim as ss
@@ -185,3 +186,21 @@ def test_the_commands(tmp_path):
 def test_a_pushover_that_cannot_be_made_is_refused(options, message):
     with pytest.raises(ss.InputError, match=message):
         ss.pushover(_hinged_portal(2e5), **options)
+
+
+def test_stored_forces_are_drawn(tmp_path):
+    recording = {"rate": 50, "duration": 4, "store": ["base_shear", "force", "deformation"], "members": "hinges"}
+    quake = {"kind": "record", "records": "synthetic-ordinary", "sa": 15}
+    frame = _hinged_portal(2e5)
+    ss.generate(ss.Study(structure=frame, excitation=quake, recording=recording, step=0.01), tmp_path / "data.h5")
+    assert "The loops that take the most work" in ss.dataset_report(tmp_path / "data.h5").html()
+
+    run = ss.simulate(frame, quake, recording=recording, step=0.01)
+    loop, shear, forces = Figure().subplots(3)
+    ss.plot_hysteresis(run, "storey-1/columns/x1-start/ry", ax=loop)
+    assert np.abs(loop.lines[0].get_ydata()).max() == pytest.approx(300, rel=0.02)  # kN m: the hinge's strength
+    ss.plot_base_shear(tmp_path / "data.h5", ax=shear)
+    assert shear.lines[0].get_ydata() == pytest.approx(run.base_shear[0] / 1e3)
+    assert len(ss.plot_member_forces(run, ax=forces).lines) == 6
+    with pytest.raises(ss.InputError, match="unknown force"):
+        ss.plot_hysteresis(run, "storey-1/columns/x1-start", ax=loop)

@@ -15,6 +15,7 @@ from structsim.output.charts import colour, legend, literal, mean_spectrum, spec
 from structsim.output.files import PathLike
 from structsim.output.page import Page
 from structsim.reports.drawing import Sketch, draw
+from structsim.reports.forces import add_forces
 from structsim.reports.parameters import add_parameters
 from structsim.reports.stages import add_damage_states, load_in_words, stages_in_words, state_rows
 from structsim.reports.stresses import add_stresses
@@ -55,6 +56,7 @@ def dataset_report(data: Dataset | PathLike) -> Page:
             page.table(rows, header)
         if runs and "peak_stress" in dataset:
             add_stresses(page, dataset, scenarios)
+        add_forces(page, dataset)
         stored = [name for name in _SIGNALS if name in dataset]
         if runs and stored:
             _add_signals(page, dataset, runs, stored[0])

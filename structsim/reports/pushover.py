@@ -10,11 +10,10 @@ from structsim.model.structure import Structure
 from structsim.output.charts import literal, subplot_grid
 from structsim.output.page import Page
 from structsim.reports.drawing import BLUE, GREY, Canvas
-from structsim.reports.forces import draw_loop, new_axes
+from structsim.reports.forces import draw_loop, hardest_worked, new_axes
 from structsim.solvers.statics.curve import Pushover
 
 _NUMBERED = 60  # hinges in the drawing; more numbers would cover each other
-_MOST_LOOPS = 6
 _INSET = 0.13  # of a member's length: how far along it a hinge at its end is drawn
 _HINGE_COLOURS = colormaps["autumn"]
 _PALEST = 0.8  # of those colours, for the last hinge; the scale's end is too faint
@@ -94,7 +93,7 @@ def pushover_report(result: Pushover, structure: Structure) -> Page:
         page.table(rows, header)
     if result.loops:
         page.heading("Links")
-        page.figure(_loops_figure(result), f"Up to {_MOST_LOOPS} of the links and hinges that take the most work.")
+        page.figure(_loops_figure(result), "The links and hinges that take the most work.")
     return page
 
 
@@ -107,8 +106,8 @@ def _drift_figure(result: Pushover) -> Figure:
 
 
 def _loops_figure(result: Pushover) -> Figure:
-    work = {name: abs(loop.force[1:] @ np.diff(loop.deformation)) for name, loop in result.loops.items()}
-    names = sorted(work, key=lambda name: -work[name])[:_MOST_LOOPS]
+    deformations, forces = map(np.array, zip(*result.loops.values(), strict=True))
+    names = hardest_worked(list(result.loops), deformations, forces)
     figure, axes = subplot_grid(len(names), 3, height=2.8)
     for ax, name in zip(axes, names, strict=True):
         draw_loop(ax, name, *result.loops[name])

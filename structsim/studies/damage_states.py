@@ -17,11 +17,11 @@ from structsim.studies.park_ang import park_ang_index
 
 Measure = Literal["drift", "residual-drift", "park-ang"]
 
-# Where each state begins. docs/stages.md gives the sources.
+# Where each state begins. docs/stages.md says where the values come from.
 _PUBLISHED: dict[Measure, dict[str, float]] = {
     "drift": {"slight": 0.005, "moderate": 0.01, "extensive": 0.03, "complete": 0.08},  # HAZUS, type C1, high code
-    "residual-drift": {"slight": 0.002, "moderate": 0.005, "extensive": 0.01, "complete": 0.02},  # FEMA P-58
-    "park-ang": {"slight": 0.1, "moderate": 0.25, "extensive": 0.4, "complete": 1.0},  # Park, Ang and Wen
+    "residual-drift": {"slight": 0.002, "moderate": 0.005, "extensive": 0.01, "complete": 0.02},
+    "park-ang": {"slight": 0.1, "moderate": 0.25, "extensive": 0.4, "complete": 1.0},
 }
 _RESULT_OF: dict[Measure, str] = {
     "drift": "peak_drift",
