@@ -14,6 +14,7 @@ for name in sys.argv[1:] or (
     "laws",
     "identification",
     "calibration",
+    "post_earthquake",
     "monitoring",
     "everything",
 ):
