@@ -55,8 +55,8 @@ _RESPONSES = (
 
 def add_parameters(page: Page, data: Dataset) -> None:
     """A figure for each value that was swept, and for each that the runs drew."""
-    candidates = data.varied if data.swept else [*data.varied, "severity"]
-    varied = [name for name in candidates if name in data and data.axes(name) == ("run",)]
+    candidates = data.varied if data.swept else [*data.varied, _cause_of_damage(data)]
+    varied = [name for name in candidates if name and name in data and data.axes(name) == ("run",)]
     if not (data.swept or varied):
         return
     table = ended_runs(data)
@@ -69,6 +69,14 @@ def add_parameters(page: Page, data: Dataset) -> None:
         _add_varied(page, data, table, results, name)
     if not_drawn := data.swept[_MOST_PARAMETERS:] + varied[_MOST_PARAMETERS:]:
         page.text(f"There is no figure against {', '.join(not_drawn)}.")
+
+
+def _cause_of_damage(data: Dataset) -> str:
+    """With stages, the loss is a result, and the earthquake's intensity is what was drawn."""
+    if "stages" not in data.study:
+        return "severity"
+    intensity = "sa" if "sa" in data else "pga"
+    return intensity if intensity in data and len(np.unique(data[intensity].astype(np.float32))) > 1 else ""
 
 
 def _results(table: pd.DataFrame) -> pd.DataFrame:

@@ -141,7 +141,9 @@ def _figure(data: Dataset, maps: list[_StressMap], name: str) -> Figure:
     if tall:
         nodes[:, 1] = 0.0
     paths = nodes[data["member_nodes"]]
-    stresses = [data.read(name, case.rows).mean(axis=0) / _MEGAPASCAL for case in maps]
+    stresses = [
+        np.nan_to_num(data.read(name, case.rows).mean(axis=0)) / _MEGAPASCAL for case in maps
+    ]  # links have none
     shades = ScalarMappable(Normalize(0, max(stress.max() for stress in stresses)), _SHADES)
     columns = 6 if tall else 3
     figure, axes = subplot_grid(len(maps), columns, height=5 if tall else 3.2, width=min(10, 2.5 + 2.5 * len(maps)))

@@ -232,6 +232,8 @@ class Cases:
         if response.modes:
             values["mac"] = run.state.mac(response.modes)
             values["severity"] = np.max(values["damage"], initial=values["severity"])
+        elif self.study.stages:  # the state in which its stage starts is not known
+            del values["severity"]
         if states := self.study.damage_states:
             values |= states.labels(response, run.state.structure)
         if status.ok:

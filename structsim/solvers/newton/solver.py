@@ -76,9 +76,8 @@ class NewtonSolver(StepSolver):
                 extremes.add(steps.start, outputs[:, :, None])
             if len(outputs) < len(steps) or extremes.collapsed[0]:
                 when = (steps.start + len(outputs) - run.recorded.start) * self.dt
-                return run.solution(
-                    Status(StatusKind.DIVERGED, f"it did not converge at {when:.2f} s"), {}, extremes, 0
-                )
+                status = Status(StatusKind.DIVERGED, f"it did not converge at {when:.2f} s")
+                return run.solution(status, {}, extremes, 0)._replace(states=states)
         return run.solution(SUCCESS, analysis.results(), extremes, 0)._replace(states=states)
 
     def _blocks(self, run: SteppedRun, marked: Sequence[int]) -> Iterator[range]:
