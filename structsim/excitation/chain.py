@@ -31,6 +31,7 @@ class Chain(Combined):
 
     segments: Any  # a tuple of Segment
     rate: float  # Hz, of the recording
+    is_recorded: bool  # whether any of its own signals are kept, and not only their peaks
 
     def model_post_init(self, _: Any) -> None:
         """Unlike a sum, it takes any number of earthquakes."""
@@ -70,7 +71,7 @@ class Chain(Combined):
         found = []
         for segment, span in zip(self.segments, self.spans(number).values(), strict=True):
             if segment.load is not None:
-                own = history[list(self.rows[segment.load]), part_of(timeline, span).recorded]
+                own = history[list(self._rows[segment.load]), part_of(timeline, span).recorded]
                 found.append(self.loads[segment.load].intensities(own, timeline.dt))
         return found
 
@@ -89,7 +90,7 @@ class Chain(Combined):
             # The last load goes on past its end, for the recording's filter. Each of the others gives way to the next.
             length = own.size if segment.number == self.segments[-1].number else own.before + own.during
             first = part.before - own.before
-            total[list(self.rows[segment.load]), first : first + length] = history[:, :length]
+            total[list(self._rows[segment.load]), first : first + length] = history[:, :length]
         return total
 
 

@@ -6,7 +6,6 @@ does not, the run is solved again with that stage in the load.
 """
 
 import dataclasses
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -19,55 +18,23 @@ from structsim.dataset.status import Status, StatusKind
 from structsim.distributions import LOAD, random_stream
 from structsim.errors import InputError, within
 from structsim.excitation.base import Excitation, Loading
-from structsim.excitation.chain import Chain, Segment, part_of, stage_seeds
+from structsim.excitation.chain import part_of, stage_seeds
 from structsim.excitation.combined import merged
 from structsim.excitation.stages import Stages
 from structsim.model.places import Places
 from structsim.model.structure import LOW_MODES, Structure
 from structsim.sensors.recording import Recording
 from structsim.solvers.at_rest import AfterShaking, AtRest, Baseline, can_linearise, forgets
+from structsim.solvers.chained import ChainSimulation, join_stages
 from structsim.solvers.faint import FaintSimulation
 from structsim.solvers.interface import DRIFT_POINTS, Load, Solution
 from structsim.solvers.limits import result_warnings
 from structsim.solvers.probes import Probes
 from structsim.solvers.response import Response
 from structsim.solvers.simulation import Draw, Simulation, run_together, solve_together
-from structsim.solvers.transfer_function import slowest_decay
 from structsim.solvers.true_motion import TrueMotion
 
-# How far free vibration must fall, as a factor on its amplitude:
-_TO_LAST_STATE = 30  # for its cycles to change the structure no more. Static steps then take it to rest
-_TO_REST = 1e3  # for it to be nothing beside the next earthquake
-_TO_SILENCE = 1e6  # for it to be nothing beside ambient vibration, which may be 10,000 times fainter
-_LONGEST_DECAY = 1e4  # s; a structure that needs longer has next to no damping
 _UNSTABLE = Status(StatusKind.COLLAPSED, "it collapsed: after the shaking, it cannot stand still under its weight")
-
-
-class ChainSimulation(Simulation):
-    """It keeps the drifts as signals, so that their RMS can be taken over one stage."""
-
-    excitation: Chain
-
-    @property
-    def measured_readouts(self) -> list[str]:
-        return [DRIFT_POINTS if name == "drift" else name for name in self.recording.measured]
-
-    def offsets(self, state: AtRest, load: Load, solution: Solution, sample: int) -> dict[str, Array]:
-        """What is left of the displacements and forces at a recorded sample, by which the motion has all but ended."""
-        if not self.structure.nonlinear:
-            return {}
-        problem = self.solver.problem
-        readouts = {**problem.recorded, **problem.detailed}
-        lasting = [name for name, readout in readouts.items() if readout.quantity in ("displacement", "force")]
-        if isinstance(state, AfterShaking):
-            return {name: state.left_of(readouts[name]) for name in lasting}
-        # A mean over the last first-mode period leaves out the vibration that goes on.
-        period = max(round(self.structure.modes().periods[0] * self.recording.rate), 1)
-        first = max(sample - period, 0)
-        stride = load.timeline.stride
-        late = {name: signal[:, first * stride : sample * stride] for name, signal in solution.detailed.items()}
-        late |= {name: signal[:, load.margin :][:, first:sample] for name, signal in solution.recorded.items()}
-        return {name: late[name].mean(axis=1, dtype=float) for name in lasting}
 
 
 class _Attempt(NamedTuple):
@@ -201,54 +168,14 @@ class StagedSimulation:
         return range(len(self._stages) if is_last else draw.stage + 1)
 
     def chain(self, attempt: _Attempt) -> ChainSimulation:
-        key = len(self._taken(attempt.draw)), attempt.linear
+        key = attempt.draw.stage, attempt.linear
         if key not in self._chains:
             settings = self._sensors, self.recording, self._step, self._solver_name
-            chain, loading = self._joined(self._taken(attempt.draw), attempt.linear)
+            chain, loading = join_stages(
+                self._stages, self._alone, self._taken(attempt.draw), attempt.linear, attempt.draw.stage
+            )
             self._chains[key] = ChainSimulation(self.structure, chain, *settings, probes=self.probes, loading=loading)
         return self._chains[key]
-
-    def _joined(self, taken: range, linear: frozenset[int]) -> tuple[Chain, Loading]:
-        # Later earthquakes count too, so that all of a run's rows sample a stage's load alike.
-        acting = [
-            number
-            for number in self._alone
-            if number not in linear and (number in taken or not self._stages[number].is_stationary)
-        ]
-        segments = []
-        moving = False  # whether the structure may still vibrate from an earlier stage
-        for number in taken:
-            stage = self._stages[number]
-            if number in linear:
-                goes_on = any(later not in linear for later in taken[number:])
-                decay = self._samples_to_fall(_TO_REST if goes_on else _TO_LAST_STATE)
-                segments.append(Segment(stage, number, None, lead=decay if moving else 1, most=0))
-                moving = False
-            elif stage.excitation is None:
-                most = math.inf if stage.record else self._samples_to_fall(_TO_REST)
-                segments.append(Segment(stage, number, None, most=most))
-            else:
-                lead = self._samples_to_fall(_TO_SILENCE if moving else _TO_REST) if stage.is_stationary else 0
-                segments.append(Segment(stage, number, acting.index(number), lead))
-                moving = True
-        sources = [self._alone[number] for number in acting] or [self._first]  # a solver needs an input, if idle
-        loading, rows = merged([source.loading for source in sources])
-        loads = tuple(source.excitation for source in sources)
-        return Chain(loads=loads, rows=rows, segments=tuple(segments), rate=self.recording.rate), loading
-
-    def _samples_to_fall(self, factor: float) -> int:
-        """Recorded samples in which free vibration falls by this factor."""
-        seconds = math.log(factor) / max(self._decay, np.finfo(float).tiny)
-        if seconds > _LONGEST_DECAY:
-            raise InputError("a mode has too little damping for its vibration to die away between stages; add damping")
-        return math.ceil(seconds * self.recording.rate)
-
-    @cached_property
-    def _decay(self) -> float:
-        """Of the most lasting mode, in 1/s."""
-        modes = self.structure.modes(LOW_MODES)
-        omega = 2 * np.pi * modes.frequencies
-        return slowest_decay(omega**-2, 2 * self.structure.damping_ratios(modes) / omega)
 
     def load(self, attempt: _Attempt) -> Load:
         """The chain's load, marked at the start of each stage whose state is wanted."""
