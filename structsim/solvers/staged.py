@@ -71,7 +71,6 @@ class StagedSimulation:
         self.probes = probes or Probes(structure, sensors, recording.gauges or ())
         self.channels = self.probes.channels
         self._stages = self.excitation.stages
-        self._given = stages, recording
         self._sensors = sensors
         self._modes = modes
         self._step = step
@@ -96,9 +95,9 @@ class StagedSimulation:
         return alone
 
     def of_variant(self, structure: Structure) -> "StagedSimulation":
-        stages, recording = self._given
-        settings = self._sensors, recording, self._step, self._solver_name
-        return StagedSimulation(structure, stages, *settings, probes=self.probes, modes=self._modes)
+        """Its loads keep the defaults that this structure gave them."""
+        settings = self._sensors, self.recording, self._step, self._solver_name
+        return StagedSimulation(structure, self.excitation, *settings, probes=self.probes, modes=self._modes)
 
     def under(self, stages: Any, recording: Recording, step: float | None) -> "StagedSimulation":
         settings = self._sensors, recording, step, self._solver_name
@@ -287,7 +286,7 @@ class StagedSimulation:
 
 def _with_drift(recording: Recording, structure: Structure) -> Recording:
     """Drift is what stages are judged by, so even a linear structure's is measured."""
-    if not structure.assembly.has_storeys:
+    if "drift" in recording.measured or not structure.assembly.has_storeys:
         return recording
     return recording.model_copy(update={"measure": (*(recording.measure or ()), "drift")})
 
