@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 import structsim as ss
@@ -186,6 +188,17 @@ def test_runs_that_share_an_earthquake_in_any_stage_have_one_parent_and_group():
     assert families("abcd", "ef") == "abab"
     assert families("abcd", "bacd") == "aacd"
     assert families("ab", "cde") == "aaaa"
+
+
+@given(st.lists(st.lists(st.integers(0, 11), min_size=1, max_size=6), min_size=2, max_size=3))
+def test_no_record_is_met_by_two_parents(lists):
+    noises = np.random.default_rng(0).normal(size=(12, 50))
+    motions = [ss.Recorded(records=[ss.Record(noises[k], 0.02, name=str(k)) for k in own]) for own in lists]
+    stages = Stages(stages=[{"excitation": motion} for motion in motions])
+    parent_of = {}
+    for number in range(60):  # every cycle of up to six records is whole by then
+        parent = stages.source(number).parent
+        assert all(parent_of.setdefault(own[number % len(own)], parent) == parent for own in lists)
 
 
 def test_the_bundled_study_labels_a_collapse_and_agrees_with_opensees(tmp_path):

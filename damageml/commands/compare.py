@@ -27,8 +27,10 @@ def compare(data: Any, detectors: OneOrMore[Any], **options: Any) -> list[Metric
     rows = []
     with opened(data) as dataset:
         for model in models:
-            metrics = train(dataset, detector=model, **options).metrics
-            row = {key: metrics[key] for key in ("detector", "window", *model.task.summary_keys, "one_load", "caveats")}
+            training = train(dataset, detector=model, **options)
+            metrics = training.metrics
+            scores = training.detector.task.summary_keys  # a label may have changed the task
+            row = {key: metrics[key] for key in ("detector", "window", *scores, "one_load", "caveats")}
             row["training_seconds"] = metrics["seconds"]["training"]
             row["seconds_a_window"] = metrics["seconds"]["testing"] / metrics["windows"]
             if "robustness" in metrics:

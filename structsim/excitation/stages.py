@@ -83,7 +83,7 @@ class Stages(Settings):
             with within(f"stages.{number}.excitation"):
                 excitation = stage.excitation and change(stage.excitation)
             changed.append(stage.model_copy(update={"excitation": excitation}))
-        return Stages(stages=changed)
+        return Stages(stages=tuple(changed))
 
     def resolved(self, structure: Structure) -> "Stages":
         return self.with_excitations(lambda excitation: excitation.resolved(structure))
@@ -99,7 +99,7 @@ class Stages(Settings):
             stage.model_copy(update={"duration": stage.duration or duration}) if stage.record else stage
             for stage in self.stages
         ]
-        return Stages(stages=lasting)
+        return Stages(stages=tuple(lasting))
 
     def digest(self) -> str:
         return "".join(excitation.digest() for excitation in self.excitations)

@@ -92,7 +92,8 @@ class Canvas:
         self.ax.plot(*(points @ self._view.T).T, linestyle="none", **style)
 
     def label(self, point: Array, text: str, **style: Any) -> None:
-        self.ax.text(*self._view @ point, s=text, **style)
+        place: Any = self._view @ point  # two coordinates, or three on 3D axes
+        self.ax.text(*[*place, text], **style)
 
 
 def draw(ax: Axes, sketch: Sketch, losses: Array, sensors: Array) -> list[Line2D]:

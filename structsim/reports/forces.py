@@ -1,7 +1,7 @@
 """Pictures of forces in time: the base shear, the members' forces, and their hysteresis loops."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -104,7 +104,7 @@ def _leading(names: Sequence[str], sizes: Array) -> list[str]:
 
 
 def _draw_lines(ax: Axes, histories: _Histories, names: Sequence[str], labels: Sequence[str]) -> None:
-    style = {"linewidth": 0.7, "rasterized": len(histories.time) > _MOST_VECTOR_POINTS}
+    style: dict[str, Any] = {"linewidth": 0.7, "rasterized": len(histories.time) > _MOST_VECTOR_POINTS}
     for number, (name, label) in enumerate(zip(names, labels, strict=True)):
         ax.plot(histories.time, histories.row(name) / 1e3, color=colour(number), label=label, **style)
     ax.set_xlabel("time, s")

@@ -29,7 +29,8 @@ def plot_pushover(result: Pushover, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="displacement, mm", ylabel="base shear, kN")
     if result.height:
         per_percent = 10 * result.height  # mm
-        top = ax.secondary_xaxis("top", functions=(lambda mm: mm / per_percent, lambda drift: drift * per_percent))
+        to_and_from = (lambda mm: np.divide(mm, per_percent), lambda drift: np.multiply(drift, per_percent))
+        top = ax.secondary_xaxis("top", functions=to_and_from)
         top.set_xlabel("roof drift, %")
     ax.grid(True, alpha=0.3)
     return ax

@@ -84,7 +84,8 @@ def join_stages(
             segments.append(Segment(stage, number, None, lead=samples_to_fall(fall) if moving else 1, most=0))
             moving = False
         elif stage.excitation is None:
-            may_be_cut = not stage.record and _decay(first.structure) * (stage.duration or 0.0) > math.log(_TO_REST)
+            fallen = _decay(first.structure) * stage.source(0).duration  # as a logarithm
+            may_be_cut = fallen > math.log(_TO_REST) and not stage.record
             segments.append(Segment(stage, number, None, most=samples_to_fall(_TO_REST) if may_be_cut else math.inf))
         else:
             fall = _TO_SILENCE if moving else _TO_REST

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 from structsim.errors import InputError
 from structsim.excitation.kinds import AnyExcitation
@@ -36,7 +37,7 @@ def simulate(
     stages: instead of an excitation, a list of `Stage`. The response is that of the last recorded one, and its
         `earlier` holds those of the others.
     """
-    settings = {"stages": stages, "solver": solver, "step": step}
+    settings: dict[str, Any] = {"stages": stages, "solver": solver, "step": step}
     return simulate_batch(structure, excitation, sensors, recording, seeds=[seed], **settings)[0]
 
 

@@ -28,5 +28,6 @@ def _ground_motions(load: Excitation | Stages) -> Iterator[GroundMotion]:
     if isinstance(load, GroundMotion):
         yield load
     elif isinstance(load, Stages | Combined):
-        for part in load.excitations if isinstance(load, Stages) else load.loads:
+        parts = load.excitations if isinstance(load, Stages) else load.loads
+        for part in parts:
             yield from _ground_motions(part)

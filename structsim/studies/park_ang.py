@@ -31,7 +31,7 @@ def park_ang_index(
     energy = results["hysteretic_energy"]
     indices = np.zeros(len(energy))
     counted = np.zeros(len(energy), bool)
-    for number in np.flatnonzero(results["yielded"]):
+    for number in np.flatnonzero(results["yielded"]).tolist():
         capacity = _capacity(structure, number, results, ultimate_rotation)
         if capacity is None:
             continue
