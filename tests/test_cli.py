@@ -43,7 +43,7 @@ def test_from_a_template_to_a_prediction(cli):
         ("rusn=3", "unknown key 'rusn'"),
         ("recording.rate=fast", "recording.rate: should be a valid number"),
         ("recording.duration=nan", "recording.duration: should be a finite number"),
-        ("recording.rat=1", "recording: unknown key 'rat'; choose from"),
+        ("recording.rat=1", "recording: unknown key 'rat'; the closest of"),
         ("structure.kind=tent", "structure: unknown kind 'tent'"),
         ("structure.dofs=13", "structure.dofs: should be 12 or 120"),
         ("structure.dof=12", "structure: unknown key 'dof'"),

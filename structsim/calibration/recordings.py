@@ -111,14 +111,14 @@ def pooled(recordings: Sequence[IdentifiedRecording], sensors: Sequence[str]) ->
     errors = [
         as_vector(*parts) for parts in zip(tracks.frequency_errors / tracks.frequencies, shape_errors, strict=True)
     ]
-    mean = _Mean.of(np.array(samples), np.array(errors))
-    log_damping = _Mean.of(np.log(tracks.damping), tracks.damping_errors / tracks.damping)
+    mean = _MeanModes.of(np.array(samples), np.array(errors))
+    log_damping = _MeanModes.of(np.log(tracks.damping), tracks.damping_errors / tracks.damping)
 
     count = len(tracks)
     # The weather moves all frequencies together. That is among the shared errors, and not each frequency's own too.
     log_frequencies = np.log(tracks.frequencies)
     shifts = np.nansum(log_frequencies - mean.values[:count], axis=1) / np.maximum(tracks.found.sum(axis=1), 1)
-    unshifted = _Mean.of(log_frequencies - shifts[:, None], tracks.frequency_errors / tracks.frequencies)
+    unshifted = _MeanModes.of(log_frequencies - shifts[:, None], tracks.frequency_errors / tracks.frequencies)
     mean_shapes = mean.values[count:].reshape(count, -1).T
     return MeasuredModes(
         channels=channels,
@@ -133,7 +133,7 @@ def pooled(recordings: Sequence[IdentifiedRecording], sensors: Sequence[str]) ->
     )
 
 
-class _Mean(NamedTuple):
+class _MeanModes(NamedTuple):
     """Over recordings, with errors as `MeasuredModes` holds them."""
 
     values: Array
@@ -141,7 +141,7 @@ class _Mean(NamedTuple):
     shared_errors: Array
 
     @classmethod
-    def of(cls, samples: Array, errors: Array) -> "_Mean":
+    def of(cls, samples: Array, errors: Array) -> "_MeanModes":
         """From samples and their standard errors, (recording, entry) with NaN for gaps.
 
         A sample's weight allows for its own error and for the structure's changes between recordings. A few recordings

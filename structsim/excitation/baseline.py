@@ -12,7 +12,7 @@ _CONDITIONS = 2  # no final velocity, and no final displacement
 _MOST_TERMS = 60  # cosines; each is as long as the motion, so a very long one gets a lower corner instead
 
 
-class Baseline:
+class BaselineCorrection:
     """A high-pass filter that keeps a motion's length, and ends it with no velocity and no displacement.
 
     It subtracts the slow cosines that leave the least mean square displacement under those two conditions. The

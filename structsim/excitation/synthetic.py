@@ -10,7 +10,7 @@ import numpy as np
 
 from structsim.arrays import Array
 from structsim.errors import unknown
-from structsim.excitation.baseline import Baseline
+from structsim.excitation.baseline import BaselineCorrection
 from structsim.excitation.record import Record
 
 _DT = 0.01  # s
@@ -85,7 +85,7 @@ def record(name: str, component: object = 1) -> Record:
     motion *= earthquake.pga / np.abs(motion).max()
     if first:
         motion += np.gradient(earthquake.pulse * _pulse(time - _PULSE_CENTRE), _DT)
-    return Record(Baseline(len(time), _DT)(motion), _DT, name if first else f"{name}:2")
+    return Record(BaselineCorrection(len(time), _DT)(motion), _DT, name if first else f"{name}:2")
 
 
 def _wave_train(train: _Train, time: Array, rng: np.random.Generator) -> Array:

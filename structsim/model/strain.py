@@ -32,12 +32,12 @@ class StrainGauge(Settings):
     tag: str | None = None
 
 
-class Gauges(NamedTuple):
+class StrainRows(NamedTuple):
     names: tuple[str, ...]
     rows: Sparse  # (gauge, dof)
 
 
-def locate_gauges(structure: Structure, gauges: Sequence[StrainGauge]) -> Gauges:
+def locate_gauges(structure: Structure, gauges: Sequence[StrainGauge]) -> StrainRows:
     frame = structure.frame
     if frame is None:
         raise InputError("a strain gauge needs a structure of members, and this one came as matrices")
@@ -55,7 +55,7 @@ def locate_gauges(structure: Structure, gauges: Sequence[StrainGauge]) -> Gauges
             numbers.append(number)
             weights.append(_weights(member, gauge) / shape.length[number])
     blocks = np.array(weights)[:, None] @ members.deformations(shape)[numbers]
-    return Gauges(tuple(names), sparse.csr_array(end_rows(blocks, shape.ends[numbers], structure.assembly.motion)))
+    return StrainRows(tuple(names), sparse.csr_array(end_rows(blocks, shape.ends[numbers], structure.assembly.motion)))
 
 
 def _weights(member: Member, gauge: StrainGauge) -> Array:

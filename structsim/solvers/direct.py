@@ -14,7 +14,7 @@ from structsim.arrays import Array, Sparse
 from structsim.errors import InputError
 from structsim.kernels.direct import Csr, LuFactors, folded_steps, sparse_steps
 from structsim.kernels.oscillators import Quantity, fine_substeps
-from structsim.solvers.massless import Equations
+from structsim.solvers.massless import PartitionedEquations
 
 FOLD_LIMIT = 600  # DOFs up to which sub-steps are folded into one dense step
 _MOST_FOLDED = 1 << 20  # sub-steps; more would lose to rounding what they gain
@@ -39,7 +39,7 @@ def _csr(matrix: Sparse) -> Csr:
 class Direct:
     """Steps on the coupled equations, `substeps` to a sample of `dt` seconds. By default it chooses how many."""
 
-    equations: Equations
+    equations: PartitionedEquations
     dt: float
     beta: float = 0.25
     gamma: float = 0.5

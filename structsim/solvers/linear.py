@@ -13,7 +13,7 @@ from structsim.model.modes import Basis
 from structsim.model.structure import EVERY_MODE, Structure
 from structsim.solvers.direct import Direct
 from structsim.solvers.interface import Load, Problem, Readout, Solution, Solver
-from structsim.solvers.massless import Equations
+from structsim.solvers.massless import PartitionedEquations
 from structsim.solvers.reduction import reduced_basis
 from structsim.solvers.superposition import Superposition
 from structsim.solvers.transfer_function import TransferFunction, slowest_decay, transfer_function
@@ -95,7 +95,7 @@ class SparseSolver(Solver):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         mass, damping, stiffness = problem.structure.matrices()
-        equations = Equations(mass, damping, stiffness, sparse.csr_array(problem.loading.pattern))
+        equations = PartitionedEquations(mass, damping, stiffness, sparse.csr_array(problem.loading.pattern))
         recording = problem.grid.unrefined()
         self._recorded = Direct(equations, recording.dt, substeps=recording.substeps)
         self._detailed = Direct(equations, problem.grid.dt, substeps=problem.grid.substeps)

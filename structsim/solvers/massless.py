@@ -45,7 +45,7 @@ def only(chosen: Array) -> Sparse:
     return sparse.diags_array(chosen.astype(float))
 
 
-class Equations:
+class PartitionedEquations:
     """M a + C v + K u = pattern load, in coordinates u = turn^T x where each DOF is massive, viscous or static."""
 
     def __init__(self, mass: Sparse, damping: Sparse, stiffness: Sparse, pattern: Sparse) -> None:

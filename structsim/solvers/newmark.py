@@ -17,7 +17,7 @@ from structsim.linalg.matrices import dense, system_matrices
 from structsim.model.modes import complete_basis, uncoupled_damping
 from structsim.settings import Count, NonNegative, Number, Positive, checked
 from structsim.solvers.direct import Direct
-from structsim.solvers.massless import Equations
+from structsim.solvers.massless import PartitionedEquations
 
 MODAL_LIMIT = 3000  # DOFs up to which every mode is found
 _DENSE_SELECTION = 200  # DOFs up to which making a sparse matrix costs more than it saves
@@ -87,7 +87,7 @@ def newmark(
     if size <= MODAL_LIMIT:
         modes = _uncouple(dense(mass), dense(damping), dense(stiffness), pattern, start)
     if modes is None:
-        equations = Equations(*map(sparse.csr_array, (mass, damping, stiffness, pattern)))
+        equations = PartitionedEquations(*map(sparse.csr_array, (mass, damping, stiffness, pattern)))
         motion = Direct(equations, dt, beta, gamma, substeps).respond(loads, sparse.csr_array(rows), *start)
         if not np.isfinite(motion["acceleration"]).all():
             raise InputError("the response diverged: the system is unstable, or the step too long for beta and gamma")

@@ -7,7 +7,7 @@ import scipy.fft
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.excitation.baseline import Baseline
+from structsim.excitation.baseline import BaselineCorrection
 from structsim.excitation.measures import oscillator_bank
 from structsim.excitation.motions.fitting import DAMPING, SpectrumFit
 from structsim.excitation.motions.hilbert import Knots
@@ -36,7 +36,7 @@ class MotionModel:
         if samples not in SAMPLES or not np.ptp(parent.acceleration):
             raise InputError(f"{parent.name}: a parent must vary, over {SAMPLES[0]} to {SAMPLES[-1]:,} samples")
         signal = (parent.acceleration - parent.acceleration.mean()) / parent.pga
-        self._baseline = Baseline(samples, dt)
+        self._baseline = BaselineCorrection(samples, dt)
         self._pulse = self._baseline(velocity_pulse(signal, dt)) if keep_pulse else np.zeros(samples)
         rest = self._baseline(signal) - self._pulse
         self._sum = PhaseSum(rest, dt)

@@ -17,7 +17,7 @@ UNKNOWN = "unknown"
 _RAW_OUTPUTS = "voltage", "counts"  # what an accelerometer gives before it is calibrated
 
 
-class Tie(Settings):
+class ColumnTie(Settings):
     """A column's place on the structure. Its values, times `scale` and `sign`, are in `units`."""
 
     channel: str
@@ -26,7 +26,7 @@ class Tie(Settings):
     units: str | None = None
 
 
-ChannelMap = Mapping[str, Tie]  # by a column's heading, or its number from 1
+ChannelMap = Mapping[str, ColumnTie]  # by a column's heading, or its number from 1
 
 
 class Wire(NamedTuple):
@@ -43,7 +43,7 @@ class MissingChannelError(InputError):
 
 
 def channel_map(source: Path | Mapping[str, Any]) -> ChannelMap:
-    """From a TOML file or its content: each column with a channel's name, or with a table of a Tie."""
+    """From a TOML file or its content: each column with a channel's name, or with a table of a ColumnTie."""
     with within(source if isinstance(source, Path) else "map"):
         try:
             table = tomllib.loads(read_text(source)) if isinstance(source, Path) else source
@@ -58,10 +58,10 @@ def channel_map(source: Path | Mapping[str, Any]) -> ChannelMap:
         return ties
 
 
-def _tie(entry: object) -> Tie:
+def _tie(entry: object) -> ColumnTie:
     if not isinstance(entry, str | dict):
         raise InputError('should be a channel, or a table such as { channel = "floor-1/x", scale = 2.0, units = "g" }')
-    tie = Tie(channel=entry) if isinstance(entry, str) else Tie(**entry)
+    tie = ColumnTie(channel=entry) if isinstance(entry, str) else ColumnTie(**entry)
     if tie.scale == 0:
         raise InputError("a scale of zero would leave nothing")
     return tie
@@ -101,7 +101,7 @@ def _matches(name: str, pattern: str) -> bool:
     return name.lower() == pattern.lower() or fnmatch.fnmatchcase(name.lower(), pattern.lower())
 
 
-def _mapped(columns: Sequence[Column], ties: ChannelMap, wanted: Sequence[str] | None) -> list[tuple[int, Tie]]:
+def _mapped(columns: Sequence[Column], ties: ChannelMap, wanted: Sequence[str] | None) -> list[tuple[int, ColumnTie]]:
     """Each of a map's columns with its tie. `wanted` then chooses among the map's channels."""
     if wanted:
         names = [tie.channel for tie in ties.values()]
@@ -112,7 +112,9 @@ def _mapped(columns: Sequence[Column], ties: ChannelMap, wanted: Sequence[str] |
     return [(_place_of(columns, key), tie) for key, tie in ties.items()]
 
 
-def _unmapped(columns: Sequence[Column], wanted: Sequence[str] | None, given: str | None) -> list[tuple[int, Tie]]:
+def _unmapped(
+    columns: Sequence[Column], wanted: Sequence[str] | None, given: str | None
+) -> list[tuple[int, ColumnTie]]:
     """The columns that are wanted, or else all the accelerations, each under its own name."""
     usable = _usable(columns, given)
     places: list[int] = []
@@ -120,7 +122,7 @@ def _unmapped(columns: Sequence[Column], wanted: Sequence[str] | None, given: st
         by_pattern = [place for place in usable if _matches(columns[place].name, pattern)]
         places += by_pattern or [_place_of(columns, pattern)]
     # With nothing usable, the first column's unit gives the refusal its cause.
-    return [(place, Tie(channel=columns[place].name)) for place in dict.fromkeys(places or usable or [0])]
+    return [(place, ColumnTie(channel=columns[place].name)) for place in dict.fromkeys(places or usable or [0])]
 
 
 def _usable(columns: Sequence[Column], given: str | None) -> list[int]:
@@ -133,7 +135,7 @@ def _usable(columns: Sequence[Column], given: str | None) -> list[int]:
     ]
 
 
-def _unit(column: Column, tie: Tie, given: str | None) -> str:
+def _unit(column: Column, tie: ColumnTie, given: str | None) -> str:
     """The unit of a column after its tie's scale."""
     asked = tie.units or given
     if asked and asked.lower() == UNKNOWN:
