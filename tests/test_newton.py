@@ -59,6 +59,7 @@ def pounding():
 
 KINDS = {
     "concrete": lambda: frame(COLUMN, BEAM, beam_load=2e4).damaged(members="storey-1/columns/x1", loss=0.3),
+    "concrete, with modal damping": lambda: frame(COLUMN, BEAM, storeys=[3.2], damping=0.03),
     "concrete in 3D": lambda: frame(COLUMN, BEAM, {"x": [5], "y": [4]}, [3.2]),
     "hinges": lambda: frame(material=STEEL, hinges={"beams": HINGE, "columns": HINGE}, beam_load=1e4, gravity="loads"),
     "smooth steel, released and loose": lambda: frame(

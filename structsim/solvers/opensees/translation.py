@@ -56,7 +56,8 @@ def commands(structure: Structure, top: float = np.inf) -> list[Command]:
     modes = _damped_modes(structure, top, penalised=penalised)
     if modes and frame.gravity and any(member.section.concrete for member in frame.members):
         # Damping is that of the uncracked structure, so the modes are found before its weight cracks it.
-        script += [*transient, modes.pop(0), ("wipeAnalysis",)]
+        script += [*transient, *modes, ("wipeAnalysis",)]
+        modes = []
     if frame.gravity:
         script += _gravity(frame, elements, solution)
     script += [*transient, *modes]
