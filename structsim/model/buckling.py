@@ -1,6 +1,6 @@
 """The members that would buckle before they yield. Only a brace's law models that, so runs watch the rest."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -57,7 +57,7 @@ def buckling_material(member: Member, length: float) -> Material:
     gyration = _squared_gyration(member)
     if not (steel.yield_stress and np.isfinite(gyration)):
         raise InputError("to buckle, it needs a material with a yield_stress, and a section with a shape or an inertia")
-    keys = {"hardening": steel.hardening} if "hardening" in steel.given else {}
+    keys: dict[str, Any] = {"hardening": steel.hardening} if "hardening" in steel.given else {}
     law = Brace(
         slenderness=length / np.sqrt(gyration),
         yield_stress=steel.yield_stress,

@@ -404,11 +404,14 @@ class Builder:
             joint = getattr(beam, end)
             own = self._node(self.node(name, *self._coordinates[joint]))
             self._ties.append(Tie(joint, own, tied))
-            # From the beam's start towards its end, so that the moment has the sign of the beam's.
-            nodes = (joint, own) if end == "start" else (own, joint)
-            self._add(link_member(name, *nodes, link))
+            # Both links run the way of the beam, so that their moments have the sign of its own.
+            if end == "start":
+                self._add(link_member(name, joint, own, link))
+                beam = beam._replace(start=own)
+            else:
+                self._add(link_member(name, own, joint, link))
+                beam = beam._replace(end=own)
             self.group("hinges", name)
-            beam = beam._replace(**{end: own})
         self._members[beam.name] = beam
 
     def _extent(self) -> float:

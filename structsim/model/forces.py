@@ -59,7 +59,7 @@ def bending_planes(frame: Frame, rows: Sparse) -> list[tuple[int, ...]]:
     """The planes in which each member can bend, given its `basic_rows`. In a 2D frame there is one."""
     moves = np.diff(rows.indptr).reshape(-1, BASIC) > 0
     loads = line_loads(frame, members.geometry(frame))
-    found = []
+    found: list[tuple[int, ...]] = []
     for number, member in enumerate(frame.members):
         if member.truss:
             found.append(())

@@ -93,7 +93,8 @@ class Canvas:
 
     def label(self, point: Array, text: str, **style: Any) -> None:
         place: Any = self._view @ point  # two coordinates, or three on 3D axes
-        self.ax.text(*[*place, text], **style)
+        arguments: list[Any] = [*place, text]
+        self.ax.text(*arguments, **style)
 
 
 def draw(ax: Axes, sketch: Sketch, losses: Array, sensors: Array) -> list[Line2D]:

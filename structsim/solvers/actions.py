@@ -40,6 +40,7 @@ def locate_actions(structure: Structure, chosen: Sequence[str]) -> Actions:
     places = []
     for number in numbers:
         member = frame.members[number]
+        own: dict[int, str]
         if member.link:
             own = {basic: COMPONENTS[basic] for basic, law in enumerate(member.link.laws) if law}
         else:

@@ -194,7 +194,12 @@ def _add_member(
     else:
         web = None if member.web is None else tuple(unit_vector(member.web)[:3])
         hinges = _law(member.hinges, laws) if member.hinges else None
-        options = {"release": member.release, "hinges": hinges, "hinged": member.hinged, "load": member.load}
+        options: dict[str, Any] = {
+            "release": member.release,
+            "hinges": hinges,
+            "hinged": member.hinged,
+            "load": member.load,
+        }
         builder.beam(name, member.start, member.end, section, material=own, web=web, **options)
     if member.group:
         builder.group(member.group, name)

@@ -99,7 +99,7 @@ def _zeros(tuple_type: Any) -> Any:
     return tuple_type(*[0.0] * len(tuple_type._fields))
 
 
-_COMPILED = []  # a pointer does not keep its machine code alive
+_COMPILED: list[Any] = []  # a pointer does not keep its machine code alive
 
 
 def _c_function(rows: Callable[..., None], of_law: Any) -> Any:

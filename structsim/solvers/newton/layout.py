@@ -168,7 +168,7 @@ class Layout:
         first = self._add_deformations([law.stiffness for law in laws])
         for row, spring in enumerate(springs, start=first):
             self.spring_rows.append((spring, row))
-            for basic in np.flatnonzero(spring.combination):
+            for basic in np.flatnonzero(spring.combination).tolist():
                 self._selected.append((row, BASIC * spring.owner + basic, spring.combination[basic]))
 
     def _add_beam_ends(self, beams: Sequence[FibreBeam]) -> tuple[int, int]:

@@ -128,9 +128,9 @@ class Readings:
         largest = np.where(self._parts.shape.links, np.nan, 0.0)
         elastic = readings[self._first_stress : self._first_stress + len(self._stressed)]
         np.maximum.at(largest, self._stressed, np.abs(elastic))
-        for place, (spring, _) in enumerate(self._gauged_springs, start=self._first_spring):
+        for reading, (spring, _) in enumerate(self._gauged_springs, start=self._first_spring):
             if spring.area:
-                largest[spring.owner] = abs(readings[place]) / spring.area
+                largest[spring.owner] = abs(readings[reading]) / spring.area
         for place in self._model.layout.beam_places:
             largest[place.beam.member] = np.abs(fibres[place.fibres[_ENDS]]).max()
         return largest
