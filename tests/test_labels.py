@@ -30,6 +30,7 @@ def _generate(path, seed, runs):
         stiffness = file["stiffness"][:]
         grades = np.select([stiffness < 0.9, stiffness > 1.1], ["soft", "stiff"], "")
         file.create_dataset("grade", data=grades.tolist(), dtype=h5py.string_dtype())
+        file["wide"] = 1000.0**stiffness
     return path
 
 
@@ -73,6 +74,11 @@ def test_numbers_give_a_regression_with_honest_intervals(data, other, tmp_path):
     result = CliRunner().invoke(app, ["predict", str(tmp_path), str(other), "--report", str(page)])
     assert result.exit_code == 0, result.output
     assert "stiffness" in page.read_text()
+
+
+def test_a_positive_label_of_a_wide_range_is_learnt_to_a_share_of_its_size(data):
+    true, predicted = np.transpose(damageml.train(data, label="wide").metrics["true_and_predicted"])
+    assert np.abs(np.log(predicted / true)).max() < 0.5
 
 
 def test_an_array_with_several_numbers_a_run_is_learnt_whole(data):

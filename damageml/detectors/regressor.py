@@ -22,6 +22,8 @@ _NOISE_FLOORS = (0.3, 0.03, 0.003)  # a higher one bears more sensor noise, and 
 _FEWEST_WINDOWS = 20  # fewer leave too little to set a 95% interval from
 _MOST_WINDOWS = 4000  # that it learns from; the fit's time grows with their cube
 _RANGES = 4  # of the label, each of which has its own idea of a usual recording
+_WIDE_RANGE = 10  # largest over smallest. From here a positive label's errors grow with its size, so its log is learnt
+_SAVED = "margins", "logarithmic", "lowest"
 
 
 class _RegressorFit(NamedTuple):
@@ -44,6 +46,8 @@ class Regressor(RegressorMixin, Detector):
     features_: Features
     linear_: Linear
     margins_: Array  # half the width of each output's interval. Its shape is that of one example's y
+    logarithmic_: Array  # one flag: whether the outputs are the logarithms of the values
+    lowest_: Array  # one number, under which no value is given: 0 if training had none that was negative
     open_set_: OpenSetTest
 
     def __init__(self, label: str = "severity", order: int | None = None, rate: float | None = None) -> None:
@@ -66,7 +70,10 @@ class Regressor(RegressorMixin, Detector):
             )
         rows = windows.sample(np.zeros(len(values)), _MOST_WINDOWS)
         windows = windows[rows]
-        targets = values[rows].reshape(len(rows), -1)
+        self.lowest_ = np.array(0.0 if values.min() >= 0 else -np.inf)
+        is_wide = (values.max(axis=0) > _WIDE_RANGE * values.min(axis=0)).any()
+        self.logarithmic_ = np.array(values.min() > 0 and is_wide)
+        targets = (np.log(values) if self.logarithmic_ else values)[rows].reshape(len(rows), -1)
         best = self._best_fit(windows, targets)
         self.features_ = best.features
         self.linear_ = best.linear
@@ -91,12 +98,20 @@ class Regressor(RegressorMixin, Detector):
         return min(fits, key=lambda fit: misfit(fit.errors))
 
     def predict(self, X: ArrayLike) -> Array:
-        return np.concatenate([self._outputs(windows) for windows in self.chunks(X)])
+        return self._values(self._all_outputs(X))
 
     def interval(self, X: ArrayLike) -> tuple[Array, Array]:
         """The low and high ends of a 95% interval around each prediction."""
-        found = self.predict(X)
-        return found - self.margins_, found + self.margins_
+        return self._bounds(self._all_outputs(X))
+
+    def _bounds(self, outputs: Array) -> tuple[Array, Array]:
+        return self._values(outputs - self.margins_), self._values(outputs + self.margins_)
+
+    def _values(self, outputs: Array) -> Array:
+        return np.asarray(np.exp(outputs) if self.logarithmic_ else np.maximum(outputs, self.lowest_))
+
+    def _all_outputs(self, X: ArrayLike) -> Array:
+        return np.concatenate([self._outputs(windows) for windows in self.chunks(X)])
 
     def _outputs(self, windows: Array) -> Array:
         return self.linear_(self.features_(windows)).reshape(len(windows), *self.margins_.shape)
@@ -107,25 +122,27 @@ class Regressor(RegressorMixin, Detector):
     def conclude(self, evidence: Arrays) -> Verdict:
         """The mean over the windows. Its interval is that of one window, since their errors have much in common."""
         count = int(evidence["windows"])
-        value = np.asarray(evidence["outputs"] / count)
+        outputs = evidence["outputs"] / count
+        value = self._values(outputs)
         strangeness = self.open_set_.strangeness(evidence["products"], count, self.inputs_.window)
         largest = value.flat[np.abs(value).argmax()]
         said = f"{self.label} up to {largest:.3g}" if value.size > 1 else f"{self.label} {largest:.3g}"
         return {
             "prediction": UNKNOWN if strangeness > 1 else said,
             "value": value,
-            "interval": np.stack([value - self.margins_, value + self.margins_], axis=-1),
+            "interval": np.stack(self._bounds(outputs), axis=-1),
             "strangeness": strangeness,
         }
 
     def arrays(self) -> Arrays:
         parts = under("features", self.features_._asdict()) | under("linear", self.linear_._asdict())
-        return parts | {"margins": self.margins_} | self.open_set_.arrays()
+        return parts | {name: getattr(self, f"{name}_") for name in _SAVED} | self.open_set_.arrays()
 
     def restore(self, arrays: Arrays) -> None:
         self.features_ = Features(**inside("features", arrays))
         self.linear_ = Linear(**inside("linear", arrays))
-        self.margins_ = arrays["margins"]
+        for name in _SAVED:
+            setattr(self, f"{name}_", arrays[name])
         self.open_set_ = OpenSetTest.restored(self.inputs_.width, arrays)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from damageml.data.examples import Examples
 from damageml.data.runs import Runs
+from damageml.data.windows import Windows
 from damageml.formatting import percent
 from damageml.tasks.base import Metrics, Task, TextTable, Verdict, explain_strangeness
 from structsim.arrays import Array
@@ -58,14 +59,14 @@ class Regression(Task):
             "r2": float(1 - (errors**2).sum() / spread) if spread else None,
             "windows": len(windows),
             "runs": len(rows),
-            **self._more_scores(detector, windows.y, found.reshape(windows.y.shape)),
+            **self._more_scores(detector, windows, found.reshape(windows.y.shape)),
             "scenarios": {
                 name: {"mean_error": float(errors[scenarios == name].mean()), "windows": int(np.sum(scenarios == name))}
                 for name in dict.fromkeys(scenarios)
             },
         }
 
-    def _more_scores(self, detector: Any, truth: Array, found: Array) -> Metrics:
+    def _more_scores(self, detector: Any, windows: Windows, found: Array) -> Metrics:
         return {}
 
     def headlines(self, metrics: Metrics) -> list[str]:
@@ -86,10 +87,12 @@ class Regression(Task):
 class BoundedRegression(Regression):
     """For a `Regressor`, which also gives intervals and a strangeness."""
 
-    def _more_scores(self, detector: Any, truth: Array, found: Array) -> Metrics:
+    def _more_scores(self, detector: Any, windows: Windows, found: Array) -> Metrics:
+        truth = windows.y
+        low, high = np.concatenate([detector.interval(chunk) for _, chunk in windows.chunks()], axis=1)
         pairs = np.column_stack([truth.ravel(), found.ravel()])
         return {
-            "coverage": float(np.mean(np.abs(found - truth) <= detector.margins_)),
+            "coverage": float(np.mean((low <= truth) & (truth <= high))),
             "true_and_predicted": pairs[:: math.ceil(len(pairs) / _MOST_POINTS)].tolist(),
         }
 
