@@ -15,5 +15,5 @@ def main() -> None:
         for hold_out, unseen in (("group", "motions"), ("parent", "parent records")):
             metrics = damageml.train(data, label="damage_state", hold_out=hold_out).metrics
             print(f"damage state, on unseen {unseen}: {metrics['run_accuracy']:.1%} of {metrics['runs']} runs")
-        metrics = damageml.train(data, label="loss").metrics
-        print(f"each location's loss: mean error {metrics['mean_error']:.3f}, R2 {metrics['r2']:.3f}")
+        metrics = damageml.train(data, label="damage_index").metrics
+        print(f"peak drift: mean error {metrics['mean_error']:.4f}, R2 {metrics['r2']:.3f}")

@@ -154,6 +154,8 @@ def _figure(data: Dataset, maps: list[_StressMap], name: str) -> Figure:
         if name == "peak_stress":
             yielded = data.read("yielded", case.rows).any(axis=0)
             canvas.lines(paths[yielded], colors=_YIELDED, linewidths=1.6)
+            is_hinge = (paths[:, 0] == paths[:, 1]).all(axis=1)  # it has no length to draw
+            canvas.points(paths[yielded & is_hinge, 0], marker="o", markersize=4, color=_YIELDED)
         ax.set_title("\n".join(map(literal, case.title)), fontsize="small")
     figure.colorbar(shades, ax=axes, label="MPa", shrink=0.7 / math.ceil(len(maps) / columns))
     return figure
