@@ -27,6 +27,7 @@ _SHAPE_DOUBT = 0.02  # of a shape's square. It keeps that filter from magnifying
 _SAME_SHAPE = 0.8  # MAC, above which two modes that chose one peak cannot both have it
 _ANOTHER_SHAPE = 0.2  # MAC, below which the fit has found some other mode in place of a known one
 _SUSPECT_SCORE = 4.0  # of the misfit, above which the recording is searched for peaks that the model lacks
+_UNRELATED_COST = 30.0  # in `distances`: beyond it one bad match is like another, and must not displace a good one
 _UNSEEN_COST = 8.0  # in `distances`, for a mode that the recording does not show: any fair match is preferred
 
 
@@ -140,7 +141,13 @@ def _log_level(bands: Bands, levels: Array, places: Array, reach: float) -> Arra
 def _counterparts(fit: Fit, frequencies: Array, shapes: Array) -> Array:
     """For each known mode, the fitted one that is most like it. Close modes may have changed places."""
     fitted = fit.parameters
-    shift = np.exp(np.median(fitted.log_frequencies[: len(frequencies)] - np.log(frequencies)))
-    costs = distances(shift * frequencies, shapes, fitted.frequencies, fitted.shapes, _OWN_SHIFT)
-    costs[:, ~shown(fit.model)] = _UNSEEN_COST
-    return pair(costs)[1]
+    is_shown = shown(fit.model)
+
+    def costs(shift: float) -> Array:
+        unlikeness = distances(shift * frequencies, shapes, fitted.frequencies, fitted.shapes, _OWN_SHIFT)
+        return np.where(is_shown, unlikeness, _UNSEEN_COST)
+
+    # Modes that the recording does not show may have wandered anywhere, and taken the median shift with them.
+    median_shift = np.exp(np.median(fitted.log_frequencies[: len(frequencies)] - np.log(frequencies)))
+    capped = [np.minimum(costs(shift), _UNRELATED_COST) for shift in (median_shift, 1.0)]
+    return pair(min(capped, key=lambda own: own[pair(own)].sum()))[1]
