@@ -37,8 +37,11 @@ class Span(NamedTuple):
     windows: Array
 
 
-def spans(stream: SignalStream, window: int, count: int) -> Iterator[Span]:
-    """A recording's windows, `count` at a time. The last span takes any that are left, so that none is short."""
+def spans(stream: SignalStream, window: int, count: int, shortest: int | None = None) -> Iterator[Span]:
+    """A recording's windows, `count` at a time. The last span takes any that are left, so that none is short.
+
+    With `shortest`, a recording of so many samples is one short window, and so is a remainder of half a window.
+    """
     size = window * count
     first = 0
     held = None
@@ -48,8 +51,16 @@ def spans(stream: SignalStream, window: int, count: int) -> Iterator[Span]:
             yield Span(first, cut(held[:, :size], window))
             held = held[:, size:]
             first += size
-    if held is None or held.shape[1] < window:
+    if held is None:
+        return
+    whole, remainder = divmod(held.shape[1], window)
+    if shortest and remainder >= shortest and (not whole or 2 * remainder >= window):
+        if whole:
+            yield Span(first, cut(held, window))
+        yield Span(first + whole * window, held[None, :, -remainder:])
+        return
+    if not whole:
         return
     # In a short recording, what fills no window is better lost from a quiet start than from the shaking.
-    skipped = 0 if first else min(quiet_start(held), held.shape[1] % window)
+    skipped = 0 if first else min(quiet_start(held), remainder)
     yield Span(first + skipped, cut(held[:, skipped:], window))

@@ -41,6 +41,7 @@ class Detector(BaseEstimator, ABC):
 
     name: ClassVar[str]  # by default, the class's name in lower case
     task: ClassVar[Task] = Classification()  # how it is split, scored and shown
+    learns_tables: ClassVar[bool] = False  # whether `fit` also takes a table of features
     transient: ClassVar[tuple[str, ...]] = ()  # parameters that are not saved
     Checks: ClassVar[type[Settings] | None] = None  # of the parameters that it names
     rate: float | None = None  # Hz
@@ -108,6 +109,27 @@ class Detector(BaseEstimator, ABC):
     def method_name(self) -> str:
         """What does the work, where the detector chooses among methods."""
         return self.name
+
+    @property
+    def shortest(self) -> int:
+        """The fewest samples that it can judge."""
+        return self.inputs_.window
+
+    @property
+    def judges_tables(self) -> bool:
+        """Whether it learnt from a table of features, and not from recordings."""
+        return False
+
+    @property
+    def covariates_to_give(self) -> list[str]:
+        """The conditions, such as "temperature", whose values `given` takes."""
+        return []
+
+    def given(self, **covariates: float) -> Self:
+        """A copy that judges under these conditions."""
+        if covariates:
+            raise InputError(f"{self.name} takes no covariates; train a locator or novelty with one")
+        return self
 
     @property
     def learning_curve(self) -> Array | None:

@@ -52,6 +52,7 @@ class Classifier(ClassifierMixin, Detector):
     margins_: Margins | None = None  # of the validation. Earlier releases did not save them
     baseline_: ScoreBaseline | None = None  # once it is aligned
     open_set_: OpenSetTest | None
+    validation_error_: float  # of the fit that has just been made. It is not saved
 
     @abstractmethod
     def classify(self, windows: Windows) -> Validation:
@@ -87,10 +88,14 @@ class Classifier(ClassifierMixin, Detector):
             raise InputError("a detector needs at least two scenarios to tell apart")
         self.classes_ = np.array(classes.tolist())
         numbered = replace(windows, y=truth)
-        self.open_set_ = OpenSetTest.fit(numbered, self.classes_)
+        self.open_set_ = self._open_set_test(numbered)
         rows, scores = self.classify(numbered)
+        self.validation_error_ = Validation(rows, scores).error(truth)
         runs = numbered.units(truth, finest=True)
         self.calibrate(scores, truth[rows], runs[rows])
+
+    def _open_set_test(self, windows: Windows) -> OpenSetTest | None:
+        return OpenSetTest.fit(windows, self.classes_)
 
     def calibrate(self, scores: Array, truth: Array, runs: Array) -> None:
         """Learn how far the scores can be believed, from those of held-out windows."""
