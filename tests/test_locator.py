@@ -76,7 +76,7 @@ def test_places_that_look_alike_are_said_to(tmp_path):
     study = ss.load_study("asce-braces", [*settings, "scenarios.brace.0.members=storey-1/braces/[en]*"])
     locations = {name: f"storey-1/braces/{name}" for name in ("east/1", "east/2", "north", "west")}
     path = ss.generate(study.changed("locations", locations), tmp_path / "a.h5").path
-    done = damageml.train(path, detector="locator", channels="floor-4/*", test=0.05)
+    done = damageml.train(path, detector="locator", channels="floor-4/*", test=0.05, robustness=False)
     assert done.metrics["indistinguishable"] == [["east/1", "east/2"]]
     assert done.metrics["never_damaged"] == ["west"]
     X, loss = runs_of(path)
@@ -134,6 +134,31 @@ def test_a_dataset_without_true_shapes_is_learnt_from_its_signals(tmp_path):
     path = simulated(tmp_path / "new.h5", HEALTHY | {"one": ANY_STOREY}, {"healthy": 20, "one": 50})
     with h5py.File(shutil.copy(path, tmp_path / "old.h5"), "r+") as file:
         del file["mode_shapes"], file["modal_damping"]
-    metrics = damageml.train(tmp_path / "old.h5", detector="locator").metrics
+    metrics = damageml.train(tmp_path / "old.h5", detector="locator", robustness=False).metrics
     assert metrics["false_alarms"]["share"] == 0
     assert metrics["size_error"] < 0.03
+
+
+def test_a_longer_recording_shows_a_smaller_loss(locator, tmp_path):
+    path = everyday(tmp_path / "a.h5", HEALTHY | {"one": {"members": "storey-2", "loss": 0.05}}, 1, 5, duration=240)
+    with ss.open_dataset(path) as data:
+        start = locator.verdict(data.acceleration[:1, :, :2000])
+    healthy, damaged = damageml.predict(locator, path)
+    assert healthy["rules_out"] < start["rules_out"] / 2
+    assert damaged["prediction"] == "storey-2"
+
+
+def test_with_inputs_and_half_the_floors_it_judges_earthquakes(cli):
+    building = {
+        "stiffnesses": (2e6, 1.8e6, 1.6e6, 1.4e6),
+        "sensors": [{"ground": True, "directions": "x"}, {"floors": [2, 4]}],
+    }
+    ambient = {"rate": 50, "duration": 40, "noise": 0.05}
+    simulated("a.h5", HEALTHY | {"one": ANY_STOREY}, {"healthy": 60, "one": 200}, recording=ambient, **building)
+    shaken = {"excitation": {"kind": "hht", "pga": 0.5}, "recording": {"rate": 50, "noise": 0.01}}
+    simulated("later.h5", HEALTHY | {"one": {"members": "storey-1", "loss": 0.2}}, 4, 1, **building, **shaken)
+    words = "damageml", "train", "a.h5", "-o", "out", "--detector=locator", "--test=0.01"
+    assert "ground/x" in cli(*words, "--inputs=grund", status=2).err
+    cli(*words, "--inputs=ground")
+    said = [verdict["prediction"] for verdict in damageml.predict("out", "later.h5")]
+    assert said == ["healthy"] * 4 + ["storey-1"] * 4

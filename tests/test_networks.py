@@ -28,7 +28,7 @@ from damageml.papers.networks.detectors import dcps_loss
 from damageml.papers.stacking import learners
 from damageml.papers.stacking.handcrafted import time_and_frequency
 
-CLASSIFIERS = [name for name in NAMES if name not in ("locator", "novelty", "network", "regressor")]
+CLASSIFIERS = [name for name in NAMES if name not in ("locator", "novelty", "modal", "network", "regressor")]
 
 
 def tones(count, channels=2, length=40, seed=0):

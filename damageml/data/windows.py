@@ -18,8 +18,8 @@ MODE_SHAPES = "mode_shapes"  # a dataset's true ones, by run, channel and mode
 _CHUNK = 1 << 18  # values handled at a time: enough to hide Python's overhead, and few enough to stay in the cache
 _STAND_IN_GROUPS = 10  # blocks of each label, where the groups are not known
 _STAND_IN_RUN = 16  # neighbouring windows that are sampled together, where the runs are not known
-_FITTED_CHANNELS = 2400  # windows times channels: about a minute's work
-_FITTED_WINDOWS = (100, 600)
+_FITTED_CHANNELS = 1600  # windows times channels, which keeps a whole training near a minute or two
+_FITTED_WINDOWS = (100, 400)
 _LEAST_SAMPLE = 4  # windows of each label, so that each of four folds has one
 
 

@@ -11,17 +11,12 @@ from scipy.sparse.csgraph import connected_components
 from damageml.data.windows import Windows, evenly, most_fitted
 from damageml.detectors.arrays import Arrays, inside, under
 from damageml.detectors.modal.baseline import Expectation, Sample, learn_baseline
-from damageml.detectors.modal.detector import (
-    Finding,
-    ModalDetector,
-    gain_scatter,
-    with_gains,
-)
-from damageml.detectors.modal.equations import Equations, surprise
-from damageml.detectors.modal.observer import Observer, Wiring
-from damageml.detectors.modal.reference import check_length, moved_to_recordings, observer_of_recordings
-from damageml.detectors.modal.signatures import LossFit, LossSearch, Signatures
-from damageml.detectors.modal.simulated import simulated_sample
+from damageml.detectors.modal.detector import Finding, ModalDetector, healthy_windows
+from damageml.detectors.modal.equations import ModalEquations, surprise
+from damageml.detectors.modal.gains import gain_scatter, with_gains
+from damageml.detectors.modal.reference import check_length
+from damageml.detectors.modal.samples import Lessons, complete, from_real_structure, from_recordings, from_true_modes
+from damageml.detectors.modal.signatures import LossFit, LossSearch, LossSignatures
 from damageml.detectors.places import Places
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict
@@ -44,6 +39,8 @@ _MODEL_ERROR = 0.2
 _REWEIGHTINGS = 2  # of the equations, by the errors that grow with the loss that was found
 _TRIED = 4  # places that are fitted in full at each step of a search
 _TWINS = 0.99  # the correlation of two locations' effects from which no usual loss tells them apart
+_ASTRAY = 3.5  # standard deviations of the misfit, from which a mode's fit is suspected
+_BY_CHANCE = 2.5  # standard errors, within which the checks of a simulation agree with the stated errors
 _UNEXPLAINED = 3.0  # times the usual misfit. Below that, the misfit only widens the errors
 _BEYOND_CHANCE = 5.0  # standard deviations, by which the misfit must also be raised
 _UNEXPLAINED_REASON = "its modes have changed in a way that no loss at the detector's locations explains"
@@ -69,7 +66,7 @@ class Locator(Places, ModalDetector):
     name = "locator"
     task: ClassVar[Task] = DamageLocation()
 
-    signatures_: Signatures
+    signatures_: LossSignatures
     trust_: Trust
 
     # Learning
@@ -78,11 +75,11 @@ class Locator(Places, ModalDetector):
         windows = replace(windows, y=_checked_losses(windows.y))
         check_length(windows.length)
         windows = windows[evenly(len(windows), _MOST_WINDOWS)]
-        wiring = self._wiring()
-        self.observer_, loss, sample, fits = self._training_modes(windows, wiring)
+        self.observer_, used, sample, fits = self._lessons(windows)
+        loss = windows.y[used]
         chart = self.observer_.chart
         gains = gain_scatter(chart, np.zeros(chart.size))
-        self.signatures_ = Signatures.learn(sample, loss, gains)
+        self.signatures_ = LossSignatures.learn(sample, loss, gains)
         self.learnt_ = self.signatures_.reach > 0
 
         calm = _least_damaged(loss)
@@ -96,26 +93,22 @@ class Locator(Places, ModalDetector):
             for row in calm[rows].tolist()
             if row in fits
         ]
-        self.trust_ = self._trust(checks, len(calm), _OWN_ERROR)
+        self.trust_ = self._trust(checks, healthy, _OWN_ERROR)
 
-    def _training_modes(self, windows: Windows, wiring: Wiring) -> tuple[Observer, Array, Sample, dict[int, Equations]]:
-        """The observer, and for some windows their losses, their coordinates and, by row, any fits of their signals.
-
-        A dataset's true modes serve where its signals bear them out. Otherwise the signals are fitted.
-        """
-        covariates = self._training_covariates(windows, wiring)
-        calm = _least_damaged(windows.y)
-        simulated = simulated_sample(windows, calm, wiring, covariates)
+    def _lessons(self, windows: Windows) -> Lessons:
+        """A dataset's true modes serve where its signals bear them out. Otherwise the signals are fitted."""
+        setup = self._setup()
+        covariates = self._training_covariates(windows, setup)
+        simulated = from_true_modes(windows, _least_damaged(windows.y), setup, covariates)
         if simulated:
-            return simulated.observer, windows.y[simulated.rows], simulated.sample, simulated.fits
-        observer = observer_of_recordings(windows[np.sort(calm)], wiring)
+            return complete(simulated)
         worst_place = np.where(windows.y.any(axis=1), windows.y.argmax(axis=1), -1)
         rows = _balanced(worst_place, 2 * most_fitted(windows.width))
-        fitted = self._fitted_sample(observer, windows[rows], covariates[rows])
-        return observer, windows.y[rows[fitted.rows]], fitted.sample, dict(enumerate(fitted.fits))
+        lessons = from_recordings(windows[rows], np.sort(_least_damaged(windows.y[rows])), setup, covariates[rows])
+        return lessons._replace(rows=rows[lessons.rows])
 
-    def _trust(self, checks: list[tuple[Equations, Expectation]], healthy_windows: int, model_error: float) -> Trust:
-        """From healthy equations, each with what a baseline that had not seen them expects."""
+    def _trust(self, checks: list[tuple[ModalEquations, Expectation]], sample: Sample, model_error: float) -> Trust:
+        """From healthy equations, each with what a baseline of the `sample` that had not seen them expects."""
         squares = []
         misfits = []
         for equations, expected in checks:
@@ -123,22 +116,25 @@ class Locator(Places, ModalDetector):
             losses, errors = search.further(search.no_loss)
             misfits.append(search.no_loss.misfit)
             squares.append(np.mean((losses / errors)[self.learnt_] ** 2) / max(misfits[-1], 1))
-        widening = np.sqrt(max(np.mean(squares), 1)) if checks else 1.0
-        misfit = max(np.median(misfits), 1) if checks else 1.0
-        return Trust(float(widening), float(misfit), healthy_windows - 1, model_error)
+        freedom = len(sample.values) - 1
+        if len(checks) < 2:
+            return Trust(1.0, 1.0, freedom, model_error)
+        variance = np.mean(squares)
+        if sample.exact and variance < 1 + _BY_CHANCE * stats.sem(squares):
+            variance = 1.0  # true modes leave only the fit's own errors, and a few checks know those less well than it
+        return Trust(float(np.sqrt(max(variance, 1))), float(max(np.median(misfits), 1)), freedom, model_error)
 
     def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
         """The baseline moves to the real structure, and takes on its scatter. A refusal comes before any change."""
-        windows = self._healthy_windows(X)
+        windows = healthy_windows(self, X)
         with one_thread():
-            observer = moved_to_recordings(self.observer_, windows)
-            fitted = self._fitted_sample(observer, windows, np.zeros((len(windows), 0)))
-            covariates = np.array([self._covariates_of(window) for window in windows[fitted.rows].read()])
-            gains = gain_scatter(observer.chart, fitted.sample.values.mean(axis=0))
-            self.baseline_, held_out = self.baseline_.moved_to(fitted.sample, covariates, gains)
+            observer, used, sample, fits = from_real_structure(self.observer_, windows)
+            covariates = np.array([self._covariates_of(window) for window in windows[used].read()])
+            gains = gain_scatter(observer.chart, sample.values.mean(axis=0))
+            self.baseline_, held_out = self.baseline_.moved_to(sample, covariates, gains)
             self.observer_ = observer
-            checks = [(fitted.fits[row], baseline.at(covariates[row])) for rows, baseline in held_out for row in rows]
-            self.trust_ = self._trust(checks, len(fitted.fits), _MODEL_ERROR)
+            checks = [(fits[row], baseline.at(covariates[row])) for rows, baseline in held_out for row in rows]
+            self.trust_ = self._trust(checks, sample, _MODEL_ERROR)
         self.note_alignment(len(windows))
         return self
 
@@ -157,19 +153,13 @@ class Locator(Places, ModalDetector):
         )
         return LossEstimates(*table.transpose(2, 0, 1), np.array([verdict["alarm"] for verdict in verdicts]))
 
-    def _find(self, equations: Equations, covariates: Array) -> Finding:
-        expected = self._expected(self.baseline_, equations, covariates)
-        level = self.level
-        search = LossSearch(equations, expected, self.signatures_)
-        fit = search.best(level * self.trust_.widening, _TRIED)
-        for _ in range(_REWEIGHTINGS):
-            if self._significance(search, fit) <= level:
-                break
-            widened = Expectation(expected.mean, expected.scatter + self._errors_of_signatures(fit.loss))
-            search = LossSearch(equations, widened, self.signatures_)
-            fit = search.best(level * self.trust_.widening, _TRIED)
-
-        score = self._significance(search, fit) / level
+    def _find(self, equations: ModalEquations, covariates: Array) -> Finding:
+        expected = with_gains(self.observer_.chart, self.baseline_.at(covariates), equations)
+        search, fit = self._best_fit(equations, expected)
+        excuse = self._poorly_fitted_modes(search, fit)
+        if excuse is not None:
+            search, fit = self._best_fit(equations, Expectation(expected.mean, expected.scatter + excuse))
+        score = self._significance(search, fit) / self.level
         rivals = {place: self._rivals(search, fit, place) for place in fit.places}
         details: Verdict = {"loss": self._losses(search, fit, rivals), "strangeness": self._strangeness(fit)}
         if details["strangeness"] > 1:
@@ -179,6 +169,34 @@ class Locator(Places, ModalDetector):
         else:
             details |= self._without_alarm(search, fit)
         return Finding(score, details)
+
+    def _best_fit(self, equations: ModalEquations, expected: Expectation) -> tuple[LossSearch, LossFit]:
+        level = self.level
+        search = LossSearch(equations, expected, self.signatures_)
+        fit = search.best(level * self.trust_.widening, _TRIED)
+        for _ in range(_REWEIGHTINGS):
+            if self._significance(search, fit) <= level:
+                break
+            widened = Expectation(expected.mean, expected.scatter + self._errors_of_signatures(fit.loss))
+            search = LossSearch(equations, widened, self.signatures_)
+            fit = search.best(level * self.trust_.widening, _TRIED)
+        return search, fit
+
+    def _poorly_fitted_modes(self, search: LossSearch, fit: LossFit) -> Array | None:
+        """If a misfit lies in one small cluster of modes, the scatter that leaves that cluster out.
+
+        Now and then the fit of a faint mode goes astray, or blends two that overlap.
+        """
+        chart = self.observer_.chart
+        clusters = chart.small_clusters()
+        if not clusters or surprise(fit.squares / self.trust_.misfit, fit.freedom) < _ASTRAY:
+            return None
+        residual = ModalEquations(search.matrix, fit.residual / np.sqrt(self.trust_.misfit))
+        worst = max(clusters, key=lambda cluster: surprise(*residual.explained_by(cluster)))
+        squares, freedom = residual.explained_by(worst)
+        if surprise(fit.squares / self.trust_.misfit - squares, fit.freedom - freedom) >= _ASTRAY:
+            return None
+        return np.diag(np.where(np.isin(np.arange(chart.size), worst), chart.ranges**2, 0))
 
     def _without_alarm(self, search: LossSearch, fit: LossFit) -> Verdict:
         """Healthy, unless the recording would have missed even a total loss at most locations."""
@@ -207,11 +225,7 @@ class Locator(Places, ModalDetector):
 
     def _errors_of_signatures(self, loss: Array) -> Array:
         """The covariance of the part of these losses' effect that the signatures miss."""
-        change = self.signatures_.change(loss)
-        is_frequency = np.isin(np.arange(len(change)), self.observer_.chart.frequency_coordinates)
-        variances = np.zeros(len(change))
-        for kind in (is_frequency, ~is_frequency):
-            variances[kind] = (change[kind] ** 2).sum() / max(kind.sum(), 1)
+        variances = self.observer_.chart.evened_squares(self.signatures_.change(loss))
         return self.signatures_.growth * (loss @ loss) + np.diag(self.trust_.model_error**2 * variances)
 
     def _losses(self, search: LossSearch, fit: LossFit, rivals: Rivals) -> Verdict:
@@ -246,7 +260,7 @@ class Locator(Places, ModalDetector):
 
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
-        self.signatures_ = Signatures(**inside("signatures", arrays))
+        self.signatures_ = LossSignatures(**inside("signatures", arrays))
         self.learnt_ = self.signatures_.reach > 0
         self.twins_ = arrays["twins"]
         self.trust_ = Trust(*arrays["trust"].tolist())
@@ -281,7 +295,7 @@ def _balanced(worst_place: Array, most: int) -> Array:
     return np.sort(np.concatenate(chosen))
 
 
-def _twins(signatures: Signatures, scatter: Array) -> Array:
+def _twins(signatures: LossSignatures, scatter: Array) -> Array:
     """A number for each location, equal for those whose effects look alike through this scatter."""
     usual_loss = np.median(signatures.reach[signatures.reach > 0]) / 2
     effects = signatures.change(usual_loss * np.eye(len(signatures.reach)))

@@ -15,6 +15,7 @@ _BUNDLED = {
     DEFAULT: "damageml.detectors.automatic:Automatic",
     "likelihood": "damageml.detectors.likelihood:Likelihood",
     "discriminant": "damageml.detectors.discriminant:Discriminant",
+    "modal": "damageml.detectors.modal.classifier:ModalClassifier",
     "locator": "damageml.detectors.locator:Locator",
     "regressor": "damageml.detectors.regressor:Regressor",
     "novelty": "damageml.detectors.novelty:Novelty",

@@ -1,6 +1,6 @@
 """Has it changed?"""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,10 +11,15 @@ from damageml.data.splits import Split, SplitRule, split_rows
 from damageml.formatting import percent
 from damageml.tasks.affordable import affordable
 from damageml.tasks.alarms import AlarmTask, detection_scores
-from damageml.tasks.base import Metrics, TextTable
+from damageml.tasks.base import Metrics, TextTable, Verdict
 from damageml.tasks.covariates import under_covariates
 from damageml.tasks.intervals import share_of
 from structsim.arrays import Array
+
+if TYPE_CHECKING:
+    from structsim.output.page import Page
+
+_NAMED = 4  # modes or features, beside a verdict
 
 
 class NoveltyDetection(AlarmTask):
@@ -58,3 +63,32 @@ class NoveltyDetection(AlarmTask):
     def table(self, metrics: Metrics) -> TextTable:
         rows = [(name, percent(own["share"]), f"{own['windows']:,}") for name, own in metrics["alarms"].items()]
         return [("scenario", "alarms", "windows"), *rows]
+
+    def detail(self, verdict: Verdict) -> str:
+        """It knows only that something has changed, and says no more."""
+        moved = [_described(own) for own in verdict.get("modes", verdict.get("features", ())) if own["moved"]]
+        if not moved:
+            return super().detail(verdict)
+        named = [*moved[:_NAMED], "..."] if len(moved) > _NAMED else moved
+        return f"the structure has changed: {', '.join(named)}"
+
+    def explain(self, page: "Page", detector: Any, verdict: Verdict) -> None:
+        super().explain(page, detector, verdict)
+        if verdict["prediction"] == "damaged":
+            page.text(
+                "The structure has changed. The detector knows only the healthy state, so it cannot say whether the "
+                "cause is damage, added mass, or weather that training did not have."
+            )
+        if "modes" in verdict:
+            rows = [(f"{own['frequency']:.4g}", _shift(own), "yes" if own["moved"] else "") for own in verdict["modes"]]
+            page.table(rows, ("healthy frequency, Hz", "shift", "moved in frequency or shape"))
+
+
+def _shift(mode: Verdict) -> str:
+    return "not seen" if mode["shift"] is None else f"{mode['shift']:+.1%}"
+
+
+def _described(moved: Verdict) -> str:
+    if "name" in moved:
+        return f"{moved['name']} ({moved['shift']:+.3g})"
+    return f"the mode at {moved['frequency']:.3g} Hz ({_shift(moved)})"

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from damageml.data.folds import blocks
-from damageml.detectors.modal.equations import Equations
+from damageml.detectors.modal.equations import ModalEquations
 from structsim.arrays import Array
 
 _FILLING_PASSES = 3
@@ -30,7 +30,7 @@ class Sample(NamedTuple):
     units: Array  # equal for windows that are held out together
 
     @classmethod
-    def of_fits(cls, fits: Sequence[Equations], ranges: Array, covariates: Array, units: Array) -> Self:
+    def of_fits(cls, fits: Sequence[ModalEquations], ranges: Array, covariates: Array, units: Array) -> Self:
         """What a window does not show is filled in from the other windows, and counts as an error of measurement."""
         mean = np.zeros(len(ranges))
         prior_precision = np.diag(ranges**-2.0)
@@ -60,7 +60,7 @@ class Sample(NamedTuple):
         return (numbers == number for number in np.unique(numbers))
 
 
-def typical_noise(fits: Sequence[Equations], ranges: Array) -> Array:
+def typical_noise(fits: Sequence[ModalEquations], ranges: Array) -> Array:
     """The covariance of the errors of a window that has the mean information."""
     return np.linalg.inv(sum(fit.matrix.T @ fit.matrix for fit in fits) / len(fits) + np.diag(ranges**-2.0))
 
@@ -70,7 +70,7 @@ class Expectation(NamedTuple):
     scatter: Array  # a covariance
 
 
-class Baseline(NamedTuple):
+class ModalBaseline(NamedTuple):
     """A Gaussian whose mean is linear in the covariates."""
 
     mean: Array  # at the covariates' mean
@@ -97,15 +97,15 @@ class Baseline(NamedTuple):
         known = self.at(np.where(np.isnan(covariates).any(axis=0), np.nan, self.centre)).scatter + gains
         real = learn_baseline(sample._replace(values=sample.values - offsets @ self.slopes), known)
 
-        def merged(own: Baseline) -> Baseline:
+        def merged(own: ModalBaseline) -> ModalBaseline:
             return self._replace(mean=own.mean, scatter=self.scatter + own.scatter, doubt=own.doubt)
 
         return Learnt(merged(real.baseline), [(rows, merged(own)) for rows, own in real.held_out])
 
 
 class Learnt(NamedTuple):
-    baseline: Baseline
-    held_out: list[tuple[Array, Baseline]]  # the rows of each fold, and a baseline that has not seen them
+    baseline: ModalBaseline
+    held_out: list[tuple[Array, ModalBaseline]]  # the rows of each fold, and a baseline that has not seen them
 
 
 def learn_baseline(sample: Sample, known: Array) -> Learnt:
@@ -136,12 +136,12 @@ class _Estimate:
         self._noise = sample.noise
         self._known = known
 
-    def baseline(self, shrinkage: float) -> Baseline:
+    def baseline(self, shrinkage: float) -> ModalBaseline:
         # Each direction that was learnt from noisy windows is a little askew, and lets some scatter through.
         unlearnt = (_UNLEARNT + self._directions / self._count) * self._noise
         scatter = self._scatter + shrinkage * np.diag(np.diagonal(self._scatter)) + unlearnt
         doubt = (scatter + self._noise + self._known) / self._count
-        return Baseline(self._mean, scatter, doubt, self._slopes, self._centre, self._spread)
+        return ModalBaseline(self._mean, scatter, doubt, self._slopes, self._centre, self._spread)
 
 
 def excess_scatter(residuals: Array, freedom: int, sample: Sample, known: Array) -> tuple[Array, int]:
@@ -161,7 +161,7 @@ def excess_scatter(residuals: Array, freedom: int, sample: Sample, known: Array)
     return factor @ factor.T, int((variances > (1 + np.sqrt(crowding)) ** 2).sum())
 
 
-def _cost(baseline: Baseline, sample: Sample, known: Array) -> float:
+def _cost(baseline: ModalBaseline, sample: Sample, known: Array) -> float:
     """The negative log-likelihood of windows that the baseline has not seen."""
     errors = sample.typical if sample.exact else sample.noise
     root = np.linalg.cholesky(baseline.scatter + baseline.doubt + known + errors)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import stats
 
 from damageml.detectors.modal.baseline import Expectation
-from damageml.detectors.modal.equations import Equations, surprise
+from damageml.detectors.modal.equations import ModalEquations, surprise
 from structsim.arrays import Array
 
+_OUT_OF_LINE = 3.0  # standard deviations, by which a mode must be out of line with the others to be named
 _SOUGHT = 0.02  # of each coordinate's range: the size of change that the overall test is best at finding
 
 
@@ -18,27 +19,27 @@ class Departure(NamedTuple):
     overall: float  # a standard normal value, if nothing has changed
     shifts: Array  # of the watched coordinates
     sizes: Array  # the same, in standard deviations
-    unexplained: Equations  # for the whole departure
+    unexplained: ModalEquations  # for the whole departure
 
     @classmethod
-    def of(cls, equations: Equations, expected: Expectation, watched: Array, ranges: Array) -> Self:
+    def of(cls, equations: ModalEquations, expected: Expectation, watched: Array, ranges: Array) -> Self:
         """`ranges` bounds each coordinate, so that one that is not observed has a shift of nothing."""
         unexplained = equations.about(*expected)
         point, covariance = equations.solved(expected.mean, np.diag(ranges**-2.0))
         shifts = (point - expected.mean)[watched]
         deviations = np.sqrt(np.diagonal(expected.scatter + covariance)[watched])
-        return cls(_weighted_surprise(unexplained, _SOUGHT * ranges), shifts, shifts / deviations, unexplained)
+        return cls(weighted_surprise(unexplained, ranges), shifts, shifts / deviations, unexplained)
 
 
-def _weighted_surprise(unexplained: Equations, sought: Array) -> float:
-    """The likelihood ratio for a change of about the size `sought` in each coordinate, as a standard normal value.
+def weighted_surprise(unexplained: ModalEquations, ranges: Array) -> float:
+    """The likelihood ratio for a small change in every coordinate, as a standard normal value.
 
     It is a chi-square without the directions that are measured too poorly to show such a change, which would only add
     noise. Satterthwaite's rule gives its degrees of freedom.
     """
     if not unexplained.count:
         return 0.0
-    effects = unexplained.matrix * sought
+    effects = unexplained.matrix * (_SOUGHT * ranges)
     identity = np.eye(unexplained.count)
     weights = identity - np.linalg.inv(identity + effects @ effects.T)
     scale = (weights**2).sum() / np.trace(weights)
@@ -70,3 +71,14 @@ class ChangeLevels(NamedTuple):
     def score(self, departure: Departure) -> float:
         """Over 1 raises an alarm."""
         return float(max(departure.overall / self.overall, np.max(np.abs(departure.sizes) / self.sizes)))
+
+    def moved(self, departure: Departure, blocks: Array) -> Array:
+        """For each watched coordinate, whether it is behind an alarm. `blocks` has the coordinates that go with each.
+
+        They are those that have left their healthy range, or else those that are most out of line with the others.
+        """
+        is_outside = np.abs(departure.sizes) > self.sizes
+        if is_outside.any() or self.score(departure) <= 1:
+            return np.asarray(is_outside)
+        out_of_line = np.array([surprise(*departure.unexplained.explained_by(block)) for block in blocks])
+        return np.asarray(out_of_line >= min(_OUT_OF_LINE, out_of_line.max()))

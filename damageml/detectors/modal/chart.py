@@ -22,20 +22,24 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.linalg
 
-from damageml.detectors.modal.equations import Equations
+from damageml.detectors.modal.equations import ModalEquations
 from structsim.arrays import Array
 from structsim.identification.matching import pair
 
 _CLOSE = 0.15  # between logarithms of frequency. Modes further apart mix little, unless the damage is severe
 _DISTINCT = 0.35  # the least singular value of a cluster's unit shapes; below it the sensors cannot separate them
 _FREQUENCY_SCATTER = 0.08  # of a mode's logarithm about the shift of all, when modes are paired
+_TAIL = 4.0  # the distance from which a shift counts for less than its square, so that a stray peak displaces no mode
+_FURTHEST = 0.7  # of that logarithm: a mode at half or twice the frequency is another one
+_UNRELATED = 25.0  # the distance of such a mode, which is above that of any other
 _SHAPE_SCATTER = 0.1  # of the share of a shape that lies outside its cluster, likewise
 _LEAST_OVERLAP = 0.25  # of a shape's square with its cluster; with less, Z would be mostly a division by error
+_SMALL = 1 / 3  # of the modes. A real change of the structure is hardly ever confined to so few
 _PARALLEL = 0.1  # a singular value of the observed t, below which they count as one direction
 
 # No fit is trusted beyond these, however clean its recording: filters and weak modes leave errors of about this size.
-_FREQUENCY_FLOOR = 1e-4  # of a logarithm
-_SHAPE_FLOOR = 3e-4  # of an entry of a unit shape
+_FREQUENCY_FLOOR = 3e-5  # of a logarithm
+_SHAPE_FLOOR = 1e-4  # of an entry of a unit shape
 # What any structure stays within. These fill in for what a recording does not show.
 _FREQUENCY_RANGE = 0.1
 _SHAPE_RANGE = 0.2
@@ -55,6 +59,10 @@ class ModeSet(NamedTuple):
             rows = (size * chosen[:, None] + np.arange(size)).ravel()
             covariance = covariance[np.ix_(rows, rows)]
         return ModeSet(self.frequencies[chosen], self.shapes[:, chosen], covariance)
+
+    def joined(self, others: "ModeSet") -> "ModeSet":
+        """Without any covariance."""
+        return ModeSet(np.append(self.frequencies, others.frequencies), np.hstack([self.shapes, others.shapes]))
 
 
 class Pairing(NamedTuple):
@@ -133,6 +141,11 @@ class Chart:
             projectors[members] = basis[:, : len(members)] @ inverse[: len(members)]
         return projectors
 
+    def small_clusters(self) -> list[Array]:
+        """The coordinates of each cluster that has only a small part of all the modes."""
+        numbers = np.arange(self.size).reshape(len(self), self.channels)
+        return [numbers[members].ravel() for members, _, _ in self._clusters if len(members) <= _SMALL * len(self)]
+
     def _overlaps(self, modes: ModeSet) -> Array:
         """(the chart's mode, other mode): the share of the other's square that lies in the first one's cluster."""
         return (self.projectors @ modes.shapes * modes.shapes).sum(axis=1)
@@ -140,16 +153,20 @@ class Chart:
     def distances(self, modes: ModeSet, common_shift: float = 0.0, scatter: float = _FREQUENCY_SCATTER) -> Array:
         """How unlike each of the chart's modes each of some others is, as a negative log-likelihood."""
         shifts = np.log(modes.frequencies / self.frequencies[:, None]) - common_shift
-        return (shifts / scatter) ** 2 / 2 + (1 - self._overlaps(modes)) / _SHAPE_SCATTER
+        heavy_tailed = _TAIL * np.log1p((shifts / scatter) ** 2 / (2 * _TAIL))
+        by_frequency = np.where(np.abs(shifts) < _FURTHEST, heavy_tailed, _UNRELATED)
+        return by_frequency + (1 - self._overlaps(modes)) / _SHAPE_SCATTER
 
     def paired(self, modes: ModeSet, least_overlap: float = _LEAST_OVERLAP) -> Pairing:
         """Those of some modes that are like the chart's, once all have been shifted together."""
         if not len(modes.frequencies):
             return Pairing(np.zeros(0, int), modes)
-        places, chosen = pair(self.distances(modes))
+        distances = self.distances(modes)
+        places, chosen = pair(distances, _UNRELATED if distances.min() < _UNRELATED else np.inf)
         common_shift = np.median(np.log(modes.frequencies[chosen] / self.frequencies[places]))
-        places, chosen = pair(self.distances(modes, float(common_shift)))
-        alike = self._overlaps(modes)[places, chosen] >= least_overlap
+        distances = self.distances(modes, float(common_shift))
+        places, chosen = pair(distances)
+        alike = (self._overlaps(modes)[places, chosen] >= least_overlap) & (distances[places, chosen] < _UNRELATED)
         return Pairing(places[alike], modes.only(chosen[alike]))
 
     def coordinates(self, pairing: Pairing) -> Array:
@@ -172,13 +189,13 @@ class Chart:
         targets[:count] *= np.log(frequencies / self.frequencies[cluster.members, None])
         return mixtures, targets
 
-    def equations(self, pairing: Pairing) -> Equations:
+    def equations(self, pairing: Pairing) -> ModalEquations:
         """What fitted modes say about the coordinates."""
         frequencies, shapes, covariance = pairing.modes
         assert covariance is not None
         count = len(frequencies)
         if not count:
-            return Equations(np.zeros((0, self.size)), np.zeros(0))
+            return ModalEquations(np.zeros((0, self.size)), np.zeros(0))
         rows = self.coordinates(pairing).reshape(len(self), self.channels)
         weights = np.zeros((count, len(self)))
         values = np.zeros((count, self.channels))
@@ -202,27 +219,45 @@ class Chart:
                 floors[mode, :size] = _FREQUENCY_FLOOR**2 + variances[own, 0].sum() * variances[mode, 1:].sum()
         all_slopes = scipy.linalg.block_diag(*slopes)
         errors = all_slopes @ covariance @ all_slopes.T + np.diag(floors.ravel())
-        return Equations.whitened(np.kron(weights, np.eye(self.channels)), values.ravel(), errors)
+        return ModalEquations.whitened(np.kron(weights, np.eye(self.channels)), values.ravel(), errors)
 
     def modes_at(self, coordinates: Array) -> ModeSet:
-        """Roughly the modes at a point: those of a cluster are left as mixed as the reference's."""
-        rows = coordinates.reshape(len(self), self.channels)
+        """The modes at a point. Where errors have made two of them complex, the cluster is left unmixed."""
+        frequencies = self.frequencies.copy()
         shapes = self.shapes.copy()
-        for members, basis, _ in self._clusters:
-            shapes[:, members] += basis[:, len(members) :] @ rows[members, len(members) :].T
-        frequencies = self.frequencies * np.exp(coordinates[self.frequency_coordinates])
+        for cluster in self._clusters:
+            A, _, span = self._matrices(cluster, coordinates)
+            values, mixtures = np.linalg.eig(A)
+            if np.iscomplexobj(values):
+                values = np.diagonal(A)
+                mixtures = np.eye(len(A))
+            order = np.argsort(values)
+            frequencies[cluster.members] = np.exp(values[order])
+            shapes[:, cluster.members] = span @ mixtures[:, order]
         return ModeSet(frequencies, shapes / np.linalg.norm(shapes, axis=0))
+
+    def _matrices(self, cluster: _Cluster, coordinates: Array) -> tuple[Array, Array, Array]:
+        """A and Z at a point, and the matrix that turns a mode's t into its shape."""
+        size = len(cluster.members)
+        columns = coordinates.reshape(len(self), self.channels)[cluster.members].T
+        A = columns[:size] + np.diag(np.log(self.frequencies[cluster.members]))
+        Z = columns[size:]
+        return A, Z, cluster.basis[:, :size] + cluster.basis[:, size:] @ Z
+
+    def evened_squares(self, change: Array) -> Array:
+        """The squares of a change, spread evenly over the frequencies and evenly over the other coordinates."""
+        is_frequency = np.isin(np.arange(self.size), self.frequency_coordinates)
+        squares = np.zeros(self.size)
+        for kind in (is_frequency, ~is_frequency):
+            squares[kind] = (change[kind] ** 2).sum() / max(kind.sum(), 1)
+        return squares
 
     def gain_slopes(self, coordinates: Array) -> Array:
         """(coordinate, channel): how a point moves with the logarithm of each sensor's gain."""
-        rows = coordinates.reshape(len(self), self.channels)
         slopes = np.zeros((len(self), self.channels, self.channels))
-        for members, basis, inverse in self._clusters:
-            size = len(members)
-            A = rows[members, :size].T + np.diag(np.log(self.frequencies[members]))
-            Z = rows[members, size:].T
-            shapes = basis[:, :size] + basis[:, size:] @ Z
-            changes = inverse.T[:, :, None] * shapes[:, None, :]  # (channel, component, member)
-            of_t, of_b = np.split(changes, [size], axis=1)
-            slopes[members] = np.concatenate([of_t @ A - A @ of_t, of_b - Z @ of_t], axis=1).T
+        for cluster in self._clusters:
+            A, Z, span = self._matrices(cluster, coordinates)
+            changes = cluster.inverse.T[:, :, None] * span[:, None, :]  # (channel, component, member)
+            of_t, of_b = np.split(changes, [len(A)], axis=1)
+            slopes[cluster.members] = np.concatenate([of_t @ A - A @ of_t, of_b - Z @ of_t], axis=1).T
         return slopes.reshape(self.size, self.channels)

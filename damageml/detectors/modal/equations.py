@@ -12,7 +12,7 @@ _ROUND_OFF = 1e-12  # of the largest eigenvalue, below which a direction holds n
 _SHARED_ERROR = 0.02
 
 
-class Equations(NamedTuple):
+class ModalEquations(NamedTuple):
     """matrix @ coordinates = values, but for independent errors of unit variance.
 
     A mode that a recording does not show has no equations, so there may be fewer of them than coordinates.
@@ -47,14 +47,24 @@ class Equations(NamedTuple):
         """The normal equations, with their right side as a last column. Those of independent stretches add up."""
         return self.matrix.T @ np.column_stack([self.matrix, self.values])
 
-    def less(self, change: Array) -> "Equations":
+    def less(self, change: Array) -> "ModalEquations":
         """What would have been observed without a change of the coordinates."""
         return self._replace(values=self.values - self.matrix @ change)
 
-    def about(self, mean: Array, scatter: Array) -> "Equations":
+    def about(self, mean: Array, scatter: Array) -> "ModalEquations":
         """The equations for a departure from `mean`, where coordinates that scatter by so much count as error."""
         covariance = self.matrix @ scatter @ self.matrix.T + np.eye(self.count)
         return self.whitened(self.matrix, self.values - self.matrix @ mean, covariance)
+
+    def explained_by(self, coordinates: Array) -> tuple[float, int]:
+        """The squares of the values that a change of a few coordinates would explain, and their degrees of freedom."""
+        columns = self.matrix[:, coordinates]
+        solution, _, rank, _ = np.linalg.lstsq(columns, self.values, rcond=np.sqrt(_ROUND_OFF))
+        return float(np.sum((columns @ solution) ** 2)), int(rank)
+
+    def log_spread(self, scatter: Array) -> float:
+        """The logarithm of the determinant of the covariance that `about` uses."""
+        return float(np.linalg.slogdet(self.matrix @ scatter @ self.matrix.T + np.eye(self.count)).logabsdet)
 
     def solved(self, mean: Array, prior_precision: Array) -> tuple[Array, Array]:
         """The most probable coordinates and their covariance, under a prior that fills in what is not observed."""

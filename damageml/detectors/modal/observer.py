@@ -1,12 +1,13 @@
 """From a stretch of recording to what it says about a structure's modes."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from damageml.detectors.arrays import Arrays
-from damageml.detectors.modal.chart import Chart, ModeSet, Pairing
+from damageml.detectors.modal.chart import Chart, ModeSet
+from damageml.detectors.modal.setup import Setup
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.identification.known import refit
@@ -21,85 +22,64 @@ _MOST_DAMPING = 0.3  # beyond it, a fit has followed a hump of the load and not 
 _BROAD = 0.06  # the damping from which a mode can also be a chance hump in noise
 _VAGUE_DAMPING = 0.3  # the error of such a mode's damping, as a share of it, from which it is taken for one
 _DISPLACED = 0.25  # the share of the modes that must have given way to other peaks, to be worth a search
+_NOISELESS = 1e-9  # the least eigenvalue of the channels' correlations, which any real sensor's noise exceeds
+_ADDED_NOISE = 0.05  # of each channel's RMS. Less would keep more of the weak modes, and take longer
 _UNKNOWN_ENTRY = 1.0  # the variance of a dead sensor's entry in a unit shape
-
-
-class Wiring(NamedTuple):
-    """How to read a window."""
-
-    rate: float  # Hz
-    is_input: Array  # for each channel, whether it measures the load
-
-    @property
-    def input_rows(self) -> list[int]:
-        return np.flatnonzero(self.is_input).tolist()
-
-    def live_inputs(self, window: Array) -> list[int]:
-        """An input that never changes says that there is no such load, as on still ground."""
-        return [row for row in self.input_rows if np.ptp(window[row]) > 0]
-
-    def shaking(self, window: Array) -> float:
-        """The logarithm of the peak acceleration: that of the inputs if any move, or else that of the structure."""
-        rows = window[self.live_inputs(window) or ~self.is_input]
-        peak = np.abs(rows - rows.mean(axis=1, keepdims=True)).max()
-        return float(np.log(peak)) if peak > 0 else np.nan
-
-
-class Sighting(NamedTuple):
-    """The modes in one window."""
-
-    modes: ModeSet
-    damping: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Observer:
     """Looks for a chart's modes in windows."""
 
-    wiring: Wiring
+    setup: Setup
     chart: Chart
-    start: ModeSet  # where to look for each of the chart's modes
+    start: ModeSet  # where to look: for the chart's modes, and then for any others, which are fitted but not watched
     damping: Array
 
     @classmethod
-    def of(cls, wiring: Wiring, reference: ModeSet, damping: Array) -> Self:
+    def of(cls, setup: Setup, reference: ModeSet, damping: Array) -> Self:
         order = np.argsort(reference.frequencies)
         start = ModeSet(reference.frequencies[order], reference.shapes[:, order])
-        return cls(wiring, Chart.around(start), start, damping[order])
+        return cls(setup, Chart.around(start), start, damping[order])
 
-    def starting_at(self, coordinates: Array) -> Self:
-        return replace(self, start=self.chart.modes_at(coordinates))
+    def watching(self, chosen: Array) -> Self:
+        """With only some of the chart's modes in its chart."""
+        order = np.append(chosen, np.delete(np.arange(len(self.damping)), chosen))
+        chart = Chart.around(self.start.only(chosen))
+        return replace(self, chart=chart, start=self.start.only(order), damping=self.damping[order])
+
+    def starting_from(self, modes: ModeSet) -> Self:
+        """With other starting values for the chart's modes."""
+        return replace(self, start=modes.joined(self.start.only(np.arange(len(self.chart), len(self.damping)))))
 
     @property
     def shortest(self) -> int:
         """The fewest samples that it can judge."""
-        return max(FEWEST_SAMPLES, int(FEWEST_CYCLES * self.wiring.rate / self.chart.frequencies.min()))
+        return max(FEWEST_SAMPLES, int(FEWEST_CYCLES * self.setup.rate / self.chart.frequencies.min()))
 
-    def look(self, window: Array) -> Sighting:
-        """Where known modes are missing and other peaks have appeared, the window is searched afresh."""
-        is_output = ~self.wiring.is_input
-        shapes = np.full((len(window), len(self.chart)), np.nan)
+    def look(self, window: Array) -> ModeSet:
+        """Where the known modes are missing, or have given way to other peaks, the window is searched afresh."""
+        is_output = ~self.setup.is_input
+        window = _with_some_noise(window, is_output)
+        shapes = np.full((len(window), len(self.damping)), np.nan)
         shapes[is_output] = self.start.shapes
-        inputs = self.wiring.live_inputs(window)
-        frequencies = np.minimum(self.start.frequencies, HIGHEST * self.wiring.rate)
+        inputs = self.setup.live_inputs(window)
+        frequencies = np.minimum(self.start.frequencies, HIGHEST * self.setup.rate)
         try:
-            fitted = refit(window, self.wiring.rate, frequencies, self.damping, shapes, inputs)
+            fitted = refit(window, self.setup.rate, frequencies, self.damping, shapes, inputs)
         except InputError:  # it is constant, or a filter has cut the modes off
-            nothing = np.zeros(0)
-            return Sighting(ModeSet(nothing, self.start.shapes[:, :0], np.zeros((0, 0))), nothing)
-        sighting = sound_modes(fitted, is_output, self.start.shapes)
-        displaced = min(len(self.chart) - len(sighting.damping), len(fitted.other_frequencies))
-        if displaced >= _DISPLACED * len(self.chart):
-            return sound_modes(identify(window, self.wiring.rate, inputs), is_output)
-        return sighting
-
-    def pairing(self, window: Array) -> Pairing:
-        return self.chart.paired(self.look(window).modes)
+            return ModeSet(np.zeros(0), self.start.shapes[:, :0], np.zeros((0, 0)))
+        found = np.flatnonzero(is_sound(fitted)[: len(self.chart)])
+        displaced = min(len(self.chart) - len(found), len(fitted.other_frequencies))
+        if len(found) and displaced < _DISPLACED * len(self.chart):
+            return mode_set(fitted, is_output, self.start.shapes).only(found)
+        searched = identify(window, self.setup.rate, inputs)
+        return mode_set(searched, is_output).only(np.flatnonzero(is_sound(searched)))
 
     def arrays(self) -> Arrays:
         return {
-            "rate": np.array(self.wiring.rate),
-            "is_input": self.wiring.is_input,
+            "rate": np.array(self.setup.rate),
+            "is_input": self.setup.is_input,
             "frequencies": self.chart.frequencies,
             "shapes": self.chart.shapes,
             "clusters": self.chart.labels,
@@ -111,22 +91,31 @@ class Observer:
     @classmethod
     def restored(cls, arrays: Arrays) -> Self:
         return cls(
-            Wiring(arrays["rate"].item(), arrays["is_input"]),
+            Setup(arrays["rate"].item(), arrays["is_input"]),
             Chart(arrays["frequencies"], arrays["shapes"], arrays["clusters"]),
             ModeSet(arrays["start_frequencies"], arrays["start_shapes"]),
             arrays["damping"],
         )
 
 
-def sound_modes(fitted: IdentifiedModes, is_output: Array, stand_ins: Array | float = 0.0) -> Sighting:
-    """Those of some fitted modes whose errors can be believed."""
+def _with_some_noise(window: Array, is_output: Array) -> Array:
+    """A simulation with more sensors than modes may have no noise at all, which the fit is slow and poor at."""
+    moving = is_output & (np.ptp(window, axis=1) > 0)
+    if moving.sum() < 2 or np.linalg.eigvalsh(np.corrcoef(window[moving]))[0] > _NOISELESS:
+        return window
+    sizes = np.where(moving, _ADDED_NOISE * window.std(axis=1), 0)
+    return window + sizes[:, None] * np.random.default_rng(0).standard_normal(window.shape)
+
+
+def is_sound(fitted: IdentifiedModes) -> Array:
+    """For each fitted mode, whether it is one, and its errors can be believed."""
     is_vague = np.nansum(fitted.shape_errors**2, axis=0) > _VAGUE_SHAPE**2
-    is_hump = (fitted.damping > _BROAD) & (fitted.damping_errors > _VAGUE_DAMPING * fitted.damping)
-    sound = np.flatnonzero(fitted.seen & ~is_vague & ~is_hump & (fitted.damping < _MOST_DAMPING))
-    return Sighting(_mode_set(fitted, is_output, stand_ins).only(sound), fitted.damping[sound])
+    chance_errors = fitted.damping_errors / np.sqrt(max(fitted.misfit, 1))  # as they were before they were widened
+    is_hump = (fitted.damping > _BROAD) & (chance_errors > _VAGUE_DAMPING * fitted.damping)
+    return np.asarray(fitted.seen & ~is_vague & ~is_hump & (fitted.damping < _MOST_DAMPING))
 
 
-def _mode_set(fitted: IdentifiedModes, is_output: Array, stand_ins: Array | float) -> ModeSet:
+def mode_set(fitted: IdentifiedModes, is_output: Array, stand_ins: Array | float = 0.0) -> ModeSet:
     """Fitted modes at the output channels. A dead sensor's entries are taken from `stand_ins`, and count as unknown."""
     count = len(fitted)
     numbers = np.arange(len(fitted.vector))

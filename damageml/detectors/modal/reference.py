@@ -7,7 +7,8 @@ import numpy as np
 
 from damageml.data.windows import MODE_SHAPES, Windows, evenly
 from damageml.detectors.modal.chart import Chart, ModeSet, Pairing
-from damageml.detectors.modal.observer import FEWEST_CYCLES, HIGHEST, Observer, Wiring, sound_modes
+from damageml.detectors.modal.observer import FEWEST_CYCLES, HIGHEST, Observer, is_sound, mode_set
+from damageml.detectors.modal.setup import Setup
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.identification.matching import pair
@@ -17,6 +18,8 @@ from structsim.identification.spectra import FEWEST_SAMPLES
 _SEARCHED = 5  # windows that are searched for modes. A search takes several times as long as a fit of known modes
 _SAME_MODE = 2.0  # in `Chart.distances`, below which two windows show one mode
 _CONFIRMED = 0.5  # the share of the searched windows that must show a mode, for it to be the structure's
+_USUALLY = 0.7  # the share of all healthy windows that must show it, for it to be watched
+_WANDERING = 0.05  # the most that its logarithm may scatter against the other modes'. Conditions give far less
 _FAINT = 0.05  # of the largest true shape at the sensors, below which a mode moves none of them
 _UNSTEADY = 0.02  # the share of healthy runs in which a true mode may be unlike itself, before it is left out
 _CHECKED_RUNS = 200  # for that share
@@ -27,6 +30,14 @@ _DAMPING_RANGE = (0.002, 0.2)  # of a starting value
 
 class NoModes(InputError):
     """The recordings show no modes to watch."""
+
+
+class _Found(NamedTuple):
+    modes: ModeSet
+    damping: Array
+
+    def only(self, chosen: Array) -> "_Found":
+        return _Found(self.modes.only(chosen), self.damping[chosen])
 
 
 class TrueModes(NamedTuple):
@@ -42,16 +53,15 @@ class TrueModes(NamedTuple):
         return ModeSet(self.frequencies[row, felt], self.shapes[row][:, felt] / lengths[felt])
 
     def coordinates(self, chart: Chart) -> Array:
-        """(window, coordinate). A run whose modes are too unlike the chart's has NaN."""
-        values = np.full((len(self.frequencies), chart.size), np.nan)
+        """(window, coordinate). A mode that has no counterpart in a run has NaN there."""
+        values = np.full((len(self.frequencies), len(chart), chart.channels), np.nan)
         for row in range(len(values)):
             pairing = chart.paired(self.of(row))
-            if len(pairing.places) == len(chart):
-                values[row] = chart.coordinates(pairing)
-        return values
+            values[row, pairing.places] = chart.coordinates(pairing).reshape(len(chart), -1)[pairing.places]
+        return values.reshape(len(values), -1)
 
 
-def true_modes(windows: Windows, wiring: Wiring) -> TrueModes | None:
+def true_modes(windows: Windows, setup: Setup) -> TrueModes | None:
     """None for plain arrays, for measured data, and for datasets of releases that stored no shapes."""
     frequencies = windows.stored("frequencies")
     shapes = windows.stored(MODE_SHAPES)
@@ -60,7 +70,7 @@ def true_modes(windows: Windows, wiring: Wiring) -> TrueModes | None:
         return None
     if not (np.isfinite(frequencies).all() and np.isfinite(shapes).all()):
         return None
-    return TrueModes(frequencies.astype(float), shapes[:, ~wiring.is_input].astype(float), damping.astype(float))
+    return TrueModes(frequencies.astype(float), shapes[:, ~setup.is_input].astype(float), damping.astype(float))
 
 
 def check_length(samples: int) -> None:
@@ -71,13 +81,13 @@ def check_length(samples: int) -> None:
         )
 
 
-def observer_of_truth(truth: TrueModes, calm: Array, wiring: Wiring, samples: int) -> Observer | None:
+def observer_of_truth(truth: TrueModes, calm: Array, setup: Setup, samples: int) -> Observer | None:
     """It watches the modes of the most typical of the `calm` rows, as far as the sensors and the window show them."""
     logarithms = np.log(truth.frequencies[calm])
     typical = calm[np.abs(logarithms - np.median(logarithms, axis=0)).sum(axis=1).argmin()]
     frequencies = truth.frequencies[typical]
     lengths = np.linalg.norm(truth.shapes[typical], axis=0)
-    watched = np.flatnonzero(_within_reach(frequencies, wiring, samples) & (lengths > _FAINT * lengths.max()))
+    watched = np.flatnonzero(_within_reach(frequencies, setup, samples) & (lengths > _FAINT * lengths.max()))
     if not len(watched):
         return None
     reference = ModeSet(frequencies[watched], truth.shapes[typical][:, watched] / lengths[watched])
@@ -86,31 +96,52 @@ def observer_of_truth(truth: TrueModes, calm: Array, wiring: Wiring, samples: in
     steady = np.flatnonzero(share_seen(pairings, len(chart)) >= 1 - _UNSTEADY)
     if not len(steady):
         return None
-    return Observer.of(wiring, reference.only(steady), truth.damping[typical, watched[steady]].clip(*_DAMPING_RANGE))
+    return Observer.of(setup, reference.only(steady), truth.damping[typical, watched[steady]].clip(*_DAMPING_RANGE))
 
 
-def observer_of_recordings(windows: Windows, wiring: Wiring) -> Observer:
-    """It watches the modes on which several healthy windows agree, as the one that shows most of them has them."""
-    found = []
-    for window in windows[evenly(len(windows), _SEARCHED)].read():
-        if np.ptp(window[~wiring.is_input], axis=1).any():
-            fitted = identify(window, wiring.rate, wiring.live_inputs(window))
-            modes, damping = sound_modes(fitted, ~wiring.is_input)
-            reachable = np.flatnonzero(_within_reach(modes.frequencies, wiring, windows.length))
-            if len(reachable):
-                found.append((modes.only(reachable), damping[reachable]))
-    searched = min(len(windows), _SEARCHED)
-    shares = [sum(_shown_in(modes, other) for other, _ in found) / searched for modes, _ in found]
-    support = [share[share > _CONFIRMED].sum() for share in shares]
-    if not any(support):
+def observer_of_recordings(windows: Windows, setup: Setup) -> Observer:
+    """It watches the modes on which several healthy windows agree, starting with the window that shows most of them."""
+    searched = windows[evenly(len(windows), _SEARCHED)].read()
+    found = [_search(window, setup) for window in searched if np.ptp(window[~setup.is_input], axis=1).any()]
+    found = [own for own in found if len(own.damping)]
+    confirmed = []
+    for own in found:
+        shares = np.sum([_shown_in(own.modes, other.modes) for other in found], axis=0) / len(searched)
+        if (shares > _CONFIRMED).any():
+            confirmed.append(own.only(np.flatnonzero(shares > _CONFIRMED)))
+    if not confirmed:
         raise NoModes(
             f"the healthy windows agree on no mode between {FEWEST_CYCLES} cycles a window and {HIGHEST} of the rate; "
             "give longer recordings of the structure's response"
         )
-    best = int(np.argmax(support))
-    modes, damping = found[best]
-    confirmed = np.flatnonzero(shares[best] > _CONFIRMED)
-    return Observer.of(wiring, modes.only(confirmed), damping[confirmed].clip(*_DAMPING_RANGE))
+    (modes, damping), *others = sorted(confirmed, key=lambda own: -len(own.damping))
+    for other in others:
+        new = other.only(np.flatnonzero(~_shown_in(other.modes, modes)))
+        modes = modes.joined(new.modes)
+        damping = np.append(damping, new.damping)
+    return Observer.of(setup, modes, damping.clip(*_DAMPING_RANGE))
+
+
+def _search(window: Array, setup: Setup) -> _Found:
+    fitted = identify(window, setup.rate, setup.live_inputs(window))
+    usable = is_sound(fitted) & _within_reach(fitted.frequencies, setup, window.shape[1])
+    return _Found(mode_set(fitted, ~setup.is_input), fitted.damping).only(np.flatnonzero(usable))
+
+
+def steady_modes(chart: Chart, pairings: list[Pairing]) -> Array:
+    """The chart's modes that healthy windows show again and again, or the steadiest if none is so.
+
+    A real structure has poles that come and go, or wander. They are worth fitting, but say nothing of its state.
+    """
+    shares = share_seen(pairings, len(chart))
+    own_shifts: list[list[float]] = [[] for _ in range(len(chart))]
+    for places, modes in pairings:
+        shifts = np.log(modes.frequencies / chart.frequencies[places])
+        for place, shift in zip(places, shifts, strict=True):
+            own_shifts[place].append(shift - np.median(shifts))
+    wandering = np.array([np.std(own) if own else np.inf for own in own_shifts])
+    is_steady = (shares >= _USUALLY) & (wandering <= _WANDERING)
+    return np.flatnonzero(is_steady if is_steady.any() else shares == shares.max())
 
 
 def moved_to_recordings(observer: Observer, windows: Windows) -> Observer:
@@ -118,7 +149,7 @@ def moved_to_recordings(observer: Observer, windows: Windows) -> Observer:
 
     The chart keeps its shapes, and so the meaning of its coordinates. A mode with no counterpart moves with the rest.
     """
-    real = observer_of_recordings(windows, observer.wiring)
+    real = observer_of_recordings(windows, observer.setup)
     chart = observer.chart
     places, chosen = pair(chart.distances(real.start, scatter=_MODEL_ERROR), _COUNTERPART)
     if not len(places):
@@ -127,9 +158,12 @@ def moved_to_recordings(observer: Observer, windows: Windows) -> Observer:
     frequencies[places] = real.start.frequencies[chosen]
     shapes = chart.shapes.copy()
     shapes[:, places] = real.start.shapes[:, chosen]
-    damping = observer.damping.copy()
+    damping = observer.damping[: len(chart)].copy()
     damping[places] = real.damping[chosen]
-    return Observer(observer.wiring, replace(chart, frequencies=frequencies), ModeSet(frequencies, shapes), damping)
+    unwatched = np.delete(np.arange(len(real.damping)), chosen)
+    start = ModeSet(frequencies, shapes).joined(real.start.only(unwatched))
+    moved = replace(chart, frequencies=frequencies)
+    return Observer(observer.setup, moved, start, np.append(damping, real.damping[unwatched]))
 
 
 def share_seen(pairings: list[Pairing], modes: int) -> Array:
@@ -137,8 +171,8 @@ def share_seen(pairings: list[Pairing], modes: int) -> Array:
     return np.bincount(np.concatenate([pairing.places for pairing in pairings]), minlength=modes) / len(pairings)
 
 
-def _within_reach(frequencies: Array, wiring: Wiring, samples: int) -> Array:
-    return (frequencies >= FEWEST_CYCLES * wiring.rate / samples) & (frequencies <= HIGHEST * wiring.rate)
+def _within_reach(frequencies: Array, setup: Setup, samples: int) -> Array:
+    return (frequencies >= FEWEST_CYCLES * setup.rate / samples) & (frequencies <= HIGHEST * setup.rate)
 
 
 def _shown_in(modes: ModeSet, other: ModeSet) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from damageml.detectors.modal.baseline import Expectation, Sample, excess_scatter
-from damageml.detectors.modal.equations import Equations
+from damageml.detectors.modal.equations import ModalEquations
 from structsim.arrays import Array
 
 _DEGREE = 3  # of the polynomial in each loss
@@ -18,7 +18,7 @@ _RIVAL = 6.0  # in chi-square: a place that fits worse by less than this is over
 _TINY = 1e-12
 
 
-class Signatures(NamedTuple):
+class LossSignatures(NamedTuple):
     """The change is a polynomial in each location's loss, and a straight line past the largest loss in training."""
 
     terms: Array  # (power, location, coordinate)
@@ -44,7 +44,7 @@ class Signatures(NamedTuple):
         missed, _ = excess_scatter(residuals, max(len(residuals) - is_used.sum(), 1), sample, known)
         return cls(terms, loss.max(axis=0), missed / np.mean(sizes[damaged] ** 2))
 
-    def seen_through(self, matrix: Array) -> "Signatures":
+    def seen_through(self, matrix: Array) -> "LossSignatures":
         """The same changes, in the left sides of some equations."""
         return self._replace(terms=self.terms @ matrix.T)
 
@@ -96,9 +96,10 @@ class LossFit(NamedTuple):
 class LossSearch:
     """Finds the fewest places whose losses explain one recording, by generalised least squares."""
 
-    def __init__(self, equations: Equations, expected: Expectation, signatures: Signatures) -> None:
+    def __init__(self, equations: ModalEquations, expected: Expectation, signatures: LossSignatures) -> None:
         departure = equations.about(*expected)
         self._values = departure.values
+        self.matrix = departure.matrix
         self._signatures = signatures.seen_through(departure.matrix)
         self._locations = np.flatnonzero(signatures.reach > 0).tolist()
         self.no_loss = LossFit([], np.zeros(len(signatures.reach)), departure.values)
