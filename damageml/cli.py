@@ -51,9 +51,10 @@ def _names(items: list[str] | None) -> list[str] | None:
     return [name.strip() for item in items for name in item.split(",")] if items else None
 
 
-def _detectors(names: list[str], settings: list[str] | None) -> list["Detector"]:
+def _detectors(names: list[str], settings: list[str] | None, **given: Any) -> list["Detector"]:
     """Each takes those of the parameters that it has, and one of them must have each."""
     parameters = dict(map(_parameter, settings or ()))
+    parameters |= {key: value for key, value in given.items() if value}
     made = list(map(damageml.detector, names))
     known = dict.fromkeys(name for one in made for name in one.get_params(deep=False))
     for key, value in parameters.items():
@@ -95,6 +96,13 @@ def train(
     label: Annotated[
         str, typer.Option(metavar="NAME", help="The array to learn: classes from text, a regression from numbers.")
     ] = "scenario",
+    inputs: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="The channels that measure the load, such as ground.")
+    ] = None,
+    covariate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="What the modes depend on: shaking, or an array such as temperature."),
+    ] = None,
     parameters: Parameters = None,
     channels: Channels = None,
     fuse: Fuse = False,
@@ -111,7 +119,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Fit a detector on most of a dataset's runs, and score it on the rest."""
-    (model,) = _detectors([detector], parameters)
+    (model,) = _detectors([detector], parameters, inputs=_names(inputs), covariate=_names(covariate))
     options = _window_options(channels, fuse, window, noise, snr, seed)
     options |= {"detector": model, "test": test, "hold_out": hold_out, "healthy": healthy, "force": force}
     options["label"] = label
@@ -170,6 +178,9 @@ def predict(
     simulated: Annotated[
         bool, typer.Option("--simulated", help="The files come from a simulation, so no baseline is needed.")
     ] = False,
+    covariate: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A condition that it learnt, such as temperature=12.")
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page that explains the verdicts.")] = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -177,6 +188,7 @@ def predict(
     """Give a verdict on the latest state of each run or file, and a timeline for a long one."""
     options: dict[str, Any] = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
     options |= {"channels": channels, "start": start, "end": end, "inventory": inventory}
+    options["covariates"] = dict(map(_parameter, covariate or ()))
     model = damageml.load(folder)
     results = damageml.predict(model, files, every=every, simulated=simulated, report=report, force=force, **options)
     if not any(map(is_judged, results)):

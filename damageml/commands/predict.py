@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from damageml.commands.outputs import check_outputs
+from damageml.commands.tables import judge_table
 from damageml.data.quiet import Loudness
 from damageml.data.sources import SignalStream, each_source, opened_source
 from damageml.data.streams import spans, streams_for
@@ -11,9 +12,11 @@ from damageml.detectors.base import Detector
 from damageml.detectors.history import RecordingHistory, judged_parts, latest_verdict
 from damageml.persistence.format import loaded
 from damageml.tasks.base import QUIET, Verdict
+from damageml.tasks.covariates import stored_covariates
 from structsim.dataset.format import OK
+from structsim.errors import InputError
 from structsim.readers.measured.reading import Options
-from structsim.settings import Positive, checked, listed
+from structsim.settings import Number, Positive, checked, listed
 
 EVERY = 60.0  # s between the verdicts of a timeline
 _LONGEST_SPAN = 1e9  # windows: more than any recording has, and still a small integer
@@ -33,6 +36,7 @@ def predict(
     *,
     every: Positive = EVERY,
     simulated: bool = False,
+    covariates: dict[str, Number] | None = None,
     report: Path | None = None,
     force: bool = False,
     **options: Any,
@@ -42,10 +46,15 @@ def predict(
     A verdict is that on the recording's latest state, and one that has no prediction has a "status" that says why.
     A recording that is at least twice `every` seconds long also has a "timeline" of verdicts about that far apart.
     simulated: the files come from a simulation, so a detector from simulation needs no baseline to judge them.
+    covariates: conditions such as the temperature, by name. By default they are those that a dataset stores.
     report: an HTML page that explains the verdicts.
     The options are those of `structsim.import_measured`. A higher rate is resampled, and offsets make no difference.
     """
     detector = loaded(detector)
+    if detector.judges_tables:
+        if report:
+            raise InputError("there is no report on a table of features; use --json")
+        return [verdict for path in listed(data) for verdict in judge_table(detector.given(**covariates or {}), path)]
     reading = Options(**options)
     files = each_source(listed(data))
     if report:
@@ -56,7 +65,9 @@ def predict(
         with opened_source(file, reading) as source:
             measured = source.is_measured and not simulated
             for stream in streams_for(detector.inputs_, source):
-                verdict = _verdict(detector, stream, every, reading.start or 0.0, measured=measured)
+                stored = stored_covariates(detector, source.dataset, stream.run)
+                informed = detector.given(**stored | (covariates or {}))
+                verdict = _verdict(informed, stream, every, reading.start or 0.0, measured=measured)
                 results.append({"file": name, "run": stream.run, **verdict})
     if report:
         from damageml.reports.verdict import verdict_report  # it loads matplotlib
@@ -74,16 +85,17 @@ def _verdict(detector: Detector, stream: SignalStream, every: float, start: floa
     windows_in_span = max(round(min(every / window_seconds, _LONGEST_SPAN)), 1)
     history = RecordingHistory(detector, window_seconds)
     judged: list[_JudgedSpan] = []
-    for first, windows in spans(stream, window, windows_in_span):
+    drops_remainder = detector.shortest == window
+    for first, windows in spans(stream, window, windows_in_span, detector.shortest):
         parts = list(judged_parts(detector, windows, history.windows))
         history.add(parts, len(windows))
         begins = start + first / stream.rate
-        if not judged and len(windows) < windows_in_span:  # it is all there is, so no timeline is needed
+        if drops_remainder and not judged and len(windows) < windows_in_span:  # it is all, so no timeline is needed
             return {"status": OK, **detector.as_stated(history.verdict(begins), measured=measured)}
-        ends = begins + len(windows) * window_seconds
+        ends = begins + len(windows) * windows.shape[2] / stream.rate
         judged.append(_JudgedSpan(begins, ends, latest_verdict(detector, parts), [part.loudness for part in parts]))
     if not judged:
-        return {"status": f"shorter than a window of {window_seconds:.4g} s", "prediction": None}
+        return {"status": f"shorter than a window of {detector.shortest / stream.rate:.4g} s", "prediction": None}
     verdict = {"status": OK, **detector.as_stated(history.verdict(judged[0].start), measured=measured)}
     if len(judged) > 1:
         verdict["timeline"] = [_entry(detector, span, history.loudest, measured=measured) for span in judged]

@@ -12,6 +12,7 @@ import numpy as np
 from damageml.commands import steps
 from damageml.commands.labels import prepare_for_label
 from damageml.commands.outputs import check_outputs
+from damageml.commands.tables import fit_table, is_table_file, table_report
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, Window
 from damageml.data.healthy import find_healthy_class
@@ -71,11 +72,17 @@ def train(
     window: by default the detector chooses it, from the training runs.
     healthy: the healthy scenario, if its name does not say so.
     robustness: also test it on healthy runs under everyday changes.
+    `novelty` also takes a CSV file of features, whose columns `channels` chooses.
     With an output folder, write the detector, metrics.json and report.html there.
     """
     model = steps.unfitted(detector)
     if output:
         _check_folder(output, detector, data, force=force)
+    if is_table_file(data):
+        training = Training(model, *fit_table(model, Path(data), channels, test))
+        if output:
+            replace_files(output, _folder_files(training, table_report(model, training.metrics)))
+        return training
     rule = SplitRule(test, hold_out, seed)
     with opened_runs(data) as runs:
         model, label_caveats = prepare_for_label(model, runs, label, hold_out)
@@ -217,6 +224,10 @@ def _metrics(
 def _folder_contents(training: Training, examples: Examples) -> dict[str, bytes]:
     from damageml.reports.training import training_report  # it loads matplotlib
 
-    scores = json.dumps(training.metrics, indent=2, allow_nan=False) + "\n"
     page = training_report(training.detector, training.metrics, examples, training.split)
-    return file_contents(training.detector) | {METRICS: scores.encode(), REPORT: page.html().encode()}
+    return _folder_files(training, page.html())
+
+
+def _folder_files(training: Training, report: str) -> dict[str, bytes]:
+    scores = json.dumps(training.metrics, indent=2, allow_nan=False) + "\n"
+    return file_contents(training.detector) | {METRICS: scores.encode(), REPORT: report.encode()}
