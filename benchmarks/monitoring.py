@@ -1,116 +1,214 @@
-"""The harder tasks: changing conditions, small damage, healthy data alone, model error, and long recordings.
+"""The locator, novelty and the default classifier under everyday loads and sensors, and on real recordings.
 
-The datasets have seeds that played no part in choosing the detectors' settings.
+The datasets have seeds that played no part in choosing the detectors' settings. A verdict takes a fit of the modes, so
+the whole takes about half an hour. `python -m benchmarks.monitoring PART... --scale 0.5` runs some parts on fewer runs.
 """
 
+import argparse
+import os
+import sys
 import tempfile
 import time
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import scipy.io
 from threadpoolctl import threadpool_limits
 
 import damageml
 import structsim as ss
-from benchmarks.timing import BIN, best, command
-from structsim.arrays import Array
 
 HEALTHY = "scenarios={healthy=[]}"
-RUN = 10_000  # samples: 40 s at 250 Hz
-RUNS_AN_HOUR = 90
+OWN_COLOUR = "excitation.0.own_colour=true"
+WIND = "excitation={kind='wind'}"
+REAL = "structure.dofs=120"  # the finer model stands for the real structure
+PAINTER_INPUTS = ["chan-[123]", "chan-1[6-9]", "chan-20"]  # the foot of the bent, and the ground by the abutments
+PAINTER_TRAINING = 11  # the events before 2022-12-20
+PAINTER_SOFTENED = (11, 12, 14)
 
 
-def one_brace(loss: float, pick: int = 1) -> str:
-    return f"scenarios={{hit={{members='braces', pick={pick}, loss={loss}}}}}"
+def one_brace(loss: float) -> str:
+    return f"scenarios={{hit={{members='braces', pick=1, loss={loss}}}}}"
 
 
-def simulated(folder: Path, study: str, seed: int, *settings: str) -> Path:
-    return ss.generate(ss.load_study(study, [f"seed={seed}", *settings]), folder / f"{seed}.h5").path
+class Bench:
+    """Makes datasets in a folder, and keeps the detectors that several parts use."""
+
+    def __init__(self, folder: Path, scale: float) -> None:
+        self.folder = folder
+        self.scale = scale
+
+    def dataset(self, study: str, seed: int, *settings: str) -> Path:
+        path = self.folder / f"{seed}.h5"
+        return ss.generate(ss.load_study(study, [f"seed={seed}", *settings]), path, workers=1).path
+
+    def runs(self, count: int) -> int:
+        return max(round(self.scale * count), 1)
+
+    def test_set(self, seed: int, count: int, *settings: str, study: str = "asce-everyday") -> Path:
+        return self.dataset(study, seed, f"runs={self.runs(count)}", *settings)
+
+    def trained(self, name: str) -> damageml.Detector:
+        """On `asce-braces` as it is, but for the seed."""
+        folder = self.folder / name
+        if not folder.exists():
+            data = self.dataset("asce-braces", 1001)
+            began = time.process_time()
+            seconds = damageml.train(data, folder, detector=name).metrics["seconds"]["training"]
+            print(f"{name}: learns in {seconds:.0f} s; with its tests and report {time.process_time() - began:.0f} s")
+        return damageml.load(folder)
 
 
-def show(title: str, detector: damageml.Detector, metrics: dict) -> None:
-    lines = detector.task.headlines(metrics)
-    if "seconds" in metrics:
-        lines.append(f"training: {metrics['seconds']['training']:.1f} s")
-    print(title, *lines, sep="\n  ")
+def tally(title: str, hits: Sequence[bool], target: str) -> None:
+    print(f"{title}: {sum(hits)} of {len(hits)} = {np.mean(hits):.1%} (target {target})", flush=True)
 
 
-def changing_conditions(folder: Path) -> damageml.Detector:
-    done = damageml.train(simulated(folder, "asce-field", 21), folder / "field", test=0.3)
-    show("asce-field, 70 training runs of each scenario", done.detector, done.metrics)
-    fresh = damageml.evaluate(done.detector, simulated(folder, "asce-field", 22))
-    print(f"  700 fresh runs: {fresh['accuracy']:.1%}; unknown: {np.mean(list(fresh['unknown'].values())):.1%}")
-    new = simulated(folder, "asce-field", 23, "scenarios={new={members='storey-2/braces', loss=0.3}}")
-    print("  a state that it was not trained on is unknown in", damageml.evaluate(done.detector, new)["unknown"])
-    return done.detector
+def called_healthy(title: str, detector: damageml.Detector, data: Path, target: str) -> None:
+    hits = [verdict["prediction"] == "healthy" for verdict in damageml.predict(detector, data)]
+    tally(f"{detector.name}, {title}: called healthy", hits, target)
 
 
-def small_damage(folder: Path, healthy: Path) -> damageml.Detector:
-    done = damageml.train(simulated(folder, "asce-braces", 25), detector="locator")
-    locator = done.detector
-    show("locator", locator, done.metrics)
-    show("locator, fresh healthy runs", locator, damageml.evaluate(locator, healthy))
-    for seed, loss, pick in ((26, 0.03, 1), (27, 0.2, 2)):
-        runs = simulated(folder, "asce-braces", seed, one_brace(loss, pick), "runs=500")
-        show(f"locator, {pick} braces at {loss:.0%}", locator, damageml.evaluate(locator, runs))
-    return locator
+def placed(title: str, locator: damageml.Detector, data: Path, target: str) -> None:
+    """An unknown verdict is a miss, and so is an alarm whose largest loss is at another place."""
+    with ss.open_dataset(data) as dataset:
+        truth = dataset["location"][dataset["loss"].argmax(axis=1)]
+    hits = []
+    for verdict, place in zip(damageml.predict(locator, data), truth, strict=True):
+        losses = {name: own["loss"] for name, own in verdict["loss"].items()}
+        hits.append(verdict["prediction"] not in ("healthy", "unknown") and max(losses, key=losses.get) == place)
+    tally(f"locator, {title}: found and placed", hits, target)
 
 
-def model_error(folder: Path, locator: damageml.Detector) -> None:
-    """The 120-DOF model stands for the real structure."""
-    real = "structure.dofs=120"
-    aligned = damageml.align(locator, simulated(folder, "asce-braces", 28, real, HEALTHY, "runs=20"))
-    for seed, scenario in ((29, one_brace(0.2)), (30, HEALTHY)):
-        runs = simulated(folder, "asce-braces", seed, real, scenario, "runs=500")
-        for state, detector in (("as trained", locator), ("aligned on 20 runs", aligned)):
-            metrics = damageml.evaluate(detector, runs)
-            title = f"locator at 120 DOF, {state}; placed, with or without an alarm: {metrics['placed']}"
-            show(title, detector, metrics)
+def healthy_runs(bench: Bench, detector: damageml.Detector) -> None:
+    data = bench.test_set(1002, 200, HEALTHY)
+    began = time.process_time()
+    called_healthy("everyday changes", detector, data, "97%")
+    print(f"{detector.name}: {40 * bench.runs(200) / (time.process_time() - began):.0f} times real time (target 100)")
+    called_healthy("each force its own colour", detector, bench.test_set(1003, 80, HEALTHY, OWN_COLOUR), "95%")
+    called_healthy("wind", detector, bench.test_set(1004, 80, HEALTHY, WIND), "95%")
 
 
-def healthy_data_alone(folder: Path, training: Array, healthy: Path) -> None:
-    damaged = simulated(folder, "asce-braces", 31, one_brace(0.1), "runs=500")
-    for count in (70, 200, 640):
-        novelty = damageml.detector("novelty").fit(training[:count])
-        false_alarms = damageml.evaluate(novelty, healthy)["false_alarms"]["share"]
-        found = damageml.evaluate(novelty, damaged)["found"]["share"]
-        print(f"novelty on {count} runs: false alarms {false_alarms:.2%}, 10% losses {found:.1%}")
+def locator_alarms(bench: Bench) -> None:
+    healthy_runs(bench, bench.trained("locator"))
 
 
-def an_hour(folder: Path, runs: Array, channels: tuple[str, ...], detectors: dict[str, damageml.Detector]) -> None:
-    hour = runs[:RUNS_AN_HOUR].transpose(1, 0, 2).reshape(len(channels), -1)
-    np.save(folder / "hour.npy", np.rec.fromarrays(hour, names=channels))
-    np.savetxt(folder / "hour.csv", hour.T, "%.5f", ",", header=",".join(channels), comments="")
-    for title, detector in detectors.items():
-        for path in (folder / "hour.npy", folder / "hour.csv"):
-            seconds = best(partial(damageml.predict, detector, path, rate=250, units="m/s2"), 2)
-            print(f"{title}, an hour as {path.suffix}: {3600 / seconds:,.0f} times real time")
+def small_damage(bench: Bench) -> None:
+    locator = bench.trained("locator")
+    placed("10% loss", locator, bench.test_set(1005, 80, one_brace(0.1)), "95%")
+    placed("5% loss", locator, bench.test_set(1006, 120, one_brace(0.05)), "70%")
+    for seed, loss, target in ((1007, 0.015, "90%"), (1008, 0.02, "none")):
+        data = bench.test_set(seed, 60, one_brace(loss), study="asce-braces")
+        placed(f"{loss:.1%} loss under the roof shaker", locator, data, target)
 
 
-def a_day(folder: Path) -> None:
-    """The hour's CSV file, 24 times over."""
-    header, rows = (folder / "hour.csv").read_bytes().split(b"\n", 1)
-    with (folder / "day.csv").open("wb") as day:
-        day.writelines([header + b"\n", *[rows] * 24])
-    words = "predict", folder / "field", folder / "day.csv", "--rate=250", "--units=m/s2"
-    began = time.perf_counter()
-    cost = command(BIN / "damageml", *words, cores=1, repeats=1)
-    print(f"a day as CSV, whole command: {time.perf_counter() - began:.0f} s, {cost.megabytes:.0f} MB")
+def ten_minutes(bench: Bench) -> None:
+    locator = bench.trained("locator")
+    long = "recording.duration=600"
+    placed("2% loss, 10 minutes", locator, bench.test_set(1009, 20, one_brace(0.02), long), "90%")
+    called_healthy("10 minutes", locator, bench.test_set(1010, 10, HEALTHY, long), "none")
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
-        folder = Path(name)
-        discriminant = changing_conditions(folder)
-        healthy = simulated(folder, "asce-braces", 24, HEALTHY, "runs=3000")
-        locator = small_damage(folder, healthy)
-        model_error(folder, locator)
-        training = damageml.windows(simulated(folder, "asce-braces", 32, HEALTHY, "runs=640"), RUN)[0]
-        healthy_data_alone(folder, training, healthy)
-        with ss.open_dataset(healthy) as data:
-            channels = data.channels
-        likelihood = damageml.train(simulated(folder, "asce", 33)).detector
-        detectors = {"likelihood": likelihood, "discriminant": discriminant, "locator": locator}
-        an_hour(folder, training, channels, detectors)
-        a_day(folder)
+def novelty(bench: Bench) -> None:
+    detector = bench.trained("novelty")
+    healthy_runs(bench, detector)
+    verdicts = damageml.predict(detector, bench.test_set(1011, 80, one_brace(0.2)))
+    tally("novelty, 20% loss: found", [verdict["prediction"] == "damaged" for verdict in verdicts], "90%")
+
+
+def model_error(bench: Bench) -> None:
+    """The model is not calibrated first, so alignment alone has to bridge frequencies that differ by up to 24%."""
+    healthy = bench.dataset("asce-everyday", 1012, HEALTHY, REAL, "runs=20")
+    aligned = bench.trained("locator").align(damageml.windows(healthy, 10_000)[0])
+    called_healthy("aligned at 120 DOF", aligned, bench.test_set(1013, 100, HEALTHY, REAL), "97%")
+    placed("aligned at 120 DOF, 15% loss", aligned, bench.test_set(1014, 80, one_brace(0.15), REAL), "90%")
+
+
+def shear_building(path: Path, seed: int, scenarios: dict, runs: object, **settings: object) -> Path:
+    """Six storeys under everyday changes, with sensors on the ground and on every other floor."""
+    study = ss.Study(
+        structure=ss.structures.shear(masses=120e3, stiffnesses=np.linspace(400e6, 250e6, 6), damping=0.02),
+        sensors=[{"ground": True, "directions": "x"}, {"floors": [2, 4, 6]}],
+        everyday=True,
+        scenarios=scenarios,
+        runs=runs,
+        seed=seed,
+        **settings,
+    )
+    return ss.generate(study, path, workers=1).path
+
+
+def earthquakes(bench: Bench, seed: int = 1015, noise: float = 0.01) -> None:
+    def storey(loss: object) -> dict:
+        return {"members": "*", "pick": 1, "loss": loss}
+
+    scenarios = {"healthy": [], "hit": storey({"uniform": [0, 0.4]})}
+    ambient = {"rate": 50, "duration": 120}
+    data = shear_building(bench.folder / f"{seed}.h5", seed, scenarios, {"healthy": 200, "hit": 600}, recording=ambient)
+    locator = damageml.train(data, detector=damageml.detector("locator", inputs="ground"), test=0.02).detector
+    # The ambient response is under a hundredth of this, so sensors that can record it are far cleaner than 1% here.
+    recording = {"rate": 50, "noise": noise, "hum": 0}
+    shaken = {"excitation": {"kind": "hht", "pga": {"uniform": [0.2, 1]}}, "recording": recording}
+    calm = shear_building(bench.folder / f"{seed}-a.h5", seed + 1, {"healthy": []}, bench.runs(200), **shaken)
+    called_healthy("shear building in earthquakes", locator, calm, "97%")
+    soft = shear_building(bench.folder / f"{seed}-b.h5", seed + 2, {"hit": storey(0.1)}, bench.runs(200), **shaken)
+    found = [verdict["prediction"] not in ("healthy", "unknown") for verdict in damageml.predict(locator, soft)]
+    tally("locator, shear building in earthquakes, 10% loss: found", found, "90%")
+    placed("shear building in earthquakes, 10% loss", locator, soft, "none")
+
+
+def classifier(bench: Bench) -> None:
+    done = damageml.train(bench.dataset("asce-field", 1018), test=0.07, robustness=False)
+    print(f"default on asce-field: {done.metrics['method']}, {done.metrics['accuracy']:.1%} of its test runs")
+    study = ss.load_study("asce-everyday", ["seed=1019", f"runs={bench.runs(10)}"])
+    data = ss.generate(study.changed("scenarios", ss.load_study("asce-field").scenarios), bench.folder / "1019.h5")
+    said = [verdict["prediction"] for verdict in damageml.predict(done.detector, data.path)]
+    with ss.open_dataset(data.path) as dataset:
+        tally("default, everyday changes: named", list(dataset.scenario == said), "none")
+
+
+def painter_street(bench: Bench, measured: Path) -> None:
+    path = bench.folder / "painter.h5"
+    ss.import_measured(measured / "painter-street", path, resample=50, force=True)
+    with ss.open_dataset(path) as data:
+        names = list(data.channels)
+        events = np.array([data.signal(row)[:, : data.length.min()] for row in range(len(data))])
+    ground = [row for row, name in enumerate(names) if any(Path(name).match(wanted) for wanted in PAINTER_INPUTS)]
+    column = [names.index("chan-3"), names.index("chan-7")]
+    for title, X, inputs in (("all channels", events, ground), ("the column's foot and top", events[:, column], 0)):
+        detector = damageml.detector("novelty", inputs=inputs, rate=50).fit(X[:PAINTER_TRAINING])
+        said = {row: detector.verdict(X[[row]])["prediction"] for row in range(PAINTER_TRAINING, len(X))}
+        softened = [said.pop(row) for row in PAINTER_SOFTENED]
+        print(f"Painter Street, {title}: softened {softened}; the others {list(said.values())}", flush=True)
+
+
+def real_structures(bench: Bench) -> None:
+    if "STRUCTSIM_REFERENCE_DATA" not in os.environ:
+        print("Set STRUCTSIM_REFERENCE_DATA for the real structures.")
+        return
+    measured = Path(os.environ["STRUCTSIM_REFERENCE_DATA"], "measured")
+    frequencies = scipy.io.loadmat(measured / "yonghe/Yonghe_Modal_FDD.mat")["freq_fdd"].T
+    alarms = damageml.detector("novelty").fit(frequencies[:144]).alarm(frequencies[144:])
+    tally("Yonghe: false alarms", alarms[:48].tolist(), "at most 1")
+    tally("Yonghe: found", alarms[48:].tolist(), "all")
+    painter_street(bench, measured)
+
+
+PARTS = (locator_alarms, small_damage, ten_minutes, novelty, model_error, earthquakes, classifier, real_structures)
+
+
+def main(arguments: Sequence[str] = ()) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in PARTS))
+    parser.add_argument("--scale", type=float, default=1.0, help="a factor on the numbers of test runs")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the datasets and detectors for another run")
+    asked = parser.parse_args(arguments)
+    parts = {part.__name__: part for part in PARTS}
+    with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
+        bench = Bench(asked.keep or Path(scratch), asked.scale)
+        for name in asked.parts or parts:
+            parts[name](bench)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
