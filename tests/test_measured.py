@@ -220,7 +220,7 @@ def test_a_lone_recording_is_split_in_time_with_a_gap(cli, asce_file):
 
 
 def test_a_long_file_at_a_higher_rate_gives_a_timeline(cli, asce_file):
-    damageml.train(asce_file, "out", channels=["floor-1/x", "floor-4/y-east"])
+    damageml.train(asce_file, "out", channels=["floor-1/x", "floor-4/y-east"], window=128)
     recording, frame = {"rate": 1024, "duration": 30, "noise": 0.5}, ss.structures.asce()
     runs = [ss.simulate(frame.damaged(state), recording=recording, seed=9) for state in ("dp0", "dp1")]
     np.savetxt(
