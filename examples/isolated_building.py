@@ -13,6 +13,5 @@ for name, building in (("fixed", fixed), ("isolated", isolated)):
     run = ss.simulate(building, quake, recording=recording, step=0.005)
     drift = run.results["peak_drift"].max()
     shear = run.results["peak_base_shear"].max()
-    print(
-        f"{name}: drift {drift:.2%}, base shear {shear / 1e6:.2f} MN, {run.actions[0]} moved {run.deformation[0].max():.3f} m"
-    )
+    print(f"{name}: drift {drift:.2%}, base shear {shear / 1e6:.2f} MN")
+    print(f"  {run.actions[0]} deformed by up to {run.results['peak_deformation'][0]:.3f} m")

@@ -24,7 +24,8 @@ class GaugedTruss(NamedTuple):
 class GaugedBeam(NamedTuple):
     member: int
     points: int
-    fibres: slice  # those of its section that are read
+    fibres: int  # in its section
+    chosen: range  # those that are read
 
 
 class GaugedLink(NamedTuple):
@@ -45,13 +46,26 @@ class GaugedMembers:
     yield_strain: Array  # by member: infinite if it cannot yield, and 1 for a link, whose ductility is read
 
 
+def _fibre_places(beams: list[GaugedBeam], width: int) -> Array:
+    """(beam, end, width): the chosen fibres among those of all ends in turn. They repeat, to fill the width."""
+    places = np.zeros((len(beams), 2, width), int)
+    first = 0
+    for own, beam in zip(places, beams, strict=True):
+        for end in own:
+            end[:] = first + np.resize(beam.chosen, width)
+            first += beam.fibres
+    return places
+
+
 class MemberGauges:
     def __init__(self, ops: Any, members: GaugedMembers) -> None:
         self._response = ops.eleResponse
         self._members = members
         count = len(members.yield_strain)
-        widths = [beam.fibres.stop - beam.fibres.start for beam in members.yielding]
+        widths = [len(beam.chosen) for beam in members.yielding]
         self._late_sum = np.zeros((count, 2, max([members.unit_stresses.shape[2], *widths])))
+        self._yielding = [beam.member for beam in members.yielding]
+        self._places = _fibre_places(members.yielding, self._late_sum.shape[2])
         self._late_count = 0
         self._peak_stress = np.zeros(count)
         self._peak_strain = np.zeros(count)
@@ -69,11 +83,14 @@ class MemberGauges:
             stress[members.elastic, :, : members.unit_stresses.shape[2]] = (
                 forces[:, _END_FORCES] @ members.unit_stresses
             )
-        for number, points, chosen in members.yielding:
-            ends = [response(number + 1, "section", str(point), "fiberData") for point in (1, points)]
-            fibres = np.reshape(ends, (2, -1, _FIBRE_DATA))[:, chosen]
-            stress[number, :, : fibres.shape[1]] = fibres[:, :, _STRESS]
-            strain[number] = np.abs(fibres[:, :, _STRAIN]).max()
+        if members.yielding:
+            data = []
+            for beam in members.yielding:
+                data += response(beam.member + 1, "section", "1", "fiberData")
+                data += response(beam.member + 1, "section", str(beam.points), "fiberData")
+            fibres = np.array(data).reshape(-1, _FIBRE_DATA)
+            stress[self._yielding] = fibres[self._places, _STRESS]
+            strain[self._yielding] = np.abs(fibres[self._places, _STRAIN]).max(axis=(1, 2))
         for number, yield_strains in members.links:
             strain[number] = np.max(np.abs(response(number + 1, "basicDeformation")) / yield_strains)
 

@@ -122,7 +122,9 @@ def _gauged_members(structure: Structure) -> GaugedMembers:
             trusses.append(GaugedTruss(number, patches[gauged].fibres[0, 0], shape.length[number]))
         elif member.has_fibres:
             starts = np.cumsum([0, *(len(patch.fibres) for patch in elements.fibres(number))]).tolist()
-            yielding.append(GaugedBeam(number, point_count(member), slice(starts[gauged], starts[gauged + 1])))
+            yielding.append(
+                GaugedBeam(number, point_count(member), starts[-1], range(starts[gauged], starts[gauged + 1]))
+            )
         else:
             elastic.append(number)
     unit_stresses = np.array([_unit_stresses(frame.members[number].section) for number in elastic])
