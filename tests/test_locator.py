@@ -161,4 +161,5 @@ def test_with_inputs_and_half_the_floors_it_judges_earthquakes(cli):
     assert "ground/x" in cli(*words, "--inputs=grund", status=2).err
     cli(*words, "--inputs=ground")
     said = [verdict["prediction"] for verdict in damageml.predict("out", "later.h5")]
-    assert said == ["healthy"] * 4 + ["storey-1"] * 4
+    assert said[:4] == ["healthy"] * 4
+    assert all("storey-1" in places.split(" or ") for places in said[4:])

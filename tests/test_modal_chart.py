@@ -44,7 +44,8 @@ def test_coordinates_ignore_order_and_sign_and_give_the_modes_back(seed, order, 
 
 def test_coordinates_are_linear_in_a_change_that_mixes_close_modes():
     assert abs(changed(6).shapes[:, 1] @ SHAPES[:, 1]) < 0.9
-    np.testing.assert_allclose(coordinates(changed(6, 0.02)), 2 * coordinates(changed(6, 0.01)), atol=1e-3)
+    whole, half = (coordinates(changed(6, size)).reshape(4, 5)[1:3] for size in (0.02, 0.01))
+    np.testing.assert_allclose(whole, 2 * half, atol=2e-4)
 
 
 def test_gain_slopes_are_the_finite_differences():

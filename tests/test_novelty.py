@@ -165,3 +165,11 @@ def test_a_detector_of_format_2_can_be_saved_again_but_not_aligned(name, tmp_pat
     assert damageml.load(tmp_path).verdict(X) == old.verdict(X)
     with pytest.raises(ss.InputError, match="train it again"):
         old.align(X)
+
+
+def test_novelty_is_aligned_on_files_that_are_shorter_than_its_window(novelty, tmp_path):
+    real = {"stiffnesses": (6e6, 5.5e6), "recording": {"rate": 64, "duration": 15, "noise": 0.1}}
+    aligned = damageml.align(novelty, simulated(tmp_path / "a.h5", HEALTHY, 8, 3, **real))
+    X = signals(simulated(tmp_path / "b.h5", HEALTHY | SOFT, 1, 4, **real))
+    assert novelty.alarm(X[:1]).all()
+    assert aligned.alarm(X).tolist() == [False, True]

@@ -64,7 +64,7 @@ def align(
         check_savable(original)
         outputs = [output / name for name in DETECTOR_FILES]
         check_outputs(outputs, force=force, detector=original, sources=sources, reading=reading)
-    baseline = _healthy_data(original.inputs_, sources, reading, healthy)
+    baseline = _healthy_data(original, sources, reading, healthy)
     label = healthy or original.healthy_label
     if label is None:
         label = HEALTHY
@@ -123,8 +123,9 @@ def _held_out_predictions(original: Detector, recordings: list[Array], label: An
     return predictions
 
 
-def _healthy_data(inputs: Inputs, paths: Sequence[Any], reading: Options, healthy: str | None) -> _HealthyData:
+def _healthy_data(detector: Detector, paths: Sequence[Any], reading: Options, healthy: str | None) -> _HealthyData:
     """The first windows of each source's first healthy recordings."""
+    inputs = detector.inputs_
     recordings: list[Array] = []
     groups = np.zeros(0, np.int64)
     measured = False
@@ -136,7 +137,7 @@ def _healthy_data(inputs: Inputs, paths: Sequence[Any], reading: Options, health
             for stream in _healthy_streams(inputs, source, healthy):
                 if room <= 0:
                     break
-                windows = _first_windows(stream, inputs.window, room)
+                windows = _first_windows(stream, detector, room)
                 if len(windows):
                     by_run[stream.run] = windows
                     room -= len(windows)
@@ -145,7 +146,7 @@ def _healthy_data(inputs: Inputs, paths: Sequence[Any], reading: Options, health
             if source.dataset is not None:
                 groups = np.union1d(groups, _groups_of(source.dataset, np.array(list(by_run), int)))
     if not recordings:
-        raise InputError(f"no healthy recording is as long as a window of {inputs.window} samples")
+        raise InputError(f"no healthy recording is as long as a window of {detector.shortest} samples")
     return _HealthyData(recordings, groups, measured)
 
 
@@ -158,10 +159,12 @@ def _healthy_streams(inputs: Inputs, source: SignalSource, healthy: str | None) 
     return (stream for stream in streams_for(inputs, source) if is_healthy[stream.run] and stream.status == OK)
 
 
-def _first_windows(stream: SignalStream, window: int, most: int) -> Array:
+def _first_windows(stream: SignalStream, detector: Detector, most: int) -> Array:
     """Without their offsets, and without those that are quiet."""
     read: list[Array] = []
-    for _, windows in spans(stream, window, _READ_TOGETHER):
+    for _, windows in spans(stream, detector.inputs_.window, _READ_TOGETHER, detector.shortest):
+        if read and windows.shape[2] != read[0].shape[2]:  # a remainder
+            break
         read.append((windows - windows.mean(axis=2, keepdims=True)).astype(np.float32))
         if sum(map(len, read)) >= most:
             break

@@ -1,6 +1,6 @@
 """What the detectors that raise alarms share."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +23,7 @@ class AlarmParameters(Settings):
 class AlarmDetector(Detector):
     """Each window has a score, and raises an alarm where that passes a level. Its evidence is `alarm_evidence`."""
 
-    Checks = AlarmParameters
+    Checks: ClassVar[type[Settings] | None] = AlarmParameters
 
     def __init__(self, false_alarms: float = 0.01, rate: float | None = None) -> None:
         self.false_alarms = false_alarms

@@ -126,7 +126,7 @@ class Novelty(ModalDetector):
         chart = self.observer_.chart
         departure = self._departure(self.baseline_, equations, covariates)
         healthy = chart.frequencies * np.exp(self.baseline_.mean[chart.frequency_coordinates])
-        is_seen = equations.matrix[:, chart.frequency_coordinates].any(axis=0)
+        is_seen = np.count_nonzero(equations.matrix[:, chart.frequency_coordinates], axis=0) > 0
         has_moved = self.levels_.moved(departure, np.arange(chart.size).reshape(len(chart), -1))
         modes = [
             {

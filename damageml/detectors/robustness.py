@@ -69,7 +69,7 @@ def _shortened(detector: Detector, signal: Array) -> Array:
 
 
 def _said(detector: Detector, signal: Array) -> Any:
-    windows = cut(signal.astype(np.float32), detector.inputs_.window)
+    windows = cut(signal.astype(np.float32), min(detector.inputs_.window, signal.shape[1]))
     return detector.judge(detector.evidence(windows))["prediction"]
 
 

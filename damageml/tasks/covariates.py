@@ -27,4 +27,4 @@ def stored_covariates(detector: Any, dataset: Dataset | None, run: int) -> dict[
     if dataset is None:
         return {}
     values = {name: dataset.read(name, run) for name in detector.covariates_to_give if name in dataset}
-    return {name: value for name, value in values.items() if np.isfinite(value).all()}
+    return {name: value.item() for name, value in values.items() if value.size == 1 and np.isfinite(value).all()}

@@ -58,7 +58,7 @@ class DamageLocation(AlarmTask, Regression):
 
     def split(self, examples: Examples, rule: SplitRule, healthy: str | None) -> Split:
         train, test = super().split(examples, rule, healthy)
-        return Split(train, affordable(test, ~examples.runs["loss"][test].any(axis=1), len(examples.channels)))
+        return Split(train, affordable(test, examples.runs["loss"][test].max(axis=1) == 0, len(examples.channels)))
 
     def locations(self, runs: Runs) -> tuple[str, ...]:
         return tuple(runs["location"])

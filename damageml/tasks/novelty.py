@@ -66,7 +66,8 @@ class NoveltyDetection(AlarmTask):
 
     def detail(self, verdict: Verdict) -> str:
         """It knows only that something has changed, and says no more."""
-        moved = [_described(own) for own in verdict.get("modes", verdict.get("features", ())) if own["moved"]]
+        watched = verdict.get("modes") or verdict.get("features") or []
+        moved = [_described(own) for own in watched if own["moved"]]
         if not moved:
             return super().detail(verdict)
         named = [*moved[:_NAMED], "..."] if len(moved) > _NAMED else moved

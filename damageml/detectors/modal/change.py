@@ -37,10 +37,10 @@ def weighted_surprise(unexplained: ModalEquations, ranges: Array) -> float:
     It is a chi-square without the directions that are measured too poorly to show such a change, which would only add
     noise. Satterthwaite's rule gives its degrees of freedom.
     """
-    if not unexplained.count:
+    if not unexplained.size:
         return 0.0
     effects = unexplained.matrix * (_SOUGHT * ranges)
-    identity = np.eye(unexplained.count)
+    identity = np.eye(unexplained.size)
     weights = identity - np.linalg.inv(identity + effects @ effects.T)
     scale = (weights**2).sum() / np.trace(weights)
     return surprise(unexplained.values @ weights @ unexplained.values / scale, np.trace(weights) / scale)
@@ -70,7 +70,7 @@ class ChangeLevels(NamedTuple):
 
     def score(self, departure: Departure) -> float:
         """Over 1 raises an alarm."""
-        return float(max(departure.overall / self.overall, np.max(np.abs(departure.sizes) / self.sizes)))
+        return max(float(departure.overall / self.overall), float(np.max(np.abs(departure.sizes) / self.sizes)))
 
     def moved(self, departure: Departure, blocks: Array) -> Array:
         """For each watched coordinate, whether it is behind an alarm. `blocks` has the coordinates that go with each.

@@ -16,7 +16,7 @@ from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.modal.baseline import Expectation, ModalBaseline, Sample, learn_baseline
 from damageml.detectors.modal.change import weighted_surprise
 from damageml.detectors.modal.chart import ModeSet
-from damageml.detectors.modal.detector import checked_windows, healthy_windows, whole_runs_for_modes
+from damageml.detectors.modal.detector import checked_windows, equally_long, healthy_windows, whole_runs_for_modes
 from damageml.detectors.modal.equations import ModalEquations
 from damageml.detectors.modal.faults import ShapeMisfits, sensor_fault, shape_misfits
 from damageml.detectors.modal.gains import gain_scatter, with_gains
@@ -158,7 +158,7 @@ class ModalClassifier(Classifier):
         if label not in labels:
             raise unknown("healthy scenario", label, labels)
         healthy = labels.index(label)
-        windows = healthy_windows(self, np.concatenate(recordings))
+        windows = healthy_windows(self, equally_long(recordings))
         with one_thread():
             observer, _, sample, _ = from_real_structure(self.observer_, windows)
             known = self.scatters_[healthy] + gain_scatter(observer.chart, sample.values.mean(axis=0))
@@ -199,7 +199,7 @@ class ModalClassifier(Classifier):
             departure = equations.about(mean, scatter + gains.scatter)
             squares = departure.values @ departure.values
             spread = equations.log_spread(scatter + gains.scatter)
-            scores.append(-((_TAIL + equations.count) * np.log1p(squares / _TAIL) + spread) / 2)
+            scores.append(-((_TAIL + equations.size) * np.log1p(squares / _TAIL) + spread) / 2)
             surprises.append(weighted_surprise(departure, chart.ranges))
         return np.array(scores) - max(scores), np.array(surprises)
 

@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -106,6 +106,7 @@ class ModalDetector(AlarmDetector):
     def _training_covariates(self, windows: Windows, setup: Setup) -> Array:
         """(window, covariate)"""
         columns = []
+        values: Array | None
         for name in self.covariates:
             if name == SHAKING:
                 values = np.array([setup.shaking(window) for _, chunk in windows.chunks() for window in chunk])
@@ -117,6 +118,9 @@ class ModalDetector(AlarmDetector):
                 raise InputError(f"the covariate {name!r} is the same in every training run; leave it out")
             columns.append(values)
         return np.array(columns, float).reshape(len(columns), len(windows)).T
+
+    def align_recordings(self, recordings: Sequence[Array], label: Any = "healthy") -> Self:
+        return self.align(equally_long(recordings), label)
 
     # Judging
 
@@ -163,12 +167,12 @@ class ModalDetector(AlarmDetector):
         modes = self.observer_.look(window)
         equations = chart.equations(chart.paired(modes))
         misfits = shape_misfits(chart, chart.paired(modes, least_overlap=0))
-        shows_modes = equations.count > 0
+        shows_modes = equations.size > 0
         return under("shapes", misfits._asdict()) | {
             "normal": equations.normal,
             "informative": np.array(int(shows_modes)),
             "covariates": self._covariates_of(window) if shows_modes else np.zeros(len(self.covariates)),
-            "strangers": np.array(len(modes.frequencies) - equations.count // chart.channels),
+            "strangers": np.array(len(modes.frequencies) - equations.size // chart.channels),
         }
 
     def _evidence(self, windows: Array) -> Arrays:
@@ -192,7 +196,7 @@ class ModalDetector(AlarmDetector):
         if informative:
             finding = self._find(ModalEquations.pooled(evidence["normal"], informative), covariates)
         else:
-            finding = self._without_modes(has_other_peaks=evidence["strangers"] > 0)
+            finding = self._without_modes(has_other_peaks=bool(evidence["strangers"]))
         verdict = finding.details | {"score": finding.score}
         if verdict["prediction"] != "healthy":
             outputs = self.observer_.setup.outputs_among(self.channel_names)
@@ -246,6 +250,12 @@ def healthy_windows(detector: Detector, X: ArrayLike) -> Windows:
     check_count(detector.name, len(checked))
     windows = Windows.of_array(checked, np.zeros(len(checked)))
     return windows[evenly(len(windows), most_fitted(windows.width))]
+
+
+def equally_long(recordings: Sequence[Array]) -> Array:
+    """The windows of some recordings together, cut to the length of the shortest."""
+    length = min(shaped(windows).shape[2] for windows in recordings)
+    return np.concatenate([shaped(windows)[:, :, :length] for windows in recordings])
 
 
 def check_count(name: str, healthy: int) -> None:

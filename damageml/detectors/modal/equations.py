@@ -39,7 +39,8 @@ class ModalEquations(NamedTuple):
         return cls(roots[:, None] * rows / discount, rows @ normal[:, -1] / roots / discount)
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
+        """The number of equations."""
         return len(self.values)
 
     @property
@@ -53,7 +54,7 @@ class ModalEquations(NamedTuple):
 
     def about(self, mean: Array, scatter: Array) -> "ModalEquations":
         """The equations for a departure from `mean`, where coordinates that scatter by so much count as error."""
-        covariance = self.matrix @ scatter @ self.matrix.T + np.eye(self.count)
+        covariance = self.matrix @ scatter @ self.matrix.T + np.eye(self.size)
         return self.whitened(self.matrix, self.values - self.matrix @ mean, covariance)
 
     def explained_by(self, coordinates: Array) -> tuple[float, int]:
@@ -64,7 +65,7 @@ class ModalEquations(NamedTuple):
 
     def log_spread(self, scatter: Array) -> float:
         """The logarithm of the determinant of the covariance that `about` uses."""
-        return float(np.linalg.slogdet(self.matrix @ scatter @ self.matrix.T + np.eye(self.count)).logabsdet)
+        return float(np.linalg.slogdet(self.matrix @ scatter @ self.matrix.T + np.eye(self.size)).logabsdet)
 
     def solved(self, mean: Array, prior_precision: Array) -> tuple[Array, Array]:
         """The most probable coordinates and their covariance, under a prior that fills in what is not observed."""

@@ -61,7 +61,7 @@ def sensor_fault(misfits: ShapeMisfits, names: Sequence[str]) -> str | None:
     mute = np.flatnonzero((misfits.without < mended) & (misfits.felt < _MUTE**2 * misfits.due))
     if len(mute):
         return f"{names[mute[misfits.without[mute].argmin()]]} does not feel the structure's motion"
-    first, second = sorted(np.unravel_index(misfits.rewired.argmin(), misfits.rewired.shape))
+    first, second = sorted(divmod(int(misfits.rewired.argmin()), len(names)))
     if misfits.rewired[first, second] >= mended:
         return None
     if first == second:
