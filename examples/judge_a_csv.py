@@ -6,7 +6,7 @@ import damageml
 import structsim as ss
 
 ss.generate(ss.load_study("asce", ["recording.noise=0.05"]), "simulated.h5")
-damageml.train("simulated.h5", "detector", channels=["floor-1/x-south", "floor-4/y-east"], force=True)
+damageml.train("simulated.h5", "detector", channels=["floor-1/x-south", "floor-4/y-east"], window=128, force=True)
 
 
 def log(path, state, seed):
