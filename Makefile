@@ -19,8 +19,8 @@ test: .venv/installed-dev browser
 oldest: .venv-oldest/installed
 	.venv-oldest/$(SCRIPTS)/python -m pytest $(ONLY)
 
-bench: .venv/installed-bench .venv-aeon/installed .venv-pyoma/installed
-	$(BIN)/python -m benchmarks $(ONLY)
+bench: .venv/installed-bench .venv-aeon/installed .venv-pyoma/installed .venv-xara/installed
+	XARA_PYTHON=.venv-xara/bin/python $(BIN)/python -m benchmarks $(ONLY)
 
 # One test opens the reports in Chromium, and skips without it. It is installed only where we are root, as in CI.
 browser:
@@ -56,4 +56,10 @@ browser:
 .venv-pyoma/installed:
 	$(PYTHON) -m venv .venv-pyoma
 	.venv-pyoma/bin/python -m pip install --quiet pyoma-2==1.4.3
+	touch $@
+
+# xara's module has the name of OpenSeesPy's.
+.venv-xara/installed:
+	$(PYTHON) -m venv .venv-xara
+	.venv-xara/bin/python -m pip install --quiet xara==0.0.46 numpy
 	touch $@

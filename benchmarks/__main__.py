@@ -12,6 +12,7 @@ for name in sys.argv[1:] or (
     "studies",
     "tower",
     "laws",
+    "degrading",
     "identification",
     "calibration",
     "post_earthquake",

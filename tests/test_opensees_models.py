@@ -117,4 +117,5 @@ def test_the_opensees_template_runs_a_2d_model_with_its_own_damping(ops, cli):
     cli("structsim", "generate", "study.toml", "-o", "data.h5", "--set", "runs=1")
     with ss.open_dataset("data.h5") as data:
         assert data.channels[::2] == ("2/x", "3/x")
-        np.testing.assert_allclose(data["frequencies"][1], data["frequencies"][0] * np.sqrt(0.9))
+        healthy, damaged = data["frequencies"] / np.sqrt(data["stiffness"])[:, None]
+        np.testing.assert_allclose(damaged, healthy * np.sqrt(0.9))

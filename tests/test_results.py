@@ -251,3 +251,8 @@ def test_a_dataset_stores_its_warnings(tmp_path):
     )
     with ss.open_dataset(ss.generate(study, tmp_path / "a.h5").path) as data:
         assert data["warning"].tolist() == ["", limits.TOO_MUCH_DRIFT]
+
+
+def test_a_run_says_when_its_load_did_not_come():
+    run = ss.simulate(oscillator(3, 0.2), ss.Knocks(per_minute=1e-6), recording={"duration": 1})
+    assert run.warnings == (limits.UNSHAKEN,)

@@ -83,14 +83,20 @@ def white_noise(
     adds frequencies.
     """
     factor = timeline.refinement
-    samples = timeline.size - timeline.before if from_rest else timeline.size
-    drawn = _backwards(rng, inputs, samples // factor, psd / (2 * timeline.dt * factor))
+    idle = timeline.before if from_rest else 0
+
+    def drawn(every: int) -> Array:
+        noise = _backwards(rng, inputs, (timeline.size - idle) // every, psd / (2 * timeline.dt * every))
+        # From rest, there is silence after it too, so that the transform does not wrap its end onto its start.
+        return np.pad(noise, ((0, 0), (idle // every, idle // every))) if from_rest else noise
+
+    noise = drawn(factor)
     if factor > 1:
-        shared = np.fft.rfft(drawn)[:, :-1]  # its last bin may lack a phase
-        spectrum = np.fft.rfft(_backwards(rng, inputs, samples, psd / (2 * timeline.dt)))
+        shared = np.fft.rfft(noise)[:, :-1]  # its last bin may lack a phase
+        spectrum = np.fft.rfft(drawn(1))
         spectrum[:, : shared.shape[1]] = factor * shared
-        drawn = np.fft.irfft(spectrum, samples)
-    return np.pad(drawn, ((0, 0), (timeline.before, 0))) if from_rest else drawn
+        noise = np.fft.irfft(spectrum, timeline.size + idle)
+    return np.ascontiguousarray(noise[:, : timeline.size])
 
 
 def _backwards(rng: np.random.Generator, inputs: int, samples: int, variance: float) -> Array:

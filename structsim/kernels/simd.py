@@ -1,4 +1,4 @@
-"""A vector of 16 doubles for numba. No other module writes LLVM's instructions, or uses llvmlite to do so.
+"""A vector of 16 doubles for numba. No other module imports llvmlite.
 
 LLVM maps the vector onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
 recurrence's state in vector registers, and run several times slower.

@@ -29,6 +29,7 @@ _UNITS: dict[str, dict[str, float]] = {
     "mass": {"kg": 1.0, "t": 1e3},
     "modulus": {"pa": 1.0, "kpa": 1e3, "mpa": 1e6, "gpa": 1e9, "n/mm2": 1e6},
     "density": {"kg/m3": 1.0},
+    "load": {"n": 1.0, "kn": 1e3, "n/m": 1.0, "kn/m": 1e3},
     "floor": {},
 }
 

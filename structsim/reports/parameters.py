@@ -82,7 +82,7 @@ def _cause_of_damage(data: Dataset) -> str:
 def _results(table: pd.DataFrame) -> pd.DataFrame:
     """What is drawn, by its label. Modes belong to the structure before it is shaken, so a collapse leaves them."""
     found = {f"mode {mode}, Hz": table.get(f"frequencies[{mode}]") for mode in (1, 2, 3)}
-    found[_SHAPE_CHANGE] = 1 - table.filter(regex=r"^mac\[[123]\]").min(axis=1)
+    found[_SHAPE_CHANGE] = (1 - table.filter(regex=r"^mac\[[123]\]").min(axis=1)).round(12)  # no round-off
     for start, label, scale in _RESPONSES:
         found[label] = largest_response(table, start) * scale
     if table[COLLAPSED].any():

@@ -18,6 +18,7 @@ _RUPTURE_STRAIN = 0.2  # about what structural steel reaches in a tensile test
 
 TOO_MUCH_DRIFT = f"a storey's drift passed {ELASTIC_DRIFT:.0%} in a structure that cannot yield"
 TOO_FAR = f"a displacement passed {_SMALL_DISPLACEMENT:.0%} of the structure's size, which is no longer small"
+UNSHAKEN = "no load reached a sensor during the recording"
 BUCKLED = "a member passed its Euler load, and the model does not buckle"
 RUPTURED = f"a fibre's strain passed {_RUPTURE_STRAIN:.0%}, and the model does not rupture"
 
@@ -72,6 +73,8 @@ def _yield_strain(member: Member) -> float:
 def result_warnings(structure: Structure, results: dict[str, Array]) -> list[str]:
     """What a run's peak drifts and ductilities show."""
     warnings = []
+    if "rms_acceleration" in results and not results["rms_acceleration"].any():
+        warnings.append(UNSHAKEN)
     if "peak_drift" in results and not structure.yields and results["peak_drift"].max() > ELASTIC_DRIFT:
         warnings.append(TOO_MUCH_DRIFT)
     if "yielded" in results and structure.frame:

@@ -127,6 +127,7 @@ def _stepped(direct: Direct, readouts: Mapping[str, Readout], loads: Array, samp
     signals = {}
     first = 0
     for name, (quantity, rows, through) in readouts.items():
+        assert quantity != "force"
         own = motion[quantity][first : first + rows.shape[0], samples]
         signals[name] = (own + through @ loads[:, samples]).astype(np.float32, order="C")
         first += len(own)

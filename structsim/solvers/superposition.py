@@ -73,6 +73,7 @@ class Superposition:
         return by_input[:, :, None, None] * by_tap[:, None]
 
     def _output(self, readout: Readout, transition: Array, gain: Array) -> _Output:
+        assert readout.quantity != "force"  # a linear structure's forces are read from its displacements
         system = self._system
         band = self._band
         shapes = readout.rows @ system.shapes

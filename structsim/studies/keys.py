@@ -48,6 +48,7 @@ _SHARED_BY_ALL_RUNS = (
     ("recording", "store"),
     ("recording", "measure"),
     ("recording", "gauges"),
+    ("recording", "members"),
 )
 
 

@@ -41,7 +41,7 @@ def check(plan: Plan) -> None:
 def verify(output: Path, plan: Plan, count: int, workers: int, *, progress: bool) -> None:
     """Bring the number of verified runs up to `count`. Each is stored as soon as it is done."""
     with Dataset(output) as data:
-        checks = data.verification
+        checks = [check for check in data.verification if check["status"] == OK]  # the others get another try
         candidates = [plan.runs[row] for row in _hardest_first(data)]
     done = [{key: check[key] for key in ("scenario", "swept", "number", "stage") if key in check} for check in checks]
     fresh = (run for run in candidates if _who(plan, run) not in done)
