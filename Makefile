@@ -1,6 +1,9 @@
 PYTHON ?= python3
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
+# A process for each core runs whole files of tests, and the libraries' own threads would only compete with them.
+PARALLEL := --numprocesses auto --dist loadfile
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo test oldest bench browser
 
@@ -13,11 +16,11 @@ test: .venv/installed-dev browser
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(ONE_THREAD) $(BIN)/pytest $(PARALLEL)
 
 # The tests, on the oldest version of each library that pyproject.toml allows.
 oldest: .venv-oldest/installed
-	.venv-oldest/$(SCRIPTS)/python -m pytest $(ONLY)
+	$(ONE_THREAD) .venv-oldest/$(SCRIPTS)/python -m pytest $(PARALLEL) $(ONLY)
 
 bench: .venv/installed-bench .venv-aeon/installed .venv-pyoma/installed .venv-xara/installed
 	XARA_PYTHON=.venv-xara/bin/python $(BIN)/python -m benchmarks $(ONLY)

@@ -13,6 +13,7 @@ for name in sys.argv[1:] or (
     "tower",
     "laws",
     "degrading",
+    "post_earthquake",
     "identification",
     "calibration",
     "post_earthquake",
