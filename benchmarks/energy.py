@@ -14,7 +14,7 @@ from structsim.solvers.simulation import Draw, Simulation
 def energies(simulation: Simulation) -> dict[str, float]:
     """In joules, from rest to the end of the recording. The others should add up to "input"."""
     solver, structure = simulation.solver, simulation.structure
-    model, frame, assembly, leaning = solver.model, structure.frame, structure.assembly, structure.leaning
+    model, frame, assembly, p_delta = solver.model, structure.frame, structure.assembly, structure.p_delta
     run = solver.schedule(simulation.load(Draw(0)))
     batch = solver.start([run])
     settle(model, batch, solver.static, solver.dynamic)
@@ -22,18 +22,18 @@ def energies(simulation: Simulation) -> dict[str, float]:
 
     damping = structure.damping_matrix()
     if isinstance(structure.damping, Rayleigh):
-        damping = damping - structure.rayleigh[1] * leaning.stiffness
+        damping = damping - structure.rayleigh[1] * p_delta.stiffness
     shape, count = members.geometry(frame), len(frame.members)
     twist = members.stiffness_roots(frame, shape)[:, 1] * np.sqrt(structure.moduli)[:, None]
     volume = batch.elements.volume[:count, None, None] * np.array(WEIGHTS)[:, None] * steel.fibres[steel.shape, :1]
     hardening = (steel.hardening / (1 - steel.hardening))[:, None, None]
-    axial = model.tables.rows[BASIC * leaning.members]
+    axial = model.tables.rows[BASIC * p_delta.members]
 
     def state() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         x = batch.x[: structure.size, 0]
-        stress = axial @ x - batch.plastic[leaning.members, 0, 0]
-        shears = np.repeat(batch.columns.stiffness * stress, 2) * (leaning.sway @ x[place])
-        return x[place], batch.steel.fibres[0].copy(), leaning.sway.T @ shears
+        stress = axial @ x - batch.plastic[p_delta.members, 0, 0]
+        shears = np.repeat(batch.columns.stiffness * stress, 2) * (p_delta.sway @ x[place])
+        return x[place], batch.steel.fibres[0].copy(), p_delta.sway.T @ shears
 
     def stored(u: np.ndarray, plastic: np.ndarray) -> float:
         stress = fibre_stresses(model, u[model.order], plastic, batch.steel.touched)

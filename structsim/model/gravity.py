@@ -104,7 +104,7 @@ class PDelta(NamedTuple):
         return sparse.csr_array(self.sway.T @ sparse.diags_array(np.repeat(self.tension, 2)) @ self.sway)
 
 
-def p_delta(frame: Frame, assembly: Assembly, moduli: Array, displacements: Array) -> PDelta:
+def column_p_delta(frame: Frame, assembly: Assembly, moduli: Array, displacements: Array) -> PDelta:
     """For the displacements that `sag` gives."""
     shape = members.geometry(frame)
     motion = (assembly.motion @ displacements).reshape(-1, 6)[:, :3]

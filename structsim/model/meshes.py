@@ -21,12 +21,12 @@ def shape_mesh(section: Section, layers: int) -> Array:
         return _ring(diameter / 2 - wall, diameter / 2, diameter / layers, layers)
     if section.h:
         depth, width, web, flange = section.h
-        return _Grid(depth, width, layers).flanged(flange, [(0.0, web)])
+        return _FibreGrid(depth, width, layers).flanged(flange, [(0.0, web)])
     if section.box:
         *outside, wall = section.box
-        return _Grid(outside[0], outside[-1], layers).hollow(wall)
+        return _FibreGrid(outside[0], outside[-1], layers).hollow(wall)
     assert section.rectangle
-    return _Grid(*section.rectangle, layers).rectangle(*section.rectangle)
+    return _FibreGrid(*section.rectangle, layers).rectangle(*section.rectangle)
 
 
 def concrete_meshes(section: Section, layers: int) -> tuple[Array, Array, Array]:
@@ -42,13 +42,13 @@ def concrete_meshes(section: Section, layers: int) -> tuple[Array, Array, Array]
         return _ring(radius - cover, radius, size, layers), _ring(0.0, radius - cover, size, layers), bars
     assert section.rectangle
     depth, width = section.rectangle
-    grid = _Grid(depth, width, layers)
+    grid = _FibreGrid(depth, width, layers)
     rows = section.bars if isinstance(section.bars, Bars) else Bars.around(*section.bars, depth, width)
     core = depth - 2 * cover, width - 2 * cover
     return grid.hollow(cover), grid.rectangle(*core), _bar_mesh(rows, *core)
 
 
-class _Grid:
+class _FibreGrid:
     """Cuts the rectangles that a section of this depth and width is made of."""
 
     def __init__(self, depth: float, width: float, layers: int) -> None:

@@ -20,7 +20,7 @@ from structsim.model.assembly import Assembly, assemble
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
-from structsim.model.gravity import PDelta, p_delta, sag
+from structsim.model.gravity import PDelta, column_p_delta, sag
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
 from structsim.model.places import Places, Shaker, default_sensors
@@ -223,7 +223,7 @@ class Structure:
     def stiffness_matrix(self) -> Sparse:
         """K, with gravity's P-delta."""
         if self.has_gravity:
-            return self.elastic_stiffness + self.leaning.stiffness
+            return self.elastic_stiffness + self.p_delta.stiffness
         return self.elastic_stiffness
 
     @property
@@ -244,11 +244,11 @@ class Structure:
         return sag(self.frame, self.assembly, self._factored(self.elastic_stiffness))
 
     @cached_property
-    def leaning(self) -> PDelta:
+    def p_delta(self) -> PDelta:
         """The columns that gravity softens."""
         if not (self.frame and self.frame.gravity):
             return PDelta(np.zeros(0, int), np.zeros(0), sparse.csr_array((0, self.size)))
-        return p_delta(self.frame, self.assembly, self.moduli, self.sag)
+        return column_p_delta(self.frame, self.assembly, self.moduli, self.sag)
 
     def damping_matrix(self) -> Sparse:
         """C. One ratio in every mode couples all the masses, so that C is full although it is stored as sparse."""

@@ -38,7 +38,7 @@ class NodalEntries(NamedTuple):
     labels: Array  # (row, 2): the node's number, and its degree of freedom from 1 to 6
 
 
-class _Line(NamedTuple):
+class _TextLine(NamedTuple):
     number: int  # counted from 1
     text: str
 
@@ -48,7 +48,7 @@ def parse_matrix(text: str, advice: str) -> Array | Sparse | NumberedEntries | N
     for pattern, name in _NOT_READ.items():
         if re.search(pattern, text, re.MULTILINE | re.IGNORECASE):
             raise InputError(f"it is {name}, a format that structsim does not read. {advice}")
-    lines = [_Line(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')]
+    lines = [_TextLine(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')]
     if not lines:
         raise InputError("it is empty")
     for position, line in enumerate(lines[:_HEADER_LINES]):
@@ -70,7 +70,7 @@ def _is_row(text: str) -> bool:
     return any(numbers[:1]) or 2 * sum(numbers) > len(words)
 
 
-def _table(lines: list[_Line]) -> Array:
+def _table(lines: list[_TextLine]) -> Array:
     """Rows of numbers, all of one length. Comments start with #, % or *."""
     for line in lines:
         error_cell = "#" in line.text and _SPREADSHEET_ERROR.search(line.text)
@@ -98,7 +98,7 @@ def _without_commas(text: str) -> str:
     return text.replace(",", ".")
 
 
-def _first_fault(lines: list[_Line], rows: list[str]) -> InputError | None:
+def _first_fault(lines: list[_TextLine], rows: list[str]) -> InputError | None:
     """Why some rows are not a table of numbers."""
     width = len(rows[0].partition("#")[0].split())
     for line, row in zip(lines, rows, strict=True):
@@ -166,7 +166,7 @@ def _mirrored(matrix: Sparse) -> Sparse:
     return sparse.csr_array(matrix + (matrix.T - given_twice))
 
 
-def _matrix_market(lines: list[_Line]) -> Array | Sparse:
+def _matrix_market(lines: list[_TextLine]) -> Array | Sparse:
     """Read here, because SciPy's reader takes 2.0D+06 for 2, and 2,5 for 2, in silence."""
     banner = lines[0].text.lower().split()[1:]
     if len(banner) != 4:
@@ -199,7 +199,7 @@ def _check_count(table: Array, promised: int, width: int) -> None:
         raise InputError(f"each entry should be {width} numbers, not {table.shape[1]}; decimals take a point")
 
 
-def _harwell_boeing(lines: list[_Line]) -> Sparse:
+def _harwell_boeing(lines: list[_TextLine]) -> Sparse:
     """Compressed columns in Fortran's fixed fields, from the line of counts on. Rutherford-Boeing is the same.
 
     SciPy's reader takes no symmetric matrix, which is how every structure's is stored.
@@ -227,12 +227,12 @@ def _harwell_boeing(lines: list[_Line]) -> Sparse:
     return _mirrored(matrix) if kind[1] == "S" else matrix
 
 
-def _fixed_fields(lines: list[_Line], width: int, expected: int) -> Array:
+def _fixed_fields(lines: list[_TextLine], width: int, expected: int) -> Array:
     """Numbers in fields of one width. They may touch, and some writers do not keep to the width that they state."""
-    fields = [_Line(line.number, word) for line in lines for word in line.text.split()]
+    fields = [_TextLine(line.number, word) for line in lines for word in line.text.split()]
     if len(fields) != expected or any(len(field.text) > width for field in fields):
         fields = [
-            _Line(line.number, line.text[width * k : width * (k + 1)].replace(" ", ""))
+            _TextLine(line.number, line.text[width * k : width * (k + 1)].replace(" ", ""))
             for line in lines
             for k in range(math.ceil(len(line.text.rstrip()) / width))
         ][:expected]  # the last line may be filled up with leftovers

@@ -19,7 +19,7 @@ from structsim.laws import Law
 from structsim.model.gravity import span_forces
 from structsim.model.members import BASIC
 from structsim.model.patches import Patch, lobatto
-from structsim.solvers.newton.parts import FibreBeam, Parts, Spring
+from structsim.solvers.newton.parts import FibreBeam, FrameParts, Spring
 
 T = TypeVar("T")
 
@@ -54,10 +54,10 @@ class _Pool:
         return joined
 
 
-class Layout:
+class StateLayout:
     """The tables of a structure's elements, and where each element's values lie in them."""
 
-    def __init__(self, parts: Parts, sways: int) -> None:
+    def __init__(self, parts: FrameParts, sways: int) -> None:
         """`sways` counts the rows of P-delta."""
         self._laws: dict[Any, Law] = {}  # one of each kind, by its `trial`
         self._constants = _Pool()

@@ -14,9 +14,9 @@ from structsim.model.damping import Rayleigh
 from structsim.model.forces import block_diagonal, damper_rows
 from structsim.model.members import BASIC, STRETCH
 from structsim.model.structure import Structure
-from structsim.solvers.newton.layout import Layout, whole_vectors
+from structsim.solvers.newton.layout import StateLayout, whole_vectors
 from structsim.solvers.newton.ordering import elimination_order, places_in, triangle_of
-from structsim.solvers.newton.parts import Parts
+from structsim.solvers.newton.parts import FrameParts
 
 
 class NewtonModel:
@@ -24,9 +24,9 @@ class NewtonModel:
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
-        self.parts = parts = Parts(structure)
-        leaning = structure.leaning
-        self.layout = layout = Layout(parts, leaning.sway.shape[0])
+        self.parts = parts = FrameParts(structure)
+        p_delta = structure.p_delta
+        self.layout = layout = StateLayout(parts, p_delta.sway.shape[0])
         self.selection = layout.selection
         self.deform = self._deformation_rows()
 
@@ -102,7 +102,7 @@ class NewtonModel:
         """From the DOFs to the deformations of the springs, the sways and the beams."""
         frame = self.parts.frame
         basic = sparse.vstack([self.parts.basic_rows, damper_rows(frame, self.structure.assembly)])
-        sway = self.structure.leaning.sway
+        sway = self.structure.p_delta.sway
         to_sways = sparse.eye_array(self.layout.first_station, sway.shape[0], k=-self.layout.first_sway)
         rows = sparse.csr_array(self.selection @ basic + to_sways @ sway)
         rows.eliminate_zeros()
@@ -129,9 +129,9 @@ class NewtonModel:
 
     def _tension(self) -> Sparse:
         """N / L for each sway. A sway that a support or the frame's plane prevents needs none."""
-        leaning = self.structure.leaning
-        columns = np.repeat(leaning.members, 2)
-        moves = abs(leaning.sway).sum(axis=1) > 0
+        p_delta = self.structure.p_delta
+        columns = np.repeat(p_delta.members, 2)
+        moves = abs(p_delta.sway).sum(axis=1) > 0
         weights = np.where(moves, 1 / self.parts.shape.length[columns], 0.0)
         return sparse.csr_array(self.basic_forces[BASIC * columns + STRETCH].multiply(weights[:, None]))
 

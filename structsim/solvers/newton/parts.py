@@ -52,7 +52,7 @@ class FibreBeam(NamedTuple):
         return [0, *(1 + plane for plane in self.planes)]
 
 
-class Parts:
+class FrameParts:
     """A member that has lost all its stiffness is in none of the three."""
 
     def __init__(self, structure: Structure) -> None:

@@ -58,12 +58,12 @@ def new_batch(model: Model, clock: Clock) -> Batch:
 
 
 def _columns(model: Model) -> ColumnTable:
-    leaning = model.structure.leaning
-    stiffness = model.tables.area_over_length[leaning.members]
+    p_delta = model.structure.p_delta
+    stiffness = model.tables.area_over_length[p_delta.members]
     return ColumnTable(
-        member=leaning.members,
+        member=p_delta.members,
         stiffness=stiffness,
-        standing=leaning.tension / stiffness,
+        standing=p_delta.tension / stiffness,
         shears=aligned_zeros(len(stiffness), SWAYS, LANES),
     )
 

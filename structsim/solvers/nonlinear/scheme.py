@@ -45,7 +45,7 @@ class Model:
 
     def _parts(self) -> Parts:
         dofs = math.ceil(self.structure.size / _WHOLE) * _WHOLE
-        columns = len(self.structure.leaning.members)
+        columns = len(self.structure.p_delta.members)
         sizes = {
             **dict.fromkeys(("u", "w", "z", "y", "held"), dofs),
             "loads": self.inputs + 1,
@@ -63,13 +63,13 @@ class Model:
         parts = self.parts
         mass = self.structure.assembly.mass
         damping, b = self._damping(rate)
-        cheaper = sparse.csr_array(rate**2 * mass + rate * damping + self.structure.leaning.stiffness)
+        cheaper = sparse.csr_array(rate**2 * mass + rate * damping + self.structure.p_delta.stiffness)
         carry = b / (1 + rate * b) if rate else 0.0
         lower = _cholesky(self._ordered((1 + rate * b) * self._stiffness + cheaper), parts.w)
 
         forces = {
             parts.loads: self._pattern[self.order],
-            parts.shears: sparse.csr_array(-self.structure.leaning.sway.T)[self.order],
+            parts.shears: sparse.csr_array(-self.structure.p_delta.sway.T)[self.order],
             parts.held: sparse.eye_array(self.structure.size),
         }
         if rate:
@@ -112,9 +112,9 @@ class Model:
 
     def _column_gauges(self) -> Sparse:
         """The rows that give each column's stretch and its two sways, column after column."""
-        leaning = self.structure.leaning
-        count = len(leaning.members)
-        rows = sparse.vstack([self.tables.rows[BASIC * leaning.members], leaning.sway[:, self.order]], "csr")
+        p_delta = self.structure.p_delta
+        count = len(p_delta.members)
+        rows = sparse.vstack([self.tables.rows[BASIC * p_delta.members], p_delta.sway[:, self.order]], "csr")
         stretches = np.arange(count)
         sways = count + np.arange(SWAYS * count).reshape(-1, SWAYS)
         by_column = np.column_stack([stretches, sways]).ravel()

@@ -161,9 +161,9 @@ def _leaning_forces(structure: Structure, basic: Array, motion: Array) -> Array:
     """(member, end, 6): the part of a column's axial force that acts across it once it leans."""
     assert structure.frame
     shape = members.geometry(structure.frame)
-    columns = structure.leaning.members
+    columns = structure.p_delta.members
     # A linear structure keeps the axial forces that gravity alone gives it.
-    tension = basic[columns, STRETCH] / shape.length[columns] if structure.yields else structure.leaning.tension
+    tension = basic[columns, STRETCH] / shape.length[columns] if structure.yields else structure.p_delta.tension
     apart = motion[shape.ends[columns, 1], :3] - motion[shape.ends[columns, 0], :3]
     shear = tension[:, None] * np.einsum("mak,mk->ma", shape.axes[columns, 1:], apart)
     forces = np.zeros((len(basic), 2, 6))
