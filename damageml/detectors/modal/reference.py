@@ -17,7 +17,8 @@ from structsim.identification.spectra import FEWEST_SAMPLES
 
 _SEARCHED = 5  # windows that are searched for modes. A search takes several times as long as a fit of known modes
 _SAME_MODE = 2.0  # in `Chart.distances`, below which two windows show one mode
-_CONFIRMED = 0.5  # the share of the searched windows that must show a mode, for it to be the structure's
+_CONFIRMED = 0.3  # the share of the searched windows that must show a mode. A fit then finds it in more of them
+_SAME_PEAK = 0.03  # of a frequency's logarithm, within which two windows' modes are counted against each other
 _USUALLY = 0.7  # the share of all healthy windows that must show it, for it to be watched
 _WANDERING = 0.05  # the most that its logarithm may scatter against the other modes'. Conditions give far less
 _FAINT = 0.05  # of the largest true shape at the sensors, below which a mode moves none of them
@@ -116,7 +117,7 @@ def observer_of_recordings(windows: Windows, setup: Setup) -> Observer:
         )
     (modes, damping), *others = sorted(confirmed, key=lambda own: -len(own.damping))
     for other in others:
-        new = other.only(np.flatnonzero(~_shown_in(other.modes, modes)))
+        new = other.only(np.flatnonzero(_is_new(other.modes, modes)))
         modes = modes.joined(new.modes)
         damping = np.append(damping, new.damping)
     return Observer.of(setup, modes, damping.clip(*_DAMPING_RANGE))
@@ -173,6 +174,15 @@ def share_seen(pairings: list[Pairing], modes: int) -> Array:
 
 def _within_reach(frequencies: Array, setup: Setup, samples: int) -> Array:
     return (frequencies >= FEWEST_CYCLES * setup.rate / samples) & (frequencies <= HIGHEST * setup.rate)
+
+
+def _is_new(modes: ModeSet, known: ModeSet) -> Array:
+    """For each mode, whether a known set lacks it. With as many known modes near it, only its shape is poor."""
+
+    def near(others: ModeSet) -> Array:
+        return np.count_nonzero(np.abs(np.log(others.frequencies / modes.frequencies[:, None])) < _SAME_PEAK, axis=1)
+
+    return np.asarray(~_shown_in(modes, known) & (near(modes) > near(known)))
 
 
 def _shown_in(modes: ModeSet, other: ModeSet) -> Array:
