@@ -163,3 +163,12 @@ def test_with_inputs_and_half_the_floors_it_judges_earthquakes(cli):
     said = [verdict["prediction"] for verdict in damageml.predict("out", "later.h5")]
     assert said[:4] == ["healthy"] * 4
     assert all("storey-1" in places.split(" or ") for places in said[4:])
+
+
+def test_sensors_are_ranked_from_the_true_shapes_at_each(tmp_path):
+    scenarios = HEALTHY | {"one": ANY_STOREY | {"loss": {"uniform": [0.2, 0.4]}}}
+    recording = {"rate": 64, "duration": 10, "noise": 0.05}
+    path = simulated(tmp_path / "a.h5", scenarios, 18, stiffnesses=(8e6, 6e6), recording=recording, vary=None)
+    found = damageml.rank_sensors(path, detector="locator", most=1)
+    assert set(found["alone"]) == {"floor-1/x", "floor-2/x"}
+    assert found["best"][-1]["accuracy"] > 0.8

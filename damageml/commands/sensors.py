@@ -77,11 +77,12 @@ def _trials(model: Detector, examples: Examples, train: Array) -> ChannelTrial:
     X = sample.read()
     is_held_out = folds(scenarios[rows], sample.groups, _FOLDS) == 0
 
-    def trial(channels: list[int]) -> Merit:
-        def fetch(places: Array) -> Array:
-            return X[places[:, None], channels]
+    in_memory = replace(
+        sample, fetch=X.__getitem__, places=np.arange(len(X)), look_up=lambda name, places: sample[places].stored(name)
+    )
 
-        windows = replace(sample, fetch=fetch, places=np.arange(len(X)), width=len(channels))
+    def trial(channels: list[int]) -> Merit:
+        windows = in_memory.channels(channels)
         fitted = steps.unfitted(model).fit_windows(windows[~is_held_out])
         return model.task.merit(fitted, windows[is_held_out])
 
