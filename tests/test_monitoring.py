@@ -12,7 +12,7 @@ import structsim as ss
 from damageml.detectors import ridge
 from damageml.detectors.alarms import alarm_level
 from damageml.detectors.autoregressive import AutoregressiveChoice
-from damageml.detectors.calibration import Calibration
+from damageml.detectors.calibration import ScoreCalibration
 from tests.support import FIXTURES
 
 CHANGING = {
@@ -66,7 +66,7 @@ def test_calibration_recovers_a_temperature_and_shared_errors():
     truth = runs % 2
     for shared, overlap in ((0, 0.0), (1, 1.0)):
         evidence = 2 * truth - 1 + (rng.normal(size=400)[runs] if shared else rng.normal(size=4000))
-        found = Calibration.fit(8 * np.column_stack([-evidence, evidence]), truth, runs)
+        found = ScoreCalibration.fit(8 * np.column_stack([-evidence, evidence]), truth, runs)
         assert found.temperature == pytest.approx(8, rel=0.25)
         assert found.overlap == pytest.approx(overlap, abs=0.11)
 

@@ -15,7 +15,7 @@ _PULL = 0.5  # toward a temperature of 1, which decides only where validation ha
 _MOST_WINDOWS = 4000  # that choose the temperature; more would only take longer
 
 
-class Calibration(NamedTuple):
+class ScoreCalibration(NamedTuple):
     """Temperature scaling, for one window or for the sum over a recording."""
 
     temperature: float = 1.0

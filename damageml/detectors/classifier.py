@@ -14,7 +14,7 @@ from damageml.data.folds import blocks
 from damageml.data.windows import Windows, shaped
 from damageml.detectors.arrays import Arrays, added, inside, under
 from damageml.detectors.base import Detector
-from damageml.detectors.calibration import Calibration
+from damageml.detectors.calibration import ScoreCalibration
 from damageml.detectors.margins import Margins, Scatter, ScoreBaseline
 from damageml.detectors.open_set import OpenSetTest
 from damageml.detectors.threads import one_thread
@@ -48,7 +48,7 @@ class Classifier(ClassifierMixin, Detector):
     """
 
     task: ClassVar[Task] = CalibratedClassification()
-    calibration_: Calibration
+    calibration_: ScoreCalibration
     margins_: Margins | None = None  # of the validation. Earlier releases did not save them
     baseline_: ScoreBaseline | None = None  # once it is aligned
     open_set_: OpenSetTest | None
@@ -99,7 +99,7 @@ class Classifier(ClassifierMixin, Detector):
 
     def calibrate(self, scores: Array, truth: Array, runs: Array) -> None:
         """Learn how far the scores can be believed, from those of held-out windows."""
-        self.calibration_ = Calibration.fit(scores, truth, runs)
+        self.calibration_ = ScoreCalibration.fit(scores, truth, runs)
         self.margins_ = Margins.fit(scores, truth, runs)
 
     def _aligned_scores(self, windows: Array) -> Array:
@@ -253,7 +253,9 @@ class Classifier(ClassifierMixin, Detector):
 
     def restore(self, arrays: Arrays) -> None:
         """A detector of format 1 has no calibration, and never answers "unknown"."""
-        self.calibration_ = Calibration(*arrays["calibration"].tolist()) if "calibration" in arrays else Calibration()
+        self.calibration_ = (
+            ScoreCalibration(*arrays["calibration"].tolist()) if "calibration" in arrays else ScoreCalibration()
+        )
         self.open_set_ = OpenSetTest.restored(self.inputs_.width, arrays) if OpenSetTest.is_in(arrays) else None
         if inside("margins", arrays):
             self.margins_ = Margins(**inside("margins", arrays))

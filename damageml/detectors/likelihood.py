@@ -8,7 +8,7 @@ from damageml.data.folds import folds
 from damageml.data.windows import Windows, standardised
 from damageml.detectors.arrays import Arrays
 from damageml.detectors.autoregression import Whitener, lag_products
-from damageml.detectors.calibration import AS_GOOD, Calibration
+from damageml.detectors.calibration import AS_GOOD, ScoreCalibration
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.open_set import information_lost
 from structsim.arrays import Array
@@ -137,7 +137,7 @@ class Likelihood(Classifier):
         while order:
             self._estimate(training, order)
             scores = np.concatenate([self.scores(chunk) for _, chunk in held_out.chunks()])
-            misfit = Calibration.fit(scores, truth, truth).misfit(scores, truth)
+            misfit = ScoreCalibration.fit(scores, truth, truth).misfit(scores, truth)
             trials.append(_OrderTrial(order, misfit, scores))
             if self.order or not is_scarce or (scores.argmax(axis=1) == truth).all():
                 break

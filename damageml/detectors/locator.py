@@ -17,7 +17,7 @@ from damageml.detectors.modal.gains import gain_scatter, with_gains
 from damageml.detectors.modal.reference import check_length
 from damageml.detectors.modal.samples import Lessons, complete, from_real_structure, from_recordings, from_true_modes
 from damageml.detectors.modal.signatures import LossFit, LossSearch, LossSignatures
-from damageml.detectors.places import Places
+from damageml.detectors.places import PlaceGroups
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict
 from damageml.tasks.location import DamageLocation, LossEstimates
@@ -57,7 +57,7 @@ class Trust(NamedTuple):
     model_error: float
 
 
-class Locator(Places, ModalDetector):
+class Locator(PlaceGroups, ModalDetector):
     """Learns how each location's loss moves the modes, and finds the fewest losses that explain a recording's.
 
     y is (example, location), from 0 to 1. The parameters are those of `ModalDetector`.

@@ -11,7 +11,7 @@ from damageml.tasks.location import LossEstimates
 from structsim.arrays import Array
 
 
-class Places(RegressorMixin, ABC):
+class PlaceGroups(RegressorMixin, ABC):
     inputs_: Inputs
     twins_: Array  # equal for locations that the sensors cannot tell apart
     learnt_: Array  # whether each location was ever damaged in training

@@ -9,7 +9,7 @@ import numpy as np
 from structsim.identification.likelihood import Evaluation, Parameters, knot_weights
 from structsim.identification.peaks import Peak
 from structsim.identification.quality import misfit
-from structsim.identification.scoring import Fit, Stage, maximise
+from structsim.identification.scoring import Fit, FitStage, maximise
 from structsim.identification.sources import fewest_sources, most_sources, rescaled, with_missing_source
 from structsim.identification.spectra import COARSE, END_EFFECTS, FINE, SCAN, Bands, BandWidths, Fourier, average
 
@@ -105,7 +105,7 @@ class Fitter:
 
     def rough(self, model: Evaluation, rounds: int = _ROUGH_ROUNDS, *, anchored: bool = False) -> Fit:
         """A quick fit. While the sources share one colour, those that are not needed are dropped after each round."""
-        stage = Stage(_ROUGH_GAIN * self._misfit, rounds, self._own_colours, anchored)
+        stage = FitStage(_ROUGH_GAIN * self._misfit, rounds, self._own_colours, anchored)
         if self._own_colours and len(model.parameters.forces) <= most_sources(model):
             return self._maximise(model, stage)
         fit = self._maximise(self.evaluate(fewest_sources(model), model.bands), stage._replace(rounds=1))
@@ -118,7 +118,7 @@ class Fitter:
         parameters = rough.parameters if self._own_colours else fewest_sources(rough.model)
         start = self.evaluate(parameters, self.bands(parameters, FINE))
         self._misfit = max(misfit(start).ratio, 1)
-        stage = Stage(_FINE_GAIN * self._misfit, _FINE_ROUNDS, own_colours=True)
+        stage = FitStage(_FINE_GAIN * self._misfit, _FINE_ROUNDS, own_colours=True)
         fit = self._maximise(start, stage)
         for _ in range(_LATE_SOURCES):
             larger = with_missing_source(fit.model, self._misfit)
@@ -129,5 +129,5 @@ class Fitter:
             self._own_colours = len(parameters.colours) > 1
         return fit
 
-    def _maximise(self, model: Evaluation, stage: Stage) -> Fit:
+    def _maximise(self, model: Evaluation, stage: FitStage) -> Fit:
         return maximise(model, self.knots, self.fourier.rate, stage)

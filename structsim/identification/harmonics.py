@@ -21,7 +21,7 @@ _LEAST_DAMPING = 0.003  # of a mode. Where even that gives a peak narrower than 
 _ZOOMS = 4  # each narrows the search for a line's frequency tenfold
 
 
-class _Line(NamedTuple):
+class _SpectralLine(NamedTuple):
     position: float  # bins
     amplitudes: Array  # (signal,)
 
@@ -76,7 +76,7 @@ def _suspects(fourier: Fourier) -> Array:
     return tall[np.argsort(-heights[tall])][:_MOST_SUSPECTS]
 
 
-def _line_near(suspect: int, signals: Array, kept: Array, fourier: Fourier) -> _Line | None:
+def _line_near(suspect: int, signals: Array, kept: Array, fourier: Fourier) -> _SpectralLine | None:
     """The sinusoid at a suspect bin, or None if the peak there is not one."""
     channels = len(fourier.rows)
     reach = _REACH + _stretch(channels) // 2
@@ -97,7 +97,7 @@ def _line_near(suspect: int, signals: Array, kept: Array, fourier: Fourier) -> _
     least = (_LINE + 2 * channels) * (1 + (_CORE / narrowest_mode) ** 2)
     if power(amplitudes).sum() ** 2 <= least * left:
         return None
-    return _Line(position, projection @ signals[near])
+    return _SpectralLine(position, projection @ signals[near])
 
 
 def _sinusoid(position: float | Array, bins: Array, samples: int) -> Array:

@@ -35,7 +35,7 @@ _LONGEST_FREQUENCY_STEP = 2.0  # half-widths of the mode's peak, beyond which th
 _DAMPING_RANGE = (1e-5, 1.0)
 
 
-class Stage(NamedTuple):
+class FitStage(NamedTuple):
     """How freely and how closely to fit."""
 
     tolerance: float  # in log-likelihood
@@ -61,7 +61,7 @@ class Fit:
 class _Prior:
     """A Gaussian prior on the parameters."""
 
-    def __init__(self, start: Parameters, rate: float, stage: Stage) -> None:
+    def __init__(self, start: Parameters, rate: float, stage: FitStage) -> None:
         spreads = {
             "log_frequencies": _ANCHORED_SPREAD if stage.anchored else FREQUENCY_SPREAD,
             "log_damping": DAMPING_SPREAD,
@@ -146,7 +146,7 @@ class _Climb:
         return True
 
 
-def maximise(start: Evaluation, knots: Array, rate: float, stage: Stage) -> Fit:
+def maximise(start: Evaluation, knots: Array, rate: float, stage: FitStage) -> Fit:
     """Climb from `start`, until a step promises less than the stage's tolerance.
 
     The information takes several times as long as a step, so each round works it out once for a few steps.

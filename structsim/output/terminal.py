@@ -121,7 +121,7 @@ def progress(label: str, total: int, *, shown: bool = True) -> Iterator[Callable
         task = bar.add_task(label, total=total)
         try:
             yield lambda done: bar.advance(task, done)
-        except InputError:
+        except (InputError, OSError):
             bar.update(task, visible=False)  # so that the message stands alone
             bar.console.quiet = not bar.console.is_terminal
             raise

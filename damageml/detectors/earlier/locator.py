@@ -10,7 +10,7 @@ from damageml.detectors.arrays import Arrays, inside, under
 from damageml.detectors.earlier.base import EarlierDetector
 from damageml.detectors.features import Features
 from damageml.detectors.open_set import OpenSetTest
-from damageml.detectors.places import Places
+from damageml.detectors.places import PlaceGroups
 from damageml.detectors.ridge import Linear
 from damageml.tasks.base import UNKNOWN, Task, Verdict
 from damageml.tasks.location import DamageLocation, LossEstimates
@@ -21,7 +21,7 @@ _SPILL = 1 / 4  # of the worst loss; what is found elsewhere below this may be o
 _SAVED = ("spread", "level", "widths", "twins", "learnt")
 
 
-class EarlierLocator(Places, EarlierDetector):
+class EarlierLocator(PlaceGroups, EarlierDetector):
     name = "locator-2"
     task: ClassVar[Task] = DamageLocation()
 

@@ -29,7 +29,7 @@ from damageml.detectors.modal.samples import (
     from_recordings,
     from_true_modes,
 )
-from damageml.detectors.modal.setup import InputChannels, InputsParameter, Setup
+from damageml.detectors.modal.setup import InputChannels, InputsParameter, SensorSetup
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Verdict, as_unknown
 from damageml.tasks.classes import ClassAnswers
@@ -109,7 +109,7 @@ class ModalClassifier(Classifier):
 
     def _lessons(self, windows: Windows) -> Lessons:
         """In one chart, around the healthy class's modes, or else the first class's."""
-        setup = Setup.of(self.inputs_, self.channel_names, self.inputs)
+        setup = SensorSetup.of(self.inputs_, self.channel_names, self.inputs)
         reference = np.flatnonzero(windows.y == self._reference_class)
         no_covariates = np.zeros((len(windows), 0))
         lessons = from_true_modes(windows, reference, setup, no_covariates)

@@ -17,7 +17,7 @@ from damageml.detectors.modal.equations import ModalEquations
 from damageml.detectors.modal.faults import ShapeMisfits, sensor_fault, shape_misfits
 from damageml.detectors.modal.observer import Observer
 from damageml.detectors.modal.samples import FEWEST_WINDOWS
-from damageml.detectors.modal.setup import InputChannels, InputsParameter, Setup
+from damageml.detectors.modal.setup import InputChannels, InputsParameter, SensorSetup
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Verdict
 from structsim.arrays import Array, finite_array
@@ -100,10 +100,10 @@ class ModalDetector(AlarmDetector):
         """Those that a recording does not tell."""
         return [name for name in self.covariates if name != SHAKING]
 
-    def _setup(self) -> Setup:
-        return Setup.of(self.inputs_, self.channel_names, self.inputs)
+    def _setup(self) -> SensorSetup:
+        return SensorSetup.of(self.inputs_, self.channel_names, self.inputs)
 
-    def _training_covariates(self, windows: Windows, setup: Setup) -> Array:
+    def _training_covariates(self, windows: Windows, setup: SensorSetup) -> Array:
         """(window, covariate)"""
         columns = []
         values: Array | None

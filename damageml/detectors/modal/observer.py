@@ -7,7 +7,7 @@ import numpy as np
 
 from damageml.detectors.arrays import Arrays
 from damageml.detectors.modal.chart import Chart, ModeSet
-from damageml.detectors.modal.setup import Setup
+from damageml.detectors.modal.setup import SensorSetup
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.identification.known import refit
@@ -31,13 +31,13 @@ _UNKNOWN_ENTRY = 1.0  # the variance of a dead sensor's entry in a unit shape
 class Observer:
     """Looks for a chart's modes in windows."""
 
-    setup: Setup
+    setup: SensorSetup
     chart: Chart
     start: ModeSet  # where to look: for the chart's modes, and then for any others, which are fitted but not watched
     damping: Array
 
     @classmethod
-    def of(cls, setup: Setup, reference: ModeSet, damping: Array) -> Self:
+    def of(cls, setup: SensorSetup, reference: ModeSet, damping: Array) -> Self:
         order = np.argsort(reference.frequencies)
         start = ModeSet(reference.frequencies[order], reference.shapes[:, order])
         return cls(setup, Chart.around(start), start, damping[order])
@@ -91,7 +91,7 @@ class Observer:
     @classmethod
     def restored(cls, arrays: Arrays) -> Self:
         return cls(
-            Setup(arrays["rate"].item(), arrays["is_input"]),
+            SensorSetup(arrays["rate"].item(), arrays["is_input"]),
             Chart(arrays["frequencies"], arrays["shapes"], arrays["clusters"]),
             ModeSet(arrays["start_frequencies"], arrays["start_shapes"]),
             arrays["damping"],

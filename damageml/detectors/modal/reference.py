@@ -8,7 +8,7 @@ import numpy as np
 from damageml.data.windows import MODE_SHAPES, Windows, evenly
 from damageml.detectors.modal.chart import Chart, ModeSet, Pairing
 from damageml.detectors.modal.observer import FEWEST_CYCLES, HIGHEST, Observer, is_sound, mode_set
-from damageml.detectors.modal.setup import Setup
+from damageml.detectors.modal.setup import SensorSetup
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.identification.matching import pair
@@ -62,7 +62,7 @@ class TrueModes(NamedTuple):
         return values.reshape(len(values), -1)
 
 
-def true_modes(windows: Windows, setup: Setup) -> TrueModes | None:
+def true_modes(windows: Windows, setup: SensorSetup) -> TrueModes | None:
     """None for plain arrays, for measured data, and for datasets of releases that stored no shapes."""
     frequencies = windows.stored("frequencies")
     shapes = windows.stored(MODE_SHAPES)
@@ -82,7 +82,7 @@ def check_length(samples: int) -> None:
         )
 
 
-def observer_of_truth(truth: TrueModes, calm: Array, setup: Setup, samples: int) -> Observer | None:
+def observer_of_truth(truth: TrueModes, calm: Array, setup: SensorSetup, samples: int) -> Observer | None:
     """It watches the modes of the most typical of the `calm` rows, as far as the sensors and the window show them."""
     logarithms = np.log(truth.frequencies[calm])
     typical = calm[np.abs(logarithms - np.median(logarithms, axis=0)).sum(axis=1).argmin()]
@@ -100,7 +100,7 @@ def observer_of_truth(truth: TrueModes, calm: Array, setup: Setup, samples: int)
     return Observer.of(setup, reference.only(steady), truth.damping[typical, watched[steady]].clip(*_DAMPING_RANGE))
 
 
-def observer_of_recordings(windows: Windows, setup: Setup) -> Observer:
+def observer_of_recordings(windows: Windows, setup: SensorSetup) -> Observer:
     """It watches the modes on which several healthy windows agree, starting with the window that shows most of them."""
     searched = windows[evenly(len(windows), _SEARCHED)].read()
     found = [_search(window, setup) for window in searched if np.ptp(window[~setup.is_input], axis=1).any()]
@@ -123,7 +123,7 @@ def observer_of_recordings(windows: Windows, setup: Setup) -> Observer:
     return Observer.of(setup, modes, damping.clip(*_DAMPING_RANGE))
 
 
-def _search(window: Array, setup: Setup) -> _Found:
+def _search(window: Array, setup: SensorSetup) -> _Found:
     fitted = identify(window, setup.rate, setup.live_inputs(window))
     usable = is_sound(fitted) & _within_reach(fitted.frequencies, setup, window.shape[1])
     return _Found(mode_set(fitted, ~setup.is_input), fitted.damping).only(np.flatnonzero(usable))
@@ -172,7 +172,7 @@ def share_seen(pairings: list[Pairing], modes: int) -> Array:
     return np.bincount(np.concatenate([pairing.places for pairing in pairings]), minlength=modes) / len(pairings)
 
 
-def _within_reach(frequencies: Array, setup: Setup, samples: int) -> Array:
+def _within_reach(frequencies: Array, setup: SensorSetup, samples: int) -> Array:
     return (frequencies >= FEWEST_CYCLES * setup.rate / samples) & (frequencies <= HIGHEST * setup.rate)
 
 

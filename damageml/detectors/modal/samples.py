@@ -21,7 +21,7 @@ from damageml.detectors.modal.reference import (
     steady_modes,
     true_modes,
 )
-from damageml.detectors.modal.setup import Setup
+from damageml.detectors.modal.setup import SensorSetup
 from structsim.arrays import Array
 
 FEWEST_WINDOWS = 8  # to learn a state from, or to align on; fewer show too little of its scatter
@@ -38,7 +38,7 @@ class Lessons(NamedTuple):
     fits: dict[int, ModalEquations]  # of those windows whose signals were fitted, by their place in the sample
 
 
-def from_recordings(windows: Windows, calm: Array, setup: Setup, covariates: Array) -> Lessons:
+def from_recordings(windows: Windows, calm: Array, setup: SensorSetup, covariates: Array) -> Lessons:
     """In a chart around the modes that the `calm` rows show steadily."""
     observer = observer_of_recordings(windows[calm], setup)
     pairings = _pairings(observer, windows)
@@ -68,7 +68,7 @@ def _lessons(observer: Observer, windows: Windows, pairings: list[Pairing], cova
     return Lessons(observer, rows, sample, dict(enumerate(fits.values())))
 
 
-def from_true_modes(windows: Windows, calm: Array, setup: Setup, covariates: Array) -> Lessons | None:
+def from_true_modes(windows: Windows, calm: Array, setup: SensorSetup, covariates: Array) -> Lessons | None:
     """In a chart around the `calm` rows' modes. A mode that has no counterpart in a run has NaN there.
 
     None if there are no true modes, or the signals do not bear them out. That happens where the structure yields,

@@ -19,7 +19,7 @@ class InputsParameter(Settings):
     inputs: OneOrMore[str | Annotated[int, Field(strict=True, ge=0)]] | None
 
 
-class Setup(NamedTuple):
+class SensorSetup(NamedTuple):
     rate: float  # Hz
     is_input: Array  # for each channel
 
