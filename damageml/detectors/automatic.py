@@ -87,25 +87,25 @@ class Automatic(AutoregressiveChoice):
         return self.modal_.shortest if self.modal_ else super().shortest
 
     def chunks(self, X: ArrayLike) -> Iterator[Array]:
-        return (self.modal_ or super()).chunks(X)
+        return self.modal_.chunks(X) if self.modal_ else super().chunks(X)
 
     def scores(self, windows: Array) -> Array:
-        return (self.modal_ or super()).scores(windows)
+        return self.modal_.scores(windows) if self.modal_ else super().scores(windows)
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
-        return (self.modal_ or super()).predict_log_proba(X)
+        return self.modal_.predict_log_proba(X) if self.modal_ else super().predict_log_proba(X)
 
     def _evidence(self, windows: Array) -> Arrays:
-        return (self.modal_ or super())._evidence(windows)
+        return self.modal_._evidence(windows) if self.modal_ else super()._evidence(windows)
 
     def conclude(self, evidence: Arrays) -> Verdict:
-        return (self.modal_ or super()).conclude(evidence)
+        return self.modal_.conclude(evidence) if self.modal_ else super().conclude(evidence)
 
     def sensor_fault(self, evidence: Arrays) -> str | None:
-        return (self.modal_ or super()).sensor_fault(evidence)
+        return self.modal_.sensor_fault(evidence) if self.modal_ else super().sensor_fault(evidence)
 
     def answers(self, windows: Windows) -> ClassAnswers:
-        return (self.modal_ or super()).answers(windows)
+        return self.modal_.answers(windows) if self.modal_ else super().answers(windows)
 
     def align_recordings(self, recordings: Sequence[Array], label: Any = "healthy") -> Self:
         if not self.modal_:
@@ -114,7 +114,7 @@ class Automatic(AutoregressiveChoice):
         return self
 
     def arrays(self) -> Arrays:
-        return (self.modal_ or super()).arrays()
+        return self.modal_.arrays() if self.modal_ else super().arrays()
 
     def restore(self, arrays: Arrays) -> None:
         """The saved format does not name the method. Only the modal one has an observer."""

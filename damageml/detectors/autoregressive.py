@@ -1,7 +1,7 @@
 """The better of the two autoregressive classifiers and its window, chosen by validation on whole groups."""
 
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class AutoregressiveChoice(Classifier):
     rate: the sampling rate in Hz, kept so that data of another rate can be refused.
     """
 
-    Checks = OrderParameter
+    Checks: ClassVar[type[OrderParameter]] = OrderParameter
     method_: Method
     _trials: dict[int, MethodTrial] | None = None  # by window. They exist only within `fit_runs`, for its own runs
 

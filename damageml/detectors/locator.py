@@ -151,7 +151,8 @@ class Locator(PlaceGroups, ModalDetector):
         table = np.array(
             [[[own["loss"], *own["interval"]] for own in verdict["loss"].values()] for verdict in verdicts]
         )
-        return LossEstimates(*table.transpose(2, 0, 1), np.array([verdict["alarm"] for verdict in verdicts]))
+        loss, low, high = table.transpose(2, 0, 1)
+        return LossEstimates(loss, low, high, np.array([verdict["alarm"] for verdict in verdicts]))
 
     def _find(self, equations: ModalEquations, covariates: Array) -> Finding:
         expected = with_gains(self.observer_.chart, self.baseline_.at(covariates), equations)

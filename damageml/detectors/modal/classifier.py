@@ -146,7 +146,7 @@ class ModalClassifier(Classifier):
             scatter = scatter + np.diag(is_lost[members[label]].any(axis=0) * chart.ranges**2)
             return Expectation(mean, scatter if label == self._reference_class else scatter + common)
 
-        held_out = {}
+        held_out: dict[int, Expectation] = {}
         for label, own in enumerate(learnt):
             for rows, baseline in own.held_out:
                 held_out |= dict.fromkeys(members[label][rows].tolist(), expected(baseline, label))
