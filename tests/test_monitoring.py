@@ -111,11 +111,11 @@ def test_noise_is_unknown_to_a_classifier(asce_file):
 
 
 def test_scarce_data_does_not_favour_the_larger_class(tmp_path):
-    short = "recording.duration=10"
+    short = ["recording.duration=10", "everyday=false", "recording.noise=0.05"]
     X, y, _ = damageml.windows(
-        ss.generate(ss.load_study("shear", [short, "seed=5", "runs=60"]), tmp_path / "t.h5").path
+        ss.generate(ss.load_study("shear", [*short, "seed=5", "runs=60"]), tmp_path / "t.h5").path
     )
-    uneven = ss.load_study("shear", [short, "runs={healthy=10, soft-1=50, soft-3=50}"])
+    uneven = ss.load_study("shear", [*short, "runs={healthy=10, soft-1=50, soft-3=50}"])
     found = damageml.detector().fit(*damageml.windows(ss.generate(uneven, tmp_path / "a.h5").path)).predict(X)
     assert min(np.mean(found[y == name] == name) for name in set(y)) > 0.75
 
