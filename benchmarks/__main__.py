@@ -16,7 +16,6 @@ for name in sys.argv[1:] or (
     "post_earthquake",
     "identification",
     "calibration",
-    "post_earthquake",
     "monitoring",
     "everything",
 ):
