@@ -52,10 +52,18 @@ def main() -> None:
         print(f"{VARIANTS:,} variants, one core: {ours:.2f} s; OpenSeesPy {peer:.1f} s ({peer / ours:.1f}x)")
 
         short = "recording.duration=1", "scenarios={healthy=[]}", "structure.dofs=12"
+        plain = (
+            "vary={}",
+            "excitation={kind='white-noise', at='roof'}",
+            "recording={rate=250, duration=40, noise=0.1}",
+            "scenarios={healthy=[], brace='dp3'}",
+        )
         costs = {
             "asce-field, 2,100 runs": generate("asce-field", "runs=300"),
             "the same without variation": generate("asce-field", "runs=300", "vary={}"),
             "asce-field, two cores": generate("asce-field", "runs=300", cores=2),
+            "asce-everyday, 2,000 runs": generate("asce-everyday", "runs=1000"),
+            "the same frame, plain": generate("asce-everyday", "runs=1000", *plain),
             "10,000 varied runs of 1 s": generate("asce-field", *short, "runs=10000", repeats=1),
             "100,000": generate("asce-field", *short, "runs=100000", repeats=1),
         }

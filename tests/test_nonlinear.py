@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import integrate
 
 import structsim as ss
 from benchmarks.energy import energies
 from structsim.kernels.nonlinear.dampers import end_force
+from structsim.laws import viscous_damper
 from structsim.solvers.nonlinear import batch
 from structsim.solvers.simulation import Simulation
 from tests.support import BURST, STEEL, building, error
@@ -144,15 +145,33 @@ def test_a_truss_that_yields_has_the_p_delta_of_a_pinned_beam():
 
 
 @given(st.floats(6, 11), st.floats(3, 6), st.floats(0.15, 2), st.floats(-1, 1), st.floats(-1, 1), st.floats(-1, 1))
+@example(6.025, 3.38, 0.198, 0.268, -0.928, 0.439)  # in these two, the error of one long sub-step vanishes by chance
+@example(6.19, 3.718, 1.5, 0.355, -0.942, 0.811)
+@example(6, 3, 1.5, 0, 1, 0)  # the force starts and ends near zero
 def test_a_dampers_step_matches_an_ode_solver(log_k, log_c, exponent, before, v0, v1):
     k, c = 10**log_k, 10**log_c
     force = np.sign(before) * c * abs(before) ** exponent
 
     def rate(t, f):
-        return k * (v0 + (v1 - v0) * t / 0.01 - np.sign(f) * np.abs(f / c) ** (1 / exponent))
+        # The law's slope is infinite at no force, where the ODE solver would crawl. So it is rounded there, over a
+        # hundredth of the tolerance.
+        dashpot = f / c * np.hypot(f / c, 1e-5) ** (1 / exponent - 1)
+        return k * (v0 + (v1 - v0) * t / 0.01 - dashpot)
 
     exact = integrate.solve_ivp(rate, (0, 0.01), [force], "Radau", rtol=1e-7, atol=1e-7 * c).y[0, -1]
     assert end_force(k, c, exponent, force, v0, v1, 0.01)[0] == pytest.approx(exact, abs=1e-3 * c)
+
+
+@pytest.mark.parametrize("exponent", [1.4, 2])
+@pytest.mark.parametrize("speed", [1e-76, 1e-20, 1e-9, 1])
+def test_a_stiff_damper_that_comes_to_rest_lets_go_of_its_force(exponent, speed):
+    force = 3e4 * speed**exponent
+    negligible = 1e-3 * force + 1e-10 * (1e11 * speed * 0.01)  # the second is of what the spring alone would take
+    law = viscous_damper.MaxwellConstants(1e11, 3e4, float(exponent))
+    for before in (float(speed), 0.0):
+        assert abs(end_force(*law, float(force), before, 0.0, 0.01)[0]) <= negligible
+        state = viscous_damper.MaxwellState(0.0, before, float(force))
+        assert abs(viscous_damper.trial(law, state, before * 0.01 / 2, 0.01)[0]) <= negligible
 
 
 def test_generate_verifies_runs_in_opensees(cli):

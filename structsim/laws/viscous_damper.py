@@ -19,7 +19,9 @@ from structsim.settings import Positive
 _TOLERANCE = 3e-8  # of a sub-step's third-order result, over the force's scale; the fourth-order one is kept
 _SECOND_OPINION = 0.01  # that error can vanish by chance, so this share of the second-order one is added
 _SHORTEST = 2.0**-30  # of a step: a sub-step this short is accepted whatever its error, so that the step ends
+_QUICKEST = 16 * _SHORTEST  # of a step: the quickest relaxation that sub-steps can still follow
 _LINEAR_BELOW = 1e-9  # of the force's scale; at no force, the dashpot's slope is zero or infinite
+_LINEAR_BELOW_STEEP = 10 * _TOLERANCE  # the same, if it is infinite. In a narrower range, sub-steps find false rests
 _LEAST_SCALE = 1e-20  # N; stands for the force's scale at rest
 _DOUBLING_GROWTH = 16  # of the error, when a sub-step is twice as long
 # The weights that extrapolate the results of 1, 2, 3 and 4 Euler steps to infinitely many.
@@ -50,8 +52,21 @@ class MaxwellStep(NamedTuple):
 @kernel
 def _fluidity(law: MaxwellConstants, step: MaxwellStep, force: float) -> float:
     """The dashpot's velocity over its force."""
-    size = max(abs(force), _LINEAR_BELOW * step.scale)
-    return (size / law.coefficient) ** (1 / law.exponent) / size
+    linear_below = _LINEAR_BELOW_STEEP if law.exponent > 1 else _LINEAR_BELOW
+    size = max(abs(force), linear_below * step.scale)
+    fluidity = (size / law.coefficient) ** (1 / law.exponent) / size
+    return min(fluidity, 1 / (law.spring * _QUICKEST * step.dt)) if law.exponent > 1 else fluidity
+
+
+@kernel
+def _softness(law: MaxwellConstants, step: MaxwellStep, force: float, fluidity: float) -> float:
+    """The derivative of the dashpot's velocity by its force.
+
+    With an exponent over 1, sub-steps would leap to and fro across no force, unless they know where it is linear.
+    """
+    if law.exponent > 1 and fluidity >= _fluidity(law, step, 0.0):
+        return fluidity
+    return fluidity / law.exponent
 
 
 @kernel
@@ -60,13 +75,14 @@ def _sub_step(
 ) -> tuple[float, float, float]:
     """The force, its derivative by the end velocity, and its error. `start` and `length` are shares of the step."""
     first_fluidity = _fluidity(law, step, force)
+    first_softness = _softness(law, step, force, first_fluidity)
     best_force = 0.0
     best_slope = 0.0
     third_order = 0.0
     second_order = 0.0
     for level in range(len(_FOURTH_ORDER)):
         share = length / (level + 1)
-        gain = 1 / (1 / (law.spring * step.dt * share) + first_fluidity / law.exponent)
+        gain = 1 / (1 / (law.spring * step.dt * share) + first_softness)
         euler_force = force
         euler_slope = slope
         for part in range(level + 1):
@@ -74,7 +90,7 @@ def _sub_step(
             time = start + (part + 1) * share
             velocity = step.start_velocity + time * (step.end_velocity - step.start_velocity)
             euler_force += gain * (velocity - fluidity * euler_force)
-            euler_slope += gain * (time - fluidity / law.exponent * euler_slope)
+            euler_slope += gain * (time - _softness(law, step, euler_force, fluidity) * euler_slope)
         best_force += _FOURTH_ORDER[level] * euler_force
         best_slope += _FOURTH_ORDER[level] * euler_slope
         third_order += _THIRD_ORDER[level] * euler_force
@@ -116,6 +132,8 @@ def trial(law: MaxwellConstants, state: MaxwellState, strain: float, dt: float) 
     velocity = end_velocity(state, strain, dt)
     speed = max(abs(state.velocity), abs(velocity))
     reachable = min(law.coefficient * speed**law.exponent, law.spring * speed * dt)  # each part limits the force
+    if law.exponent > 1:
+        reachable = max(reachable, law.spring * speed * _QUICKEST * dt)
     step = MaxwellStep(state.velocity, velocity, dt, max(abs(state.force), reachable, _LEAST_SCALE))
     force, by_velocity = _end_force(law, step, state.force)
     return force, by_velocity * 2 / dt, MaxwellState(strain, velocity, force)

@@ -24,11 +24,16 @@ FIELDS = 10
 _ERROR = 3e-4  # of the second-order result of a sub-step; the third-order one is kept
 _SHORTEST = 2.0**-30  # of a step: a sub-step this short is accepted whatever its error, so that the step ends
 _SMALL_FORCE = 1e-3  # of the force's scale: the dashpot's slope, zero or infinite at no force, is taken no lower
+_QUICKEST = 16 * _SHORTEST  # of a step: the quickest relaxation that sub-steps can still follow
 # The next sub-step aims a little under the allowed error, and changes its length by no more than these factors.
 _SAFETY = 0.85
 _MOST_SHRINKING = 0.2
 _MOST_GROWTH = 4.0
 _SERIES_RANGE = 0.02  # nearer to zero, the closed forms of the phi functions lose their digits
+# Of a step. Where the force may change sign, the error of a longer sub-step can vanish by chance.
+_LONGEST_IN_REVERSAL = 1 / 4
+_LONGEST_IF_STEEP = 1 / 16  # for an exponent over 1
+_UNLIMITED = 1e200  # finite, since it multiplies forces of zero
 _NEAR = 0.01  # how far, as a share of the velocity, a tangent is trusted
 _ITERATIONS = 100  # enough for bisection alone to reach the last digit
 
@@ -48,9 +53,9 @@ def _phi(z: float) -> tuple[float, float, float]:
 
 
 @kernel
-def _flow(force: float, c: float, exponent: float) -> float:
-    """The dashpot's velocity under a force."""
-    return math.copysign(abs(force / c) ** (1 / exponent), force)
+def _flow(force: float, c: float, exponent: float, steepest: float) -> float:
+    """The dashpot's velocity under a force, which is at most `steepest` for each newton."""
+    return math.copysign(min(abs(force / c) ** (1 / exponent), steepest * abs(force)), force)
 
 
 @kernel
@@ -63,26 +68,40 @@ def end_force(
     """
     speed = max(abs(v0), abs(v1))
     reachable = min(c * speed**exponent, k * speed * dt)  # the dashpot and the spring each limit the force
-    scale = max(abs(force), reachable, 1e-100)
+    quickest = 1 / (k * _QUICKEST * dt) if exponent > 1 else _UNLIMITED  # as a velocity for each newton
+    scale = max(abs(force), reachable, speed / quickest, 1e-100)
     small = _SMALL_FORCE * scale
+    small_secant = (small / c) ** (1 / exponent) / small
+    # With an exponent over 1, sub-steps would leap to and fro across no force. So the dashpot is linear there.
+    steepest = min(small_secant, quickest) if exponent > 1 else _UNLIMITED
+    longest = 1.0
+    if exponent > 1:
+        longest = _LONGEST_IF_STEEP
+    elif v0 * v1 < 0:
+        longest = _LONGEST_IN_REVERSAL
     done = 0.0  # share of the step
     length = 1.0  # of the next sub-step, likewise
     slope = 0.0
-    flow = _flow(force, c, exponent)
+    flow = _flow(force, c, exponent, steepest)
     while done < 1:
-        length = min(length, 1 - done)
+        length = min(length, longest, 1 - done)
         h = length * dt
-        secant = flow / force if abs(force) > small else (small / c) ** (1 / exponent) / small
-        softness = secant / exponent  # d flow / d force
+        secant = flow / force if abs(force) > small else small_secant
+        is_linear = abs(flow) >= steepest * abs(force) and exponent > 1
+        softness = steepest if is_linear else secant / exponent  # d flow / d force
         phi1, phi2, phi3 = _phi(-k * h * softness)
         change = k * h * (phi1 * (v0 + done * (v1 - v0) - flow) + phi2 * length * (v1 - v0))
-        error = -2 * k * h * phi3 * (_flow(force + change, c, exponent) - flow - softness * change)
-        if not abs(error) > _ERROR * scale or length < _SHORTEST:  # NaN passes, and fails the step later
+        error = -2 * k * h * phi3 * (_flow(force + change, c, exponent, steepest) - flow - softness * change)
+        miss = abs(error)
+        if is_linear:  # the force may leave the linear range and return to it, which its end would not show
+            peak = abs(v0 + done * (v1 - v0)) * min(k * h, 1 / steepest)
+            miss += peak - _flow(peak, c, exponent, steepest) / steepest
+        if not miss > _ERROR * scale or length < _SHORTEST:  # NaN passes, and fails the step later
             slope += k * h * (phi1 * (done - softness * slope) + phi2 * length)
             force = force + change + error
             done += length
-            flow = _flow(force, c, exponent)
-        factor = _SAFETY * (_ERROR * scale / (abs(error) + 1e-300)) ** (1 / 3)
+            flow = _flow(force, c, exponent, steepest)
+        factor = _SAFETY * (_ERROR * scale / (abs(miss) + 1e-300)) ** (1 / 3)
         length *= min(max(factor, _MOST_SHRINKING), _MOST_GROWTH)
     return force, slope
 
