@@ -9,7 +9,7 @@ import structsim as ss
 from structsim.cli.identify import Files, Inputs, Report, Runs
 from structsim.cli.studies import Study
 from structsim.output import terminal
-from structsim.output.files import check_output
+from structsim.output.files import check_distinct, check_output
 from structsim.output.measured_options import Inventory, MeasuredChannels, MeasuredEnd, MeasuredStart
 from structsim.output.terminal import AsJson, Force, print_json, print_table
 
@@ -46,8 +46,7 @@ def calibrate(
     from structsim.readers.measured.options import Options
     from structsim.readers.measured.reading import input_files
 
-    if report and report.resolve() == output.resolve():
-        raise ss.InputError(f"--output and --report both name {report}; give each a file of its own")
+    check_distinct(output=output, report=report)
     sources = Path(study), *input_files(files, Options(map=channel_map, inventory=inventory))
     for path in filter(None, (output, report)):
         check_output(path, force=force, inputs=sources)

@@ -7,7 +7,7 @@ import typer
 
 import structsim as ss
 from structsim.output import terminal
-from structsim.output.files import check_output, write_text
+from structsim.output.files import check_distinct, check_output, write_text
 from structsim.output.measured_options import Inventory, MeasuredChannels, MeasuredEnd, MeasuredStart
 from structsim.output.terminal import AsJson, Force, print_json, print_table
 
@@ -45,8 +45,7 @@ def identify(
     from structsim.readers.measured.options import Options
     from structsim.readers.measured.reading import input_files
 
-    if report and table and report.resolve() == table.resolve():
-        raise ss.InputError(f"--report and --table both name {report}; give each a file of its own")
+    check_distinct(report=report, table=table)
     sources = input_files(files, Options(map=channel_map, inventory=inventory))
     for output in filter(None, (report, table)):
         check_output(output, force=force, inputs=sources)

@@ -6,7 +6,7 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
 
 from structsim.errors import InputError
@@ -19,6 +19,14 @@ _NAME_START = 40  # characters kept of a longer name, each of up to four bytes
 _SCRATCH = re.compile(r"(?P<stem>\..+)\.[0-9a-f]{8}\.part")
 _SEARCHED = 1000  # entries of a folder that are searched for leftovers, so that writing many files stays quick
 _PATIENCE = 1.0  # s; another command holds our lock for a moment when it clears leftovers
+
+
+def check_distinct(**outputs: Path | None) -> None:
+    """Refuse two of a command's options, given by their names, that would write the same file."""
+    given = [(option, path) for option, path in outputs.items() if path]
+    for (first, path), (second, other) in combinations(given, 2):
+        if path.resolve() == other.resolve():
+            raise InputError(f"--{first} and --{second} both name {path}; give each a file of its own")
 
 
 def check_output(path: Path, *, force: bool, inputs: Iterable[PathLike] = ()) -> None:
