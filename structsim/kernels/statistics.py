@@ -13,11 +13,6 @@ def row_rms(signals: Array) -> Array:
     return np.sqrt(sums / signals.shape[1])
 
 
-def row_peaks(signals: Array) -> Array:
-    """The largest size in each row."""
-    return np.maximum(signals.max(axis=1), -signals.min(axis=1)).astype(float)
-
-
 @reduction
 def _sums_of_squares(signals: Array, sums: Array) -> None:
     for row in range(len(signals)):
