@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from structsim.errors import InputError, within
 from structsim.laws import AnyLaw, Law, read_law
@@ -83,11 +83,19 @@ class Properties(NamedTuple):
     torsion: float  # m4
 
 
+def _plates(value: Any) -> Any:
+    """A rolled section's name stands for its dimensions."""
+    from structsim.model.rolled import rolled_plates  # it imports this module
+
+    return rolled_plates(value) if isinstance(value, str) else value
+
+
 class Section(Settings):
     """A cross-section, from one shape's dimensions in metres or from its properties.
 
     box: (width, wall) or (depth, width, wall).  h: (depth, width, web, flange).  rectangle: (depth, width).
     pipe: (diameter, wall).  round: diameter.  area: with strong, weak and torsion, which a truss does not need.
+    h may also name a rolled section, such as "W14X370" or "IPE 300".
     fibres: each with its own law, and with `torsion`.
 
     A rectangle or a round section is reinforced concrete if it has these:
@@ -99,7 +107,7 @@ class Section(Settings):
     """
 
     box: Annotated[tuple[Positive, ...], Field(min_length=2, max_length=3)] | None = None
-    h: tuple[Positive, Positive, Positive, Positive] | None = None
+    h: Annotated[tuple[Positive, Positive, Positive, Positive], BeforeValidator(_plates)] | None = None
     rectangle: tuple[Positive, Positive] | None = None
     pipe: tuple[Positive, Positive] | None = None
     round: Positive | None = None

@@ -12,10 +12,23 @@ from structsim.structures.live_opensees import from_opensees
 from structsim.structures.matrix_files import save_matrices
 from structsim.structures.mega_sub import tower
 from structsim.structures.regular import frame
+from structsim.structures.sac import sac
 from structsim.structures.shear_building import shear
 
 KINDS: dict[str, Callable[..., Structure]] = {
-    kind.__name__: kind for kind in (asce, lab, tower, shear, frame, bridge, tables, matrices)
+    kind.__name__: kind for kind in (asce, lab, tower, sac, shear, frame, bridge, tables, matrices)
 }
 
-__all__ = ["asce", "bridge", "frame", "from_opensees", "lab", "matrices", "save_matrices", "shear", "tables", "tower"]
+__all__ = [
+    "asce",
+    "bridge",
+    "frame",
+    "from_opensees",
+    "lab",
+    "matrices",
+    "sac",
+    "save_matrices",
+    "shear",
+    "tables",
+    "tower",
+]
