@@ -203,8 +203,8 @@ def test_the_information_matches_the_textbook_formula(rough_model):
     def moments(vector):
         model = fitter.evaluate(parameters.with_vector(vector), bands)
         late = model.advance.conj()[:, :, None]
-        mean = late * model.transfer.reshape(len(late), 4, -1) @ bands.regressor_root
-        return np.concatenate([late * model.covariance * adjoint(late), mean], axis=2)
+        mean = late * model.transfer.reshape(len(late), -1, 4).swapaxes(1, 2) @ bands.regressor_root
+        return np.concatenate([late * (model.root @ adjoint(model.root)) * adjoint(late), mean], axis=2)
 
     steps = 1e-7 * np.eye(len(parameters.vector))
     slopes = np.array([moments(parameters.vector + step) - moments(parameters.vector - step) for step in steps]) / 2e-7

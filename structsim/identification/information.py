@@ -14,7 +14,9 @@ import scipy.linalg
 from structsim.arrays import Array
 from structsim.identification.likelihood import Evaluation
 from structsim.identification.spectra import END_EFFECTS, Bands, adjoint
-from structsim.kernels import reduction
+from structsim.kernels.fisher import add_information, inner_products
+from structsim.kernels.planes import padded, to_planes
+from structsim.kernels.simd import LANES, aligned_empty
 
 _CHUNK = 128  # bands at a time, which bounds the memory that the inner products take
 
@@ -33,15 +35,21 @@ def information(model: Evaluation) -> Array:
     vectors, numbers = _vectors(model)
     left, right, weights = _directions(model, numbers)
     total = np.zeros((len(left), len(left)))
-    for chunk in np.array_split(np.arange(len(model.weights)), math.ceil(len(model.weights) / _CHUNK)):
-        products = np.empty((math.comb(len(vectors) + 1, 2), 2, len(chunk)))
-        _inner_products(np.ascontiguousarray(vectors[..., chunk[0] : chunk[-1] + 1]), products)
-        chunk_weights = np.ascontiguousarray(weights[:, chunk])
-        active = chunk_weights != 0
-        starts = active.argmax(axis=1)
-        stops = np.where(active.any(axis=1), len(chunk) - active[:, ::-1].argmax(axis=1), 0)
-        _add_information(products, left, right, chunk_weights, starts, stops, total)
+    for start in range(0, len(model.weights), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        chunk_weights = padded(weights[:, chunk])
+        products = aligned_empty(math.comb(len(vectors) + 1, 2), 2, chunk_weights.shape[1])
+        inner_products(to_planes(vectors[:, :, chunk]), products)
+        add_information(products, left, right, chunk_weights, _spans(chunk_weights), total)
     return total
+
+
+def _spans(weights: Array) -> Array:
+    """(parameter, 2): the bands between which each has any weight, widened to whole vectors."""
+    active = weights.reshape(len(weights), -1, LANES).any(axis=2)
+    starts = active.argmax(axis=1)
+    stops = np.where(active.any(axis=1), active.shape[1] - active[:, ::-1].argmax(axis=1), 0)
+    return LANES * np.column_stack([starts, stops])
 
 
 def _at_centres(model: Evaluation) -> Evaluation:
@@ -60,14 +68,14 @@ def _at_centres(model: Evaluation) -> Evaluation:
 
 
 def _vectors(model: Evaluation) -> tuple[Array, dict[str, Array]]:
-    """The whitened vectors, (vector, entry, real or imaginary, band), and the numbers of those in each family."""
+    """The whitened vectors, (vector, entry, band), and the numbers of those in each family."""
     parameters = model.parameters
     modes = model.whitener @ parameters.shapes * model.responses
     root = adjoint(model.bands.regressor_root)
     channels = model.bands.channels
     # Each family's entries for the covariance, and then those for the mean.
-    shape = np.hstack([model.whitener @ model.channel_by_mode, root @ adjoint(model.modal_transfer[:, :, 0])])
-    delay = np.hstack([adjoint(model.root), root @ adjoint(model.transfer[:, :, 0])])
+    shape = np.hstack([model.whitener @ model.channel_by_mode, root @ model.modal_transfer[:, 0].conj()])
+    delay = np.hstack([adjoint(model.root), root @ model.transfer[:, 0].conj()])
     by_frequency, by_damping = model.response_slopes
     families = {
         "channel": model.whitener,
@@ -79,13 +87,12 @@ def _vectors(model: Evaluation) -> tuple[Array, dict[str, Array]]:
         "delay": delay * (2j * np.pi * model.bands.centres[:, None, None]),
         "regressor": np.pad(root, ((0, 0), (channels, 0), (0, 0))),
     }
-    vectors = np.zeros((sum(family.shape[2] for family in families.values()), shape.shape[1], 2, len(shape)))
+    vectors = np.zeros((sum(family.shape[2] for family in families.values()), shape.shape[1], len(shape)), complex)
     numbers = {}
     start = 0
     for name, family in families.items():
         _, entries, count = family.shape
-        vectors[start : start + count, :entries, 0] = family.real.T
-        vectors[start : start + count, :entries, 1] = family.imag.T
+        vectors[start : start + count, :entries] = family.T
         numbers[name] = np.arange(start, start + count)
         start += count
     return vectors, numbers
@@ -118,58 +125,3 @@ def _directions(model: Evaluation, numbers: dict[str, Array]) -> _Directions:
         weights.append(np.broadcast_to(weight, (*shape, len(ones))).reshape(-1, len(ones)))
     scale = np.sqrt(2 * model.bands.counts)
     return _Directions(np.concatenate(lefts), np.concatenate(rights), np.concatenate(weights) * scale)
-
-
-@reduction
-def _inner_products(vectors: Array, products: Array) -> None:
-    """a* b in each band, for b <= a, in the order of `_packed`. Both arrays end in (real or imaginary, band)."""
-    count, entries, _, bands = vectors.shape
-    for a in range(count):
-        for b in range(a + 1):
-            product = products[_packed(a, b)]
-            for k in range(bands):
-                product[0, k] = 0.0
-                product[1, k] = 0.0
-            for entry in range(entries):
-                x = vectors[a, entry]
-                y = vectors[b, entry]
-                for k in range(bands):
-                    real = x[0, k] * y[0, k] + x[1, k] * y[1, k]
-                    imaginary = x[0, k] * y[1, k] - x[1, k] * y[0, k]
-                    product[0, k] += real
-                    product[1, k] += imaginary
-
-
-@reduction
-def _packed(a: int, b: int) -> int:
-    """The place of a pair in a packed triangle."""
-    return max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
-
-
-@reduction
-def _add_information(
-    products: Array, left: Array, right: Array, weights: Array, starts: Array, stops: Array, total: Array
-) -> None:
-    """Add the sum over bands of w_a w_b Re[(v_a* u_b)(v_b* u_a) + (v_a* v_b)(u_b* u_a)]."""
-    for a in range(len(left)):
-        for b in range(a + 1):
-            vu = products[_packed(right[a], left[b])]
-            uv = products[_packed(left[a], right[b])]
-            vv = products[_packed(right[a], right[b])]
-            uu = products[_packed(left[a], left[b])]
-            reals = 0.0
-            crossed = 0.0
-            straight = 0.0
-            # Unsigned indices cannot wrap around, which lets the loop vectorise.
-            for k in range(np.uint64(max(starts[a], starts[b])), np.uint64(min(stops[a], stops[b]))):
-                weight = weights[a, k] * weights[b, k]
-                reals += weight * (vu[0, k] * uv[0, k] + vv[0, k] * uu[0, k])
-                crossed += weight * vu[1, k] * uv[1, k]
-                straight += weight * vv[1, k] * uu[1, k]
-            # A product that is stored in the other order is the conjugate.
-            if (right[a] < left[b]) != (left[a] < right[b]):
-                crossed = -crossed
-            if (right[a] < right[b]) != (left[a] < left[b]):
-                straight = -straight
-            total[a, b] += reals + crossed + straight
-            total[b, a] = total[a, b]

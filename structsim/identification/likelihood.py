@@ -18,7 +18,8 @@ import numpy as np
 
 from structsim.arrays import Array
 from structsim.identification.spectra import END_EFFECTS, Bands, adjoint, power
-from structsim.kernels import reduction
+from structsim.kernels import whittle
+from structsim.kernels.planes import empty_planes, from_planes, padded, to_planes
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,150 +94,227 @@ def responses(frequencies: Array, natural: Array, damping: Array) -> Array:
 
 
 class Evaluation:
-    """The model at one value of its parameters. `cost` is the negative logarithm of the likelihood."""
+    """The model at one value of its parameters. `cost` is the negative logarithm of the likelihood.
+
+    Private matrices are in the kernels' planes. Public ones are stacks, (band, row, column), made when asked for.
+    """
 
     def __init__(self, parameters: Parameters, bands: Bands, weights: Array) -> None:
-        """`weights` are the bands' `knot_weights`."""
+        """`weights` are the bands' `knot_weights`. A covariance that rounding leaves singular raises LinAlgError."""
         self.parameters = parameters
         self.bands = bands
         self.weights = weights
         self.noise_weights = _on_every_other_knot(weights)
-        shapes = parameters.shapes
-        channels = np.arange(bands.channels)
-
         self.responses = responses(bands.nodes, parameters.frequencies, parameters.damping)  # (band, node, mode)
         self.colours = np.exp(weights @ parameters.colours.T)  # (band, source)
         self.noise = np.exp(self.noise_weights @ parameters.noise.T)  # (band, channel)
-        self.force_spectra = (parameters.forces.T * self.colours[:, None, :]) @ parameters.forces
-        self.response_products = self.responses.swapaxes(1, 2) @ (self.responses.conj() / bands.nodes.shape[1])
-        self.channel_by_mode = _real_times(shapes, self.force_spectra * self.response_products)
-        self.covariance = _real_times(shapes, adjoint(self.channel_by_mode))
-        self.covariance[:, channels, channels] += self.noise
-
-        self.modal_transfer = self.responses.swapaxes(1, 2)[..., None] * parameters.gains[:, None, :]
-        self.transfer = _by_modes(shapes, self.modal_transfer)
-        self.transfer[..., END_EFFECTS:] += parameters.direct[:, None, :]
         self.advance = np.exp(2j * np.pi * np.outer(bands.centres, parameters.delays))
-        transfer = self.transfer.reshape(len(weights), len(channels), -1)
-        # The residual is the outputs, advanced, less the transfer times the regressors.
-        outputs, known = np.split(bands.matrices, [len(channels)], axis=1)
-        self.residual_by_signal = self.advance[:, :, None] * outputs - transfer @ known
-        by_output, by_known = np.split(self.residual_by_signal, [len(channels)], axis=2)
-        self.observed = by_output * self.advance.conj()[:, None, :] - by_known @ adjoint(transfer)
+        self._modes = len(parameters.log_frequencies)
 
-        self.root, self.whitener = _factorised(self.covariance)
-        self.precision = adjoint(self.whitener) @ self.whitener
-        log_determinants = 2 * np.log(self.root[:, channels, channels].real).sum(axis=1)
-        traces = np.einsum("kij,kji->k", self.precision, self.observed).real
+        self._drive_modes()
+        log_determinants = self._invert_covariances()
+        self._take_away_known()
+        traces = np.empty(len(weights))
+        whittle.traces_of_products(self._precision, self._observed, traces)
         self.cost = float(bands.counts @ (log_determinants + traces))
+        if not np.isfinite(self.cost):
+            raise np.linalg.LinAlgError("a covariance is not positive definite")
+
+    def _planes(self, rows: int, columns: int) -> Array:
+        return empty_planes(len(self.weights), rows, columns)
+
+    def _drive_modes(self) -> None:
+        """The covariance of the modes' responses to the unmeasured load."""
+        forces = self.parameters.forces
+        self._source_spectra = padded(forces[:, :, None] * forces[:, None, :])
+        self._force_spectra = np.tensordot(self.colours, self._source_spectra, 1)
+        self._response_products = self._planes(self._modes, self._modes)
+        self._modal = self._planes(self._modes, self._modes)
+        at_nodes = to_planes(self.responses.conj() / np.sqrt(self.bands.nodes.shape[1]))
+        whittle.modal_covariances(at_nodes, self._force_spectra, self._response_products, self._modal)
+
+    def _invert_covariances(self) -> Array:
+        """Returns the logarithms of their determinants."""
+        channels = self.bands.channels
+        self._mode_by_channel = self._planes(self._modes, channels)
+        self._root = self._planes(channels, channels)
+        self._whitener = self._planes(channels, channels)
+        self._precision = self._planes(channels, channels)
+        log_determinants = np.empty(len(self.weights))
+        whittle.invert_covariances(
+            self._modal,
+            padded(self.parameters.shapes.T),
+            self.noise,
+            self._mode_by_channel,
+            self._root,
+            self._whitener,
+            self._precision,
+            log_determinants,
+        )
+        return log_determinants
+
+    def _take_away_known(self) -> None:
+        """The spectra of the residual: the outputs, advanced, less the transfer times the regressors."""
+        parameters = self.parameters
+        channels = self.bands.channels
+        self.modal_transfer = self.responses[:, :, None, :] * parameters.gains.T  # (band, node, regressor, mode)
+        self.transfer = _times_real(self.modal_transfer, parameters.shapes.T)  # (band, node, regressor, channel)
+        self.transfer[:, :, END_EFFECTS:] += parameters.direct.T
+        transfer = to_planes(self.transfer.conj().reshape(len(self.weights), -1, channels))
+        self._known_by_residual = np.empty_like(transfer)
+        self._observed = self._planes(channels, channels)
+        advance = to_planes(self.advance[:, None, :])
+        whittle.residual_spectra(*self.bands.planes, advance, transfer, self._known_by_residual, self._observed)
+
+    # Matrices by channel
+
+    @cached_property
+    def root(self) -> Array:
+        """The lower triangle R, with R R* the covariance."""
+        return adjoint(np.triu(from_planes(self._root, self.bands.channels)))
+
+    @cached_property
+    def whitener(self) -> Array:
+        """The inverse of `root`."""
+        return from_planes(self._whitener, self.bands.channels)
+
+    @cached_property
+    def channel_by_mode(self) -> Array:
+        """The covariance of the outputs with the modes' responses."""
+        return adjoint(from_planes(self._mode_by_channel, self.bands.channels))
+
+    @property
+    def precision(self) -> Array:
+        """Its real part, which is all that a real shape feels."""
+        return self._precision[:, :, 0, : self.bands.channels]
+
+    @property
+    def seen(self) -> Array:
+        """The real part of the observed matrices between two precisions. Where the model fits, it is the precision."""
+        return self._seen[:, :, 0, : self.bands.channels]
+
+    @cached_property
+    def _observed_over_expected(self) -> Array:
+        return _products(self._observed, self._precision, self.bands.channels)
+
+    @cached_property
+    def _seen(self) -> Array:
+        return _products(self._observed_over_expected, self._precision, self.bands.channels)
+
+    @cached_property
+    def whitened_observed(self) -> Array:
+        """The residual's spectral matrices, whitened. Where the model fits, they average to the identity."""
+        return self.whitener @ from_planes(self._observed, self.bands.channels) @ adjoint(self.whitener)
+
+    # Matrices by mode
 
     @cached_property
     def response_slopes(self) -> tuple[Array, Array]:
         """The responses' derivatives by the logarithms of frequency and of damping."""
         ratio = self.parameters.frequencies / self.bands.nodes[..., None]
-        by_damping = self.responses**2 * 2j * self.parameters.damping * ratio
-        return by_damping + self.responses**2 * 2 * ratio**2, by_damping
+        squares = self.responses**2
+        by_damping = squares * (2j * self.parameters.damping * ratio)
+        return by_damping + squares * (2 * ratio**2), by_damping
 
-    @cached_property
-    def seen(self) -> Array:
-        """The observed matrices between two precisions. Where the model fits, they average to the precision."""
-        return self.precision @ self.observed @ self.precision
+    @property
+    def random_power(self) -> Array:
+        """The power of each mode's response to the unmeasured load, (band, mode)."""
+        return _diagonals(self._modal[:, :, 0])
 
     @cached_property
     def driven_power(self) -> Array:
         """The power of each mode's response to the regressors, (band, mode)."""
-        root = self.bands.regressor_root
-        return power(self.modal_transfer.reshape(len(root), len(self.parameters.gains), root.shape[1]) @ root).sum(
-            axis=2
-        )
+        return self.power_from_regressors(self.modal_transfer)
 
-    def of_modes(self, matrices: Array) -> Array:
-        """Phi' M Phi, conjugated, for each band's matrix M."""
-        shapes = self.parameters.shapes
-        return _real_times(shapes.T, _real_times(shapes.T, matrices).swapaxes(1, 2))
+    def power_from_regressors(self, transfer: Array) -> Array:
+        """(band, signal), for a transfer shaped (band, node, regressor, signal)."""
+        root = self.bands.regressor_root
+        return power(root.swapaxes(1, 2) @ transfer.reshape(len(root), root.shape[1], transfer.shape[3])).sum(axis=1)
+
+    def _projected(self, matrices: Array) -> tuple[Array, Array]:
+        """M Phi and Phi' M Phi, for each band's Hermitian matrix M."""
+        by_mode = self._planes(self.bands.channels, self._modes)
+        modal = self._planes(self._modes, self._modes)
+        whittle.project(matrices, padded(self.parameters.shapes), by_mode, modal)
+        return by_mode, modal
+
+    def _as_forces_feel(self, modal: Array) -> Array:
+        return np.einsum("kmpn,kmpn->kmn", modal, self._response_products)[:, :, : self._modes]
+
+    @cached_property
+    def _modal_precision(self) -> Array:
+        return self._projected(self._precision)[1]
+
+    @property
+    def sensitivity(self) -> Array:
+        """The precision in the direction of each shape, (band, mode)."""
+        return _diagonals(self._modal_precision[:, :, 0])
 
     @cached_property
     def force_precision(self) -> Array:
         """The precision as the modal forces feel it, (band, mode, mode)."""
-        return (self.of_modes(self.precision) * self.response_products).real
+        return self._as_forces_feel(self._modal_precision)
+
+    # Derivatives. A bin's cost changes with its covariance by the precision less what is seen: the surplus
 
     @cached_property
-    def _by_covariance(self) -> Array:
-        """The cost's derivative by each band's covariance."""
-        return self.bands.counts[:, None, None] * (self.precision - self.seen)
-
-    @cached_property
-    def _by_modal_covariance(self) -> Array:
-        return self.of_modes(self._by_covariance)
+    def _surplus(self) -> tuple[Array, Array]:
+        return self._projected(self._precision - self._seen)
 
     @cached_property
     def by_force_covariance(self) -> Array:
         """The cost's derivative by the modal forces' covariance, (band, mode, mode)."""
-        return (self._by_modal_covariance * self.response_products).real
+        return self.bands.counts[:, None, None] * self._as_forces_feel(self._surplus[1])
 
     @cached_property
     def gradient(self) -> Parameters:
         parameters = self.parameters
-        bands = self.bands
-        by_filter = (
-            bands.counts[:, None, None] * (self.precision @ self.residual_by_signal[:, :, bands.channels :]).conj()
-        )
-        by_transfer = -by_filter.reshape(self.transfer.shape)
-        by_modal_transfer = _by_modes(parameters.shapes.T, by_transfer)
-        by_response = self.responses.conj() @ (self._by_modal_covariance * self.force_spectra).swapaxes(1, 2) / 2
-        by_response += np.einsum("kmgp,mp->kgm", by_modal_transfer, parameters.gains)
+        counts = self.bands.counts
+        channels = self.bands.channels
+        surplus_by_mode, modal_surplus = self._surplus
+
+        weighted_residual = from_planes(self._known_by_residual, channels) @ from_planes(self._precision, channels)
+        by_transfer = (-counts[:, None, None] * weighted_residual).reshape(self.transfer.shape)
+        by_modal_transfer = _times_real(by_transfer, parameters.shapes)
+
+        at_nodes = to_planes(self.responses.swapaxes(1, 2))
+        by_products = _products(at_nodes, modal_surplus * self._force_spectra[:, :, None], self.responses.shape[1])
+        by_response = from_planes(by_products, self._modes) * (counts / 2)[:, None, None]
+        by_response += (by_modal_transfer * parameters.gains.T).sum(axis=2)
         by_frequency, by_damping = (2 * (slope * by_response).real.sum(axis=(0, 1)) for slope in self.response_slopes)
 
-        by_shapes = (self._by_covariance @ self.channel_by_mode).sum(axis=0)
-        by_shapes += np.einsum("kcgp,kmgp->cm", by_transfer, self.modal_transfer, optimize=True)
-        by_source = self.colours[:, :, None] * (parameters.forces @ self.by_force_covariance)
-        by_advance = (
-            np.einsum("kcd,kdc->kc", self.precision, self.residual_by_signal[:, :, : bands.channels]).conj()
-            * self.advance
-        )
+        by_shapes = padded(np.tensordot(by_transfer, self.modal_transfer, ((0, 1, 2), (0, 1, 2))).real)
+        whittle.sum_real_products(surplus_by_mode, self._modal, counts, by_shapes)
+
+        by_source = np.tensordot(self.colours.T, self.by_force_covariance, 1)
+        by_colour = np.tensordot(self.by_force_covariance, self._source_spectra[:, :, : self._modes], ((1, 2), (1, 2)))
+        by_noise = counts[:, None] * (_diagonals(self.precision) - _diagonals(self.seen))
+        by_advance = counts[:, None] * _diagonals(self._observed_over_expected[:, :, 1])
+        by_advance -= (by_transfer * self.transfer).imag.sum(axis=(1, 2))
         return Parameters(
             log_frequencies=by_frequency,
             log_damping=by_damping,
-            shapes=2 * by_shapes.real,
-            forces=2 * by_source.sum(axis=0),
-            gains=2 * np.einsum("kmgp,kgm->mp", by_modal_transfer, self.responses).real,
-            direct=2 * by_transfer[..., END_EFFECTS:].real.sum(axis=(0, 2)),
-            delays=-4 * np.pi * (bands.counts * bands.centres) @ by_advance.imag,
-            colours=(by_source * parameters.forces).sum(axis=2).T @ self.weights,
-            noise=(np.einsum("kcc->kc", self._by_covariance).real * self.noise).T @ self.noise_weights,
+            shapes=2 * by_shapes[:, : self._modes],
+            forces=2 * np.einsum("smn,sn->sm", by_source, parameters.forces),
+            gains=2 * (by_modal_transfer * self.responses[:, :, None, :]).real.sum(axis=(0, 1)).T,
+            direct=2 * by_transfer[:, :, END_EFFECTS:].real.sum(axis=(0, 1)).T,
+            delays=-4 * np.pi * self.bands.centres @ by_advance,
+            colours=(self.colours * by_colour).T @ self.weights,
+            noise=(by_noise * self.noise).T @ self.noise_weights,
         )
 
 
-def _factorised(matrices: Array) -> tuple[Array, Array]:
-    """Cholesky's factors of a stack of matrices, and their inverses, for which NumPy has no fast way."""
-    roots = np.linalg.cholesky(matrices)
-    inverses = np.zeros_like(roots)
-    _invert_lower(roots, inverses)
-    return roots, inverses
+def _products(first: Array, second: Array, rows: int) -> Array:
+    """first* second, in planes."""
+    out = empty_planes(len(second), rows, second.shape[3])
+    whittle.products(first, second, out)
+    return out
 
 
-@reduction
-def _invert_lower(lowers: Array, inverses: Array) -> None:
-    """Forward substitution, into `inverses`, which must hold zeros."""
-    for band in range(len(lowers)):
-        lower = lowers[band]
-        inverse = inverses[band]
-        for row in range(len(lower)):
-            reciprocal = 1 / lower[row, row].real
-            for column in range(row):
-                total = 0j
-                for between in range(np.uint64(column), np.uint64(row)):
-                    total += lower[row, between] * inverse[between, column]
-                inverse[row, column] = -total * reciprocal
-            inverse[row, row] = reciprocal
+def _diagonals(matrices: Array) -> Array:
+    return np.diagonal(matrices, axis1=1, axis2=2)
 
 
-def _by_modes(real: Array, transfer: Array) -> Array:
-    """`_real_times` for transfers, which are shaped (band, row, node, regressor)."""
-    bands, rows, nodes, known = transfer.shape
-    return _real_times(real, transfer.reshape(bands, rows, nodes * known)).reshape(bands, len(real), nodes, known)
-
-
-def _real_times(real: Array, matrices: Array) -> Array:
-    """One real matrix times a stack of complex ones, in real arithmetic, which takes half the work."""
-    return (real @ np.ascontiguousarray(matrices).view(float)).view(complex)
+def _times_real(stack: Array, real: Array) -> Array:
+    """`stack @ real` as one product, where NumPy would make one for each matrix of the stack."""
+    return np.tensordot(stack, real, 1)

@@ -35,8 +35,8 @@ class _Window(NamedTuple):
 def unexplained_peaks(model: Evaluation, least_gain: float, half_widths: tuple[float, ...]) -> list[Peak]:
     """Where, and in which direction, the recording stands above both the model and its own surroundings."""
     bands = model.bands
-    seen = model.seen.real
-    expected = model.precision.real
+    seen = model.seen
+    expected = model.precision
     axis = np.log(bands.centres)
     totals = [_running_sum(bands.counts[:, None, None] * matrices) for matrices in (seen, expected)]
     peaks: list[Peak] = []

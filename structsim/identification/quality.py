@@ -28,8 +28,8 @@ def misfit(model: Evaluation) -> Misfit:
     """A chi-square test of the spectral matrices, whitened by the model, against the identity."""
     counts = model.bands.counts
     channels = model.bands.channels
-    residuals = model.whitener @ model.observed @ adjoint(model.whitener) - np.eye(channels)
-    precisions = np.einsum("kcc->kc", model.precision).real
+    residuals = model.whitened_observed - np.eye(channels)
+    precisions = np.einsum("kcc->kc", model.precision)
     random = np.maximum(channels - precisions @ model.bands.floor, 1)  # the floor adds power, but no scatter
     # In a band of few bins, the squares scatter mostly with the band's overall power. That part has a mean of zero.
     with_power = 2 * random * np.einsum("kcc->k", residuals).real
@@ -69,13 +69,11 @@ def price(model: Evaluation) -> float:
 
 def evidence(model: Evaluation) -> Array:
     """For each mode, about how far the log-likelihood would fall if it vanished and nothing else were refitted."""
-    parameters = model.parameters
     counts = model.bands.counts
-    shares = np.einsum("kmm,kmm->km", model.force_precision, model.force_spectra)
-    sensitivity = power(model.whitener @ parameters.shapes).sum(axis=1)
+    shares = model.sensitivity * model.random_power
     # A mode that is the share g of the power in its direction would leave the rest 1 / (1 - g) times too high.
     shares = np.minimum(shares, _GREATEST_SHARE)
-    return counts @ (shares / (1 - shares) + np.log1p(-shares) + sensitivity * model.driven_power)
+    return counts @ (shares / (1 - shares) + np.log1p(-shares) + model.sensitivity * model.driven_power)
 
 
 def shown(model: Evaluation) -> Array:

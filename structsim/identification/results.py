@@ -201,11 +201,10 @@ def _channel_powers(model: Evaluation) -> tuple[Array, Array]:
     """The measured and the fitted power, (band, channel)."""
     channels = model.bands.channels
     measured = np.einsum("kcc->kc", model.bands.matrices[:, :channels, :channels]).real
-    driven = model.transfer.reshape(*measured.shape, -1) @ model.bands.regressor_root
-    return measured, np.einsum("kcc->kc", model.covariance).real + power(driven).sum(axis=2)
+    return measured, power(model.root).sum(axis=2) + model.power_from_regressors(model.transfer)
 
 
 def _shares(model: Evaluation) -> Array:
-    random = np.einsum("kmm,kmm->km", model.force_spectra, model.response_products).real
-    variances = model.bands.counts @ (random + model.driven_power) * (model.parameters.shapes**2).sum(axis=0)
+    powers = model.random_power + model.driven_power
+    variances = model.bands.counts @ powers * (model.parameters.shapes**2).sum(axis=0)
     return variances / variances.sum()

@@ -75,18 +75,29 @@ class _Prior:
         self._pull = diagonal * start.vector
         self._offset = self._pull @ start.vector / 2
         diagonal[start.slices["delays"]] = (rate / _DELAY_SPREAD) ** 2
-        self.precision = np.diag(diagonal)
+        self._diagonal = diagonal
+        self._blocks = []
         for name, slope in (("colours", _OWN_SLOPE if stage.own_colours else _SHARED_SLOPE), ("noise", _OWN_SLOPE)):
-            part = start.slices[name]
             spectra, knots = getattr(start, name).shape
-            self.precision[part, part] += _smoothness(spectra, knots, slope)
+            self._blocks.append((start.slices[name], _smoothness(spectra, knots, slope)))
+
+    def _precision_times(self, vector: Array) -> Array:
+        product = self._diagonal * vector
+        for part, block in self._blocks:
+            product[part] += block @ vector[part]
+        return product
 
     def cost(self, parameters: Parameters) -> float:
         vector = parameters.vector
-        return float(vector @ (self.precision @ vector / 2 - self._pull) + self._offset)
+        return float(vector @ (self._precision_times(vector) / 2 - self._pull) + self._offset)
 
     def gradient(self, parameters: Parameters) -> Array:
-        return self.precision @ parameters.vector - self._pull
+        return self._precision_times(parameters.vector) - self._pull
+
+    def add_curvature(self, curvature: Array) -> None:
+        curvature[np.diag_indices_from(curvature)] += self._diagonal
+        for part, block in self._blocks:
+            curvature[part, part] += block
 
 
 def _smoothness(spectra: int, knots: int, own_slope: float) -> Array:
@@ -156,7 +167,7 @@ def maximise(start: Evaluation, knots: Array, rate: float, stage: FitStage) -> F
     damping = _FIRST_DAMPING
     for _ in range(stage.rounds):
         curvature = information(climb.model)
-        curvature += prior.precision
+        prior.add_curvature(curvature)
         stiffened = stiffen(curvature, climb.model, stage.own_colours)
         first_cost = climb.cost
         while True:

@@ -7,7 +7,6 @@ import scipy.linalg
 
 from structsim.arrays import Array
 from structsim.identification.likelihood import Evaluation, Parameters
-from structsim.identification.spectra import power
 
 _NEW_SOURCE_GAIN = 2.0  # in log-likelihood, for each parameter of a new source: four times what chance gives
 _SPARE_SOURCES = 3  # beyond one for each channel. More can hardly be told apart, and each costs much time
@@ -26,10 +25,11 @@ def rescaled(model: Evaluation) -> Parameters:
         at_knots = weights.T * counts
         return np.log((at_knots @ seen + 1) / (at_knots @ expected + 1))  # with one bin's worth of agreement
 
-    diagonals = (np.einsum("kcc->kc", matrices).real * model.noise for matrices in (model.seen, model.precision))
+    diagonals = (np.einsum("kcc->kc", matrices) * model.noise for matrices in (model.seen, model.precision))
     noise = log_ratio(model.noise_weights, *diagonals)
     forces = np.sqrt(model.colours)[:, :, None] * parameters.forces
-    source_seen = forces @ (model.of_modes(model.seen) * model.response_products).real @ forces.swapaxes(1, 2)
+    force_seen = model.force_precision - model.by_force_covariance / counts[:, None, None]
+    source_seen = forces @ force_seen @ forces.swapaxes(1, 2)
     source_expected = forces @ model.force_precision @ forces.swapaxes(1, 2)
     colour = log_ratio(model.weights, np.einsum("kss->k", source_seen), np.einsum("kss->k", source_expected))
     weights = counts * np.exp(-model.weights @ colour)  # the forces take up only what the new colour leaves
@@ -77,8 +77,7 @@ def fewest_sources(model: Evaluation) -> Parameters:
     sizes = np.linalg.norm(forces, axis=0) + np.finfo(float).tiny
     turn = np.linalg.svd(forces / sizes, full_matrices=False)[0]
     forces = turn.T @ forces
-    modes = model.whitener @ parameters.shapes * model.responses.mean(axis=1)[:, None, :]
-    shares = power(modes @ forces.T).sum(axis=1) * np.exp(model.weights @ colour)[:, None]
+    shares = (model.force_precision @ forces.T * forces.T).sum(axis=1) * np.exp(model.weights @ colour)[:, None]
     evidence = model.bands.counts @ shares**2 / 2
     needed = evidence >= min(len(sizes), evidence.max())
     needed[np.argsort(-evidence)[most_sources(model) :]] = False

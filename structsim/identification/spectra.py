@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from structsim.arrays import Array, finite_array
 from structsim.errors import InputError
+from structsim.kernels.planes import to_planes
 
 FEWEST_SAMPLES = 128  # fewer leave too few bins to tell a peak from its surroundings
 END_EFFECTS = 2  # regressors that stand for the motion at the recording's two ends
@@ -83,6 +84,15 @@ class Bands:
     @cached_property
     def centres(self) -> Array:
         return self.nodes.mean(axis=1)
+
+    @cached_property
+    def planes(self) -> tuple[Array, Array, Array]:
+        """For the kernels: the spectra of the outputs, of the regressors with the outputs, and of the regressors."""
+        outputs = slice(self.channels)
+        known = slice(self.channels, None)
+        blocks = ((outputs, outputs), (known, outputs), (known, known))
+        first, second, third = (to_planes(self.matrices[:, rows, columns]) for rows, columns in blocks)
+        return first, second, third
 
     @cached_property
     def regressor_root(self) -> Array:
