@@ -86,7 +86,7 @@ def _checked(original: Detector, aligned: Detector, baseline: _HealthyData, labe
     held_out = _held_out_predictions(original, _pieces(recordings) if in_pieces else recordings, label)
     calm = (aligned.healthy_label, UNKNOWN)
     alarms = np.array([said not in calm for said in held_out], bool)
-    own = [aligned.verdict(windows)["prediction"] for windows in recordings]
+    own = _predictions(aligned, recordings)
     passed = [windows for windows, said in zip(recordings, own, strict=True) if said == aligned.healthy_label]
     signals = [np.hstack(list(windows)) for windows in passed[:RECORDINGS]]
     low, high = interval_of_mask(alarms, np.arange(len(alarms)))
@@ -101,6 +101,10 @@ def _checked(original: Detector, aligned: Detector, baseline: _HealthyData, labe
         condemned=sum(said not in calm for said in own),
         noticed_shift=smallest_noticed_shift(aligned, signals, aligned.healthy_label) if signals else None,
     )
+
+
+def _predictions(detector: Detector, recordings: Sequence[Array]) -> list[Any]:
+    return [verdict["prediction"] for verdict in detector.each(detector.verdict, recordings)]
 
 
 def _pieces(recordings: list[Array]) -> list[Array]:
@@ -119,7 +123,7 @@ def _held_out_predictions(original: Detector, recordings: list[Array], label: An
             trial = _aligned(original, others, label)
         except InputError:
             return []
-        predictions += [trial.verdict(recordings[place])["prediction"] for place in fold]
+        predictions += _predictions(trial, [recordings[place] for place in fold])
     return predictions
 
 

@@ -59,16 +59,22 @@ def predict(
     files = each_source(listed(data))
     if report:
         check_outputs([report], force=force, detector=detector, sources=files, reading=reading)
-    results = []
-    for file in files:
+
+    def of_file(file: Any) -> list[Verdict]:
         name = str(getattr(file, "path", file))
         with opened_source(file, reading) as source:
             measured = source.is_measured and not simulated
-            for stream in streams_for(detector.inputs_, source):
+
+            def of_run(stream: SignalStream) -> Verdict:
                 stored = stored_covariates(detector, source.dataset, stream.run)
                 informed = detector.given(**stored | (covariates or {}))
                 verdict = _verdict(informed, stream, every, reading.start or 0.0, measured=measured)
-                results.append({"file": name, "run": stream.run, **verdict})
+                return {"file": name, "run": stream.run, **verdict}
+
+            verdicts: list[Verdict] = detector.each(of_run, streams_for(detector.inputs_, source))
+        return verdicts
+
+    results = [verdict for file in files for verdict in of_file(file)]
     if report:
         from damageml.reports.verdict import verdict_report  # it loads matplotlib
 
@@ -87,7 +93,7 @@ def _verdict(detector: Detector, stream: SignalStream, every: float, start: floa
     judged: list[_JudgedSpan] = []
     drops_remainder = detector.shortest == window
     for first, windows in spans(stream, window, windows_in_span, detector.shortest):
-        parts = list(judged_parts(detector, windows, history.windows))
+        parts = judged_parts(detector, windows, history.windows)
         history.add(parts, len(windows))
         begins = start + first / stream.rate
         if drops_remainder and not judged and len(windows) < windows_in_span:  # it is all, so no timeline is needed

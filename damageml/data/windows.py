@@ -80,6 +80,10 @@ class Windows:
         for rows in _chunk_rows(len(self), self.values_each):
             yield rows, self.fetch(self.places[rows])
 
+    def one_by_one(self) -> Iterator[Array]:
+        for _, chunk in self.chunks():
+            yield from chunk
+
     def units(self, labels: Array, *, finest: bool = False) -> Array:
         """A number for each group, or for each run if `finest`. Without them, blocks of neighbours stand in."""
         known = self.runs if finest and self.runs is not None else self.groups

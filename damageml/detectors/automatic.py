@@ -83,6 +83,10 @@ class Automatic(AutoregressiveChoice):
         return self.modal_.name if self.modal_ else super().method_name
 
     @property
+    def fits_modes(self) -> bool:
+        return self.modal_ is not None
+
+    @property
     def shortest(self) -> int:
         return self.modal_.shortest if self.modal_ else super().shortest
 

@@ -1,7 +1,7 @@
 """What every detector shares: checked input, the inputs that it expects, and a verdict on a recording."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,7 +16,7 @@ from damageml.data.windows import WINDOW, Windows, finite_chunks, shaped
 from damageml.detectors.arrays import Arrays, added
 from damageml.detectors.baseline import on_measured_data
 from damageml.detectors.history import RecordingHistory, judged_parts
-from damageml.detectors.threads import one_thread
+from damageml.detectors.threads import Item, Result, in_threads, one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict, as_unknown
 from damageml.tasks.classes import Classification
 from structsim.arrays import Array
@@ -116,6 +116,11 @@ class Detector(BaseEstimator, ABC):
         return self.inputs_.window
 
     @property
+    def fits_modes(self) -> bool:
+        """Whether it fits the modes of each window, which takes long enough to be worth a thread."""
+        return False
+
+    @property
     def judges_tables(self) -> bool:
         """Whether it learnt from a table of features, and not from recordings."""
         return False
@@ -199,6 +204,10 @@ class Detector(BaseEstimator, ABC):
         check_is_fitted(self, "groups_")
 
     # Judging
+
+    def each(self, judge: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """`map`, for a function that judges with this detector."""
+        return in_threads(judge, items) if self.fits_modes else [judge(item) for item in items]
 
     def chunks(self, X: ArrayLike) -> Iterator[Array]:
         """Windows to judge, checked and a few at a time."""

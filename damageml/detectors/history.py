@@ -1,7 +1,7 @@
 """A recording as a sequence of parts, and the verdict on its latest state."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -42,15 +42,18 @@ class JudgedStretch(NamedTuple):
         return JudgedStretch(self.first, self.parts + later.parts, later.verdict, evidence, loudness)
 
 
-def judged_parts(detector: "Detector", windows: Array, first: int = 0) -> Iterator[JudgedStretch]:
+def judged_parts(detector: "Detector", windows: Array, first: int = 0) -> list[JudgedStretch]:
     """Some successive windows of a recording, of which `first` came before, less those that are quiet among them."""
     samples = max(_PART_SAMPLES, _PART_SECONDS * (detector.inputs_.rate or 0))
     size = math.ceil(samples / windows.shape[2])
     rows = np.flatnonzero(~quiet_windows(windows))
-    for own in np.array_split(rows, max(len(rows) // size, 1)):
+
+    def judged(own: Array) -> JudgedStretch:
         part = windows[own]
         evidence = detector.evidence(part)
-        yield JudgedStretch(first + int(own[0]), 1, detector.judge(evidence), evidence, Loudness.of(part))
+        return JudgedStretch(first + int(own[0]), 1, detector.judge(evidence), evidence, Loudness.of(part))
+
+    return detector.each(judged, np.array_split(rows, max(len(rows) // size, 1)))
 
 
 class RecordingHistory:

@@ -15,7 +15,14 @@ from damageml.detectors.modal.detector import Finding, ModalDetector, healthy_wi
 from damageml.detectors.modal.equations import ModalEquations, surprise
 from damageml.detectors.modal.gains import gain_scatter, with_gains
 from damageml.detectors.modal.reference import check_length
-from damageml.detectors.modal.samples import Lessons, complete, from_real_structure, from_recordings, from_true_modes
+from damageml.detectors.modal.samples import (
+    MOST_TRUE,
+    Lessons,
+    complete,
+    from_real_structure,
+    from_recordings,
+    from_true_modes,
+)
 from damageml.detectors.modal.signatures import LossFit, LossSearch, LossSignatures
 from damageml.detectors.places import PlaceGroups
 from damageml.detectors.threads import one_thread
@@ -28,7 +35,6 @@ COVERAGE = 0.95  # of the intervals
 POWER = 0.9  # with which a loss must be found, for a healthy verdict to rule it out
 
 _FEWEST_WINDOWS = 20  # fewer leave too little to learn the healthy scatter from
-_MOST_WINDOWS = 12_000  # whose true modes are used, which bounds the memory
 # Where healthy runs are few, the least damaged stand in: this part of all runs, up to this many.
 _CALM_DIVISOR = 3
 _ENOUGH_CALM = 100
@@ -74,7 +80,7 @@ class Locator(PlaceGroups, ModalDetector):
     def _learn(self, windows: Windows) -> None:
         windows = replace(windows, y=_checked_losses(windows.y))
         check_length(windows.length)
-        windows = windows[evenly(len(windows), _MOST_WINDOWS)]
+        windows = windows[evenly(len(windows), MOST_TRUE)]
         self.observer_, used, sample, fits = self._lessons(windows)
         loss = windows.y[used]
         chart = self.observer_.chart

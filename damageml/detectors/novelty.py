@@ -15,7 +15,14 @@ from damageml.detectors.modal.detector import Finding, ModalDetector, check_coun
 from damageml.detectors.modal.equations import ModalEquations
 from damageml.detectors.modal.gains import gain_scatter, with_gains
 from damageml.detectors.modal.reference import check_length
-from damageml.detectors.modal.samples import from_recordings
+from damageml.detectors.modal.samples import (
+    FEWEST_WINDOWS,
+    MOST_TRUE,
+    Lessons,
+    complete,
+    from_recordings,
+    from_true_modes,
+)
 from damageml.detectors.modal.table import FeatureModel, as_frame, columns, is_table
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import Task, Verdict
@@ -65,16 +72,27 @@ class Novelty(ModalDetector):
         """Whatever may refuse the data comes before any change."""
         check_count(self.name, len(windows))
         check_length(windows.length)
-        windows = windows[evenly(len(windows), most_fitted(windows.width))]
-        setup = self._setup()
-        covariates = self._training_covariates(windows, setup)
-        self.observer_, _, sample, fits = from_recordings(windows, np.arange(len(windows)), setup, covariates)
+        self.observer_, _, sample, fits = self._lessons(windows)
         gains = gain_scatter(self.observer_.chart, sample.values.mean(axis=0))
         self.baseline_, held_out = learn_baseline(sample, gains)
         departures = [
-            self._departure(baseline, fits[row], sample.covariates[row]) for rows, baseline in held_out for row in rows
+            self._departure(baseline, fits[row], sample.covariates[row])
+            for rows, baseline in held_out
+            for row in rows.tolist()
+            if row in fits
         ]
         self.levels_ = ChangeLevels.of(departures, self.false_alarms)
+
+    def _lessons(self, windows: Windows) -> Lessons:
+        """A dataset's true modes serve where its signals bear them out. Otherwise the signals are fitted."""
+        windows = windows[evenly(len(windows), MOST_TRUE)]
+        setup = self._setup()
+        covariates = self._training_covariates(windows, setup)
+        simulated = from_true_modes(windows, np.arange(len(windows)), setup, covariates)
+        if simulated and len(simulated.fits) >= FEWEST_WINDOWS:
+            return complete(simulated)
+        rows = evenly(len(windows), most_fitted(windows.width))
+        return from_recordings(windows[rows], np.arange(len(rows)), setup, covariates[rows])
 
     def align(self, X: ArrayLike, label: Any = "healthy") -> Self:
         """It knows nothing but healthy recordings, so it learns afresh from those of the real structure."""

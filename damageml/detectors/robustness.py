@@ -25,11 +25,11 @@ def robustness(
     """From signals, each (channel, time), that the detector has not met and should all call `expected`."""
     signals = [_shortened(detector, signal) for signal in signals[:RECORDINGS]]
     rng = np.random.default_rng(seed)
-    unchanged = [_said(detector, signal) for signal in signals]
+    unchanged = _each_said(detector, signals)
     changes = {"none": _tally("", unchanged, expected)}
     for name, change in EVERYDAY.items():
         if rate >= change.least_rate:
-            said = [_said(detector, change.apply(signal, rate, rng)) for signal in signals]
+            said = _each_said(detector, [change.apply(signal, rate, rng) for signal in signals])
             changes[name] = _tally(change.size, said, expected)
     passed = [signal for signal, said in zip(signals, unchanged, strict=True) if said == expected]
     shift = smallest_noticed_shift(detector, passed, expected) if passed else None
@@ -51,12 +51,8 @@ def smallest_noticed_shift(detector: Detector, signals: Sequence[Array], expecte
     signals = [_shortened(detector, signal) for signal in signals[:RECORDINGS]]
 
     def is_noticed(fall: float) -> bool:
-        missed = 0
-        for signal in signals:
-            missed += _said(detector, slowed(signal, fall)) == expected
-            if missed > _MISSED * len(signals):
-                return False
-        return True
+        missed = _each_said(detector, [slowed(signal, fall) for signal in signals]).count(expected)
+        return missed <= _MISSED * len(signals)
 
     place = bisect.bisect_left(SHIFTS, True, key=is_noticed)
     return SHIFTS[place] if place < len(SHIFTS) else None
@@ -66,6 +62,10 @@ def _shortened(detector: Detector, signal: Array) -> Array:
     window = detector.inputs_.window
     windows = max(min(signal.shape[1], _SAMPLES) // window, 1)
     return signal[:, : windows * window]
+
+
+def _each_said(detector: Detector, signals: Sequence[Array]) -> list[Any]:
+    return detector.each(lambda signal: _said(detector, signal), signals)
 
 
 def _said(detector: Detector, signal: Array) -> Any:

@@ -1,10 +1,21 @@
-"""The matrices here are small, so NumPy's and SciPy's pools of BLAS threads would only get in each other's way."""
+"""Each core takes a window. Its matrices are small, so pools of BLAS threads would only get in each other's way."""
 
 import functools
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeVar
 
+import joblib
 from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 4  # about a third of a fit holds the GIL, so more would only wait
+_thread = threading.local()
 
 
 @functools.cache
@@ -14,3 +25,30 @@ def _pools() -> ThreadpoolController:
 
 def one_thread() -> AbstractContextManager[Any]:
     return _pools().limit(limits=1, user_api="blas")
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map`, on all cores. Items are taken as they are needed. A call within such a call stays in its thread."""
+
+    def in_worker(item: Item) -> Result:
+        _thread.is_worker = True
+        return function(item)
+
+    rest = iter(items)
+    first = list(islice(rest, 2))
+    threads = min(joblib.cpu_count(), _MOST_THREADS)
+    with one_thread():
+        if len(first) < 2 or threads < 2 or getattr(_thread, "is_worker", False):
+            return [function(item) for item in chain(first, rest)]
+        return _mapped(in_worker, chain(first, rest), threads)
+
+
+def _mapped(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """The calling thread takes the items, so they may come from an open file. `Executor.map` would take all at once."""
+    futures: list[Future[Result]] = []
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            futures.append(pool.submit(function, item))
+            if len(futures) > threads:
+                futures[-threads - 1].result()
+        return [future.result() for future in futures]

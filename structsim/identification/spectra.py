@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from structsim.arrays import Array, finite_array
 from structsim.errors import InputError
-from structsim.kernels.planes import to_planes
+from structsim.kernels.planes import empty_planes, from_planes, to_planes
+from structsim.kernels.whittle import band_products
 
 FEWEST_SAMPLES = 128  # fewer leave too few bins to tell a peak from its surroundings
 END_EFFECTS = 2  # regressors that stand for the motion at the recording's two ends
@@ -239,8 +240,17 @@ def average(
 
     known = regressors(fourier, bins)
     signals = np.hstack([fourier.outputs[bins], known * (1 - position) / 2, known * (1 + position) / 2])
-    matrices = np.stack([part.T @ part.conj() for part in np.split(signals, starts[1:])]) / counts[:, None, None]
+    matrices = _mean_products(signals, bounds)
     channels = np.arange(len(fourier.rows))
     matrices[:, channels, channels] += fourier.floor
     nodes = np.stack([centres - spreads, centres + spreads], axis=1) * fourier.resolution
     return Bands(counts, nodes, matrices, fourier.floor, narrow=widths != COARSE)
+
+
+def _mean_products(signals: Array, bounds: Array) -> Array:
+    """The mean of s s* between each two bounds, for signals (bin, signal)."""
+    count = signals.shape[1]
+    scales = np.repeat(np.diff(bounds) ** -0.5, np.diff(bounds))
+    sums = empty_planes(len(bounds) - 1, count, count)
+    band_products(to_planes(signals.conj() * scales[:, None]), bounds, sums)
+    return from_planes(sums, count)

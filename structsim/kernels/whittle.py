@@ -21,6 +21,14 @@ from structsim.kernels.simd import LANES, fma, load, splat, store, total
 
 
 @kernel
+def band_products(signals: Array, bounds: Array, out: Array) -> None:
+    """S* S, for the rows S between each two bounds."""
+    for band in range(len(out)):
+        rows = signals[bounds[band] : bounds[band + 1]]
+        multiply(rows, rows, out[band])
+
+
+@kernel
 def modal_covariances(responses: Array, force_spectra: Array, response_products: Array, covariances: Array) -> None:
     """H Q H*, summed over the nodes. `responses` has a conjugated row for each node, and Q is real."""
     _, modes, _, width = covariances.shape

@@ -1,6 +1,7 @@
 """Naming a scenario from a recording's modes."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -30,7 +31,7 @@ from damageml.detectors.modal.samples import (
     from_true_modes,
 )
 from damageml.detectors.modal.setup import InputChannels, InputsParameter, SensorSetup
-from damageml.detectors.threads import one_thread
+from damageml.detectors.threads import in_threads, one_thread
 from damageml.tasks.base import UNKNOWN, Verdict, as_unknown
 from damageml.tasks.classes import ClassAnswers
 from structsim.arrays import Array
@@ -92,9 +93,11 @@ class ModalClassifier(Classifier):
         validated = np.arange(len(rows))
         if sample.exact:
             validated = _of_each_class(truth, _VALIDATED)
-            for place in set(validated.tolist()) - set(fits):
-                (window,) = windows[rows[[place]]].read()
-                fits[place] = chart.equations(chart.paired(self._look(window)))
+            unfitted = np.setdiff1d(validated, list(fits))
+            modes = in_threads(self._look, windows[rows[unfitted]].one_by_one())
+            fits |= {
+                place: chart.equations(chart.paired(own)) for place, own in zip(unfitted.tolist(), modes, strict=True)
+            }
         scores = []
         surprises = []
         for place in validated.tolist():
@@ -112,7 +115,8 @@ class ModalClassifier(Classifier):
         setup = SensorSetup.of(self.inputs_, self.channel_names, self.inputs)
         reference = np.flatnonzero(windows.y == self._reference_class)
         no_covariates = np.zeros((len(windows), 0))
-        lessons = from_true_modes(windows, reference, setup, no_covariates)
+        checked = _share_of_each(len(self.classes_), _VALIDATED)  # the same windows then serve for validation
+        lessons = from_true_modes(windows, reference, setup, no_covariates, checked)
         if lessons:
             return lessons
         if np.bincount(windows.y).min() < FEWEST_WINDOWS:
@@ -175,6 +179,10 @@ class ModalClassifier(Classifier):
     # Judging
 
     @property
+    def fits_modes(self) -> bool:
+        return True
+
+    @property
     def shortest(self) -> int:
         return self.observer_.shortest
 
@@ -211,14 +219,10 @@ class ModalClassifier(Classifier):
         return _Match(scores, surprises, shape_misfits(chart, chart.paired(modes, least_overlap=0))._asdict())
 
     def scores(self, windows: Array) -> Array:
-        with one_thread():
-            return np.array([self._match(window).scores for window in windows])
+        return np.array([match.scores for match in in_threads(self._match, windows)])
 
     def _evidence(self, windows: Array) -> Arrays:
-        total: Arrays = {}
-        for window in windows:
-            total = added(total, self._evidence_of(self._match(window)))
-        return total
+        return reduce(added, map(self._evidence_of, in_threads(self._match, windows)))
 
     def _evidence_of(self, match: _Match) -> Arrays:
         own = {"surprises": match.surprises, "blank": np.array(int(not match.surprises.any()))}
@@ -248,12 +252,10 @@ class ModalClassifier(Classifier):
     def answers(self, windows: Windows) -> ClassAnswers:
         assert windows.runs is not None
         by_run: dict[int, Arrays] = {}
-        scores = []
-        for rows, chunk in windows.chunks():
-            for run, window in zip(windows.runs[rows].tolist(), chunk, strict=True):
-                match = self._match(window)
-                scores.append(match.scores)
-                by_run[run] = added(by_run.get(run, {}), self._evidence_of(match))
+        matches = in_threads(self._match, windows.one_by_one())
+        for run, match in zip(windows.runs.tolist(), matches, strict=True):
+            by_run[run] = added(by_run.get(run, {}), self._evidence_of(match))
+        scores = [match.scores for match in matches]
         verdicts = {run: self.conclude(evidence) for run, evidence in by_run.items()}
         return ClassAnswers(
             windows=self.classes_[np.argmax(scores, axis=1)],
@@ -278,8 +280,12 @@ class ModalClassifier(Classifier):
 def _of_each_class(truth: Array, most: int) -> Array:
     """About `most` rows, with an even share for each class."""
     members = [np.flatnonzero(truth == label) for label in np.unique(truth)]
-    share = max(most // len(members), _FEWEST_TRUE)
+    share = _share_of_each(len(members), most)
     return np.sort(np.concatenate([rows[evenly(len(rows), share)] for rows in members]))
+
+
+def _share_of_each(classes: int, most: int) -> int:
+    return max(most // classes, _FEWEST_TRUE)
 
 
 def _prominence(modes: ModeSet, spectrum: Array, frequencies: Array) -> float:

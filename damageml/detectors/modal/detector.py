@@ -3,6 +3,8 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +20,7 @@ from damageml.detectors.modal.faults import ShapeMisfits, sensor_fault, shape_mi
 from damageml.detectors.modal.observer import Observer
 from damageml.detectors.modal.samples import FEWEST_WINDOWS
 from damageml.detectors.modal.setup import InputChannels, InputsParameter, SensorSetup
-from damageml.detectors.threads import one_thread
+from damageml.detectors.threads import in_threads
 from damageml.tasks.base import UNKNOWN, Verdict
 from structsim.arrays import Array, finite_array
 from structsim.errors import InputError, unknown
@@ -109,7 +111,7 @@ class ModalDetector(AlarmDetector):
         values: Array | None
         for name in self.covariates:
             if name == SHAKING:
-                values = np.array([setup.shaking(window) for _, chunk in windows.chunks() for window in chunk])
+                values = np.array([setup.shaking(window) for window in windows.one_by_one()])
             else:
                 values = windows.stored(name)
             if values is None or values.ndim != 1 or values.dtype.kind not in "fiu" or not np.isfinite(values).all():
@@ -136,6 +138,10 @@ class ModalDetector(AlarmDetector):
         return informed
 
     @property
+    def fits_modes(self) -> bool:
+        return True
+
+    @property
     def shortest(self) -> int:
         return self.observer_.shortest
 
@@ -144,8 +150,7 @@ class ModalDetector(AlarmDetector):
 
     def verdicts(self, X: ArrayLike) -> list[Verdict]:
         """A verdict on each window alone."""
-        with one_thread():
-            return [self._alone(self._observation(window)) for chunk in self.chunks(X) for window in chunk]
+        return in_threads(lambda window: self._alone(self._observation(window)), chain.from_iterable(self.chunks(X)))
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Each window's score, over the level that raises an alarm."""
@@ -176,11 +181,11 @@ class ModalDetector(AlarmDetector):
         }
 
     def _evidence(self, windows: Array) -> Arrays:
-        total: Arrays = {}
-        for window in windows:
-            observation = self._observation(window)
-            total = added(total, observation | {"alarms": np.array(int(self._alone(observation)["alarm"]))})
-        return total
+        return reduce(added, in_threads(self._window_evidence, windows))
+
+    def _window_evidence(self, window: Array) -> Arrays:
+        observation = self._observation(window)
+        return observation | {"alarms": np.array(int(self._alone(observation)["alarm"]))}
 
     def conclude(self, evidence: Arrays) -> Verdict:
         """The windows' equations are pooled, so a long recording can show what none of its windows does."""

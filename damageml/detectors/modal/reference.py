@@ -9,6 +9,7 @@ from damageml.data.windows import MODE_SHAPES, Windows, evenly
 from damageml.detectors.modal.chart import Chart, ModeSet, Pairing
 from damageml.detectors.modal.observer import FEWEST_CYCLES, HIGHEST, Observer, is_sound, mode_set
 from damageml.detectors.modal.setup import SensorSetup
+from damageml.detectors.threads import in_threads
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.identification.matching import pair
@@ -103,7 +104,8 @@ def observer_of_truth(truth: TrueModes, calm: Array, setup: SensorSetup, samples
 def observer_of_recordings(windows: Windows, setup: SensorSetup) -> Observer:
     """It watches the modes on which several healthy windows agree, starting with the window that shows most of them."""
     searched = windows[evenly(len(windows), _SEARCHED)].read()
-    found = [_search(window, setup) for window in searched if np.ptp(window[~setup.is_input], axis=1).any()]
+    moving = [window for window in searched if np.ptp(window[~setup.is_input], axis=1).any()]
+    found = in_threads(lambda window: _search(window, setup), moving)
     found = [own for own in found if len(own.damping)]
     confirmed = []
     for own in found:

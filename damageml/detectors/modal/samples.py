@@ -22,10 +22,12 @@ from damageml.detectors.modal.reference import (
     true_modes,
 )
 from damageml.detectors.modal.setup import SensorSetup
+from damageml.detectors.threads import in_threads
 from structsim.arrays import Array
 
 FEWEST_WINDOWS = 8  # to learn a state from, or to align on; fewer show too little of its scatter
 _CHECKED = 24  # windows whose signals are fitted, to see that they show the true modes, and how precisely
+MOST_TRUE = 12_000  # windows whose true modes are used, which bounds the memory
 _BORNE_OUT = 2.0  # the median misfit between them, above which the true modes are not what the sensors see
 
 
@@ -68,7 +70,9 @@ def _lessons(observer: Observer, windows: Windows, pairings: list[Pairing], cova
     return Lessons(observer, rows, sample, dict(enumerate(fits.values())))
 
 
-def from_true_modes(windows: Windows, calm: Array, setup: SensorSetup, covariates: Array) -> Lessons | None:
+def from_true_modes(
+    windows: Windows, calm: Array, setup: SensorSetup, covariates: Array, most_checked: int = _CHECKED
+) -> Lessons | None:
     """In a chart around the `calm` rows' modes. A mode that has no counterpart in a run has NaN there.
 
     None if there are no true modes, or the signals do not bear them out. That happens where the structure yields,
@@ -83,7 +87,7 @@ def from_true_modes(windows: Windows, calm: Array, setup: SensorSetup, covariate
     chart = observer.chart
     values = truth.coordinates(chart)
     whole = np.sort(calm[np.isfinite(values[calm]).all(axis=1)])
-    checked = whole[evenly(len(whole), _CHECKED)]
+    checked = whole[evenly(len(whole), most_checked)]
     pairings = _pairings(observer, windows[checked])
     fits = {int(checked[place]): fit for place, fit in _fits(observer, pairings).items()}
     if 2 * len(fits) <= len(checked):
@@ -109,7 +113,7 @@ def complete(lessons: Lessons) -> Lessons:
 
 
 def _pairings(observer: Observer, windows: Windows) -> list[Pairing]:
-    return [observer.chart.paired(observer.look(window)) for _, chunk in windows.chunks() for window in chunk]
+    return in_threads(lambda window: observer.chart.paired(observer.look(window)), windows.one_by_one())
 
 
 def _fits(observer: Observer, pairings: list[Pairing]) -> dict[int, ModalEquations]:
