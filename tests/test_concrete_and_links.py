@@ -5,7 +5,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import structsim as ss
-from structsim.model.patches import lobatto, patches, rigidity
+from structsim.model.integration import lobatto
+from structsim.model.patches import patches, rigidity
 from structsim.studies.identity import structure_digest
 
 CONCRETE = {"rectangle": (0.5, 0.4), "concrete": 30e6, "steel": 420e6, "bars": (8, 0.02)}

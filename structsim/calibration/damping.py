@@ -26,7 +26,7 @@ class FittedDamping(NamedTuple):
 def fit_damping(study: Study, comparison: Comparison) -> FittedDamping | None:
     """None where no damping was measured, or where the structure has dampers or a C that the ratio would repeat."""
     structure = comparison.prediction.structure
-    has_own_damping = structure.assembly.damping is not None or bool(structure.damper_names.members)
+    has_own_damping = structure.own_damping is not None or bool(structure.damper_names.members)
     measured = comparison.measured.damping[comparison.pairs.measured]
     if has_own_damping or np.isnan(measured).any():
         return None

@@ -8,9 +8,10 @@ from structsim.arrays import Array, read_only
 from structsim.errors import InputError, within
 from structsim.laws import Law
 from structsim.laws.breathing_crack import BreathingCrack
+from structsim.model.assembly import upward
+from structsim.model.beams import with_section
 from structsim.model.damage import Damage
 from structsim.model.frame import Frame, Member, Release, usable
-from structsim.model.gravity import upward
 from structsim.model.links import SAME_POINT
 from structsim.model.members import carried
 from structsim.model.unit_slips import check_swap
@@ -28,7 +29,7 @@ def concerned(frame: Frame, chosen: Array, damage: Damage) -> Array:
         fits = [not member.truss for member in members]
         needed = "beams; give a link or a truss a loss"
     elif damage.change == "crack":
-        fits = [member.elastic() == member._replace(crack=None) and not member.section.laws for member in members]
+        fits = [_may_crack(member) for member in members]
         needed = "elastic members or links"
     else:
         fits = [member.link is None for member in members]
@@ -36,6 +37,10 @@ def concerned(frame: Frame, chosen: Array, damage: Damage) -> Array:
     if not any(fits):
         raise InputError(f"{damage.change} is for {needed}")
     return chosen[fits]
+
+
+def _may_crack(member: Member) -> bool:
+    return member.elastic() == member._replace(crack=None) and not (member.section.laws or member.stations)
 
 
 def altered_frame(frame: Frame, chosen: Array, damage: Damage) -> Frame:
@@ -69,7 +74,7 @@ def _altered(member: Member, damage: Damage) -> Member:
             check_swap(member.section, damage.section, member.material)
         if member.section.concrete and not damage.section.laws:
             raise InputError("it is of reinforced concrete, so its new section needs concrete, steel and bars too")
-        return member._replace(section=damage.section, material=damage.section.material_or(member.material))
+        return with_section(member, damage.section)
     added = damage.release or Release()
     return member._replace(
         release=Release(start=member.release.start + added.start, end=member.release.end + added.end)
@@ -82,8 +87,8 @@ def _compounded(earlier: float | None, share: float) -> float:
 
 def _weaker(member: Member, left: float) -> Member:
     steel = member.material
-    if steel.yield_stress and not member.laws:
-        return member._replace(material=steel.model_copy(update={"yield_stress": left * steel.yield_stress}))
+    if steel.yield_stress and not all(section.laws for section in member.sections):
+        member = member._replace(material=steel.model_copy(update={"yield_stress": left * steel.yield_stress}))
     return member.with_laws(lambda law: law.weakened(strength=left))
 
 

@@ -97,6 +97,11 @@ def upward_axis(coordinates: Array, *, moves_in_z: bool) -> int:
     return Y if in_xy_plane and coordinates[:, Y].any() else Z
 
 
+def upward(frame: Frame) -> int:
+    """The axis that points up."""
+    return upward_axis(frame.coordinates, moves_in_z=not frame.fixed[:, Z].all())
+
+
 def rigid_arm(offsets: Array) -> Array:
     """(..., 6, 6): from a node's motion to that of a point at a fixed offset, u + theta x offset."""
     arm = np.zeros((*offsets.shape[:-1], 6, 6)) + np.eye(6)
@@ -144,9 +149,9 @@ def node_masses(frame: Frame, shape: members.Geometry | None) -> Sparse:
     if shape:
         np.add.at(blocks, shape.ends, members.end_masses(frame, shape)[:, None])
     if frame.masses:
-        nodes, mass, inertia, offsets = (np.array(column) for column in zip(*frame.masses, strict=True))
-        arm = rigid_arm(offsets)
-        about_centre = np.column_stack([mass, mass, mass, inertia])
+        nodes = [mass.node for mass in frame.masses]
+        arm = rigid_arm(np.array([mass.offset for mass in frame.masses]))
+        about_centre = np.array([mass.diagonal for mass in frame.masses])
         np.add.at(blocks, nodes, arm.transpose(0, 2, 1) @ (about_centre[:, :, None] * arm))
     places = np.arange(frame.fixed.size).reshape(-1, 6)
     return _scatter(blocks, places, places, (places.size, places.size))
@@ -172,13 +177,17 @@ def _kinematics(frame: Frame) -> tuple[Array, Sparse]:
 
     arms = np.where(tied[:, :, None], rigid_arm(frame.coordinates - frame.coordinates[leader]), 0.0)
     following = _scatter(arms, places, places[leader], (6 * count, 6 * count))
-    motion = following + sparse.diags_array(free.ravel().astype(float))
+    motion = sparse.csr_array(following + sparse.diags_array(free.ravel().astype(float)))
+    if frame.ties:
+        motion = motion[source.ravel()]
+    follows = (tied | (source != places)).ravel()
+    while follows[motion.indices].any():  # a leader follows in its turn. The builder has refused any loop
+        motion = sparse.csr_array(motion @ motion)
 
     leads = np.isin(np.arange(count), [body.leader for body in frame.rigid])
     order = np.argsort(~leads, kind="stable")
     dofs = places[order][free[order]]
-    motion = sparse.csr_array(motion)[:, dofs]
-    return dofs, motion[source.ravel()] if frame.ties else motion
+    return dofs, motion[:, dofs]
 
 
 def tied_to(frame: Frame) -> Array:

@@ -1,18 +1,22 @@
 """Describe a frame piece by piece."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from structsim.arrays import read_only
 from structsim.errors import InputError, unknown, within
+from structsim.laws.base import Share
 from structsim.laws.elastic import Elastic
 from structsim.laws.viscous import Viscous
 from structsim.model.assembly import assemble
+from structsim.model.beams import leading_section, web_of, with_stations
 from structsim.model.buckling import buckling_material
+from structsim.model.collected import DampingList, LoadList
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Ratio
 from structsim.model.frame import (
@@ -23,33 +27,47 @@ from structsim.model.frame import (
     Ends,
     Floor,
     Frame,
-    GravityLoads,
     Link,
     Member,
     PointMass,
     Release,
     Releases,
     Rigid,
+    SpanLoad,
     Tie,
     usable,
 )
-from structsim.model.links import SAME_POINT, Hinge, Spring, as_vectors, hinged_beam, link_axes, link_member
+from structsim.model.integration import Integration
+from structsim.model.links import SAME_POINT, Hinge, as_vectors, hinged_beam, link_axes, link_member
+from structsim.model.names import Names
 from structsim.model.patches import STRONG, WEAK
 from structsim.model.places import NodeName, Places, Shaker, locate
-from structsim.model.restraints import check_rigid_bodies, check_ties
+from structsim.model.restraints import check_chains, check_rigid_bodies, check_ties
+from structsim.model.resultants import Spring
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
 from structsim.model.unit_slips import check_member, check_sag, is_spring
-from structsim.settings import NonNegative, Number, OneOrMore, Positive, Whole, Word, checked
+from structsim.settings import NonNegative, Number, OneOrMore, Positive, Whole, Word, checked, listed
 
+
+def _form(value: Any) -> str:
+    """The tags are those that messages leave out."""
+    return "<table>" if isinstance(value, list | tuple | np.ndarray) else "<plain>"
+
+
+T = TypeVar("T")
+if TYPE_CHECKING:
+    OneOrList = tuple[T, ...] | Any
+else:  # unlike OneOrMore, it does not speak of a list where it was given one value
+    OneOrList = Annotated[Annotated[T, Tag("<plain>")] | Annotated[OneOrMore[T], Tag("<table>")], Discriminator(_form)]
 Vector = tuple[Number, Number, Number]
-Inertia = tuple[NonNegative, NonNegative, NonNegative]
+ByAxis = tuple[NonNegative, NonNegative, NonNegative]
 Axis = Word[Literal["x", "y", "z"]]
+Formulation = Word[Literal["force", "displacement"]]
 Gravity = bool | Literal["loads"]
 _NONE = (0.0, 0.0, 0.0)
 _SAME_HEIGHT = 1e-6  # m
-_PARALLEL = 1e-9  # the rounding of a direction's sine or cosine
-_VERTICAL = 1e-3  # the slope up to which a member counts as a column
+_USUAL_DAMPING = 0.02
 _OUT_OF_PLANE = {None: [], "xz": [1, 3, 5], "yz": [0, 4, 5], "xy": [2, 3, 4]}  # the components held
 
 
@@ -82,8 +100,9 @@ class Builder:
         self._masses: list[PointMass] = []
         self._rigid: list[Rigid] = []
         self._ties: list[Tie] = []
-        self._node_loads: dict[int, float] = {}
-        self._line_loads: dict[str, float] = {}
+        self._member_numbers: dict[str, int] = {}
+        self._loads = LoadList()
+        self._damping = DampingList()
         self._floors: dict[int, Floor] = {}
         self._groups: dict[str, list[str]] = {}
         self._patterns: dict[str, tuple[Damage, ...]] = {}
@@ -111,7 +130,7 @@ class Builder:
         name: NodeName,
         start: NodeName,
         end: NodeName,
-        section: Section,
+        section: OneOrList[Section],
         *,
         material: Material | None = None,
         web: Vector | None = None,
@@ -120,6 +139,9 @@ class Builder:
         hinged: Ends = "both",
         biaxial: bool = False,
         load: NonNegative = 0.0,
+        formulation: Formulation = "force",
+        integration: Integration | None = None,
+        p_delta: bool | None = None,
     ) -> None:
         """Add a beam-column. It is strong in the plane of its axis and `web`.
 
@@ -128,10 +150,18 @@ class Builder:
             They are links, called "NAME-start" and "NAME-end". They turn in the strong plane, or if `biaxial` in both.
             A law's table may leave out `stiffness` and `strength`, which then follow from the beam.
         load: its gravity load, in N/m. That has no mass.
+        formulation: its moment is linear along it ("force"), or its curvature is ("displacement").
+        integration: where its sections lie. `section` may then be a list, with one for each point, or for a hinge rule
+            those at the start, at the end and between.
+        p_delta: whether its axial force acts on its sway. By default, that of a column under gravity does.
         """
-        self._member(name, start, end, section, material, web, release, truss=False)
+        sections = listed(section)
+        beam = self._member(name, start, end, leading_section(sections), material, web, release, truss=False)
+        with within(f"member {name!r}"):
+            beam = with_stations(beam, self._length(beam), sections, integration, formulation)
+        self._add(usable(beam._replace(p_delta=p_delta)))
         if load:
-            self._line_loads[name] = load
+            self._loads.line_weights[self._member_numbers[name]] = load
         if hinges is not None:
             with within(f"member {name!r}: hinges"):
                 ends = ("start", "end") if hinged == "both" else (hinged,)
@@ -148,17 +178,18 @@ class Builder:
         material: Material | None = None,
         buckles: bool = False,
         length_factor: Positive = 1.0,
+        p_delta: bool | None = None,
     ) -> None:
         """Add a member that carries only axial force, in tension and compression.
 
         buckles: it is a steel brace that buckles, over `length_factor` times its length, and then loses strength.
+        p_delta: as for a beam.
         """
-        self._member(name, start, end, section, material, None, FIXED_ENDS, truss=True)
+        truss = usable(self._member(name, start, end, section, material, None, FIXED_ENDS, truss=True))
         if buckles:
-            member = self._members[name]
             with within(f"member {name!r}"):
-                length = length_factor * float(np.linalg.norm(self._chord(member.start, member.end)))
-                self._members[name] = member._replace(material=buckling_material(member, length))
+                truss = truss._replace(material=buckling_material(truss, length_factor * self._length(truss)))
+        self._add(truss._replace(p_delta=p_delta))
 
     @checked
     def link(
@@ -232,15 +263,63 @@ class Builder:
         self._ties.append(Tie(self._node(leader), self._node(follower), numbers))
 
     @checked
-    def load(self, node: NodeName, weight: NonNegative) -> None:
-        """Add a gravity load (N, downward) that has no mass."""
-        number = self._node(node)
-        self._node_loads[number] = self._node_loads.get(number, 0.0) + weight
+    def load(self, node: NodeName, weight: NonNegative = 0.0, *, force: Vector = _NONE, moment: Vector = _NONE) -> None:
+        """Add a load that comes on with gravity and has no mass: a weight (N, downward), or any force and moment."""
+        self._loads.add_to_node(self._node(node), weight, (*force, *moment))
 
     @checked
-    def mass(self, node: NodeName, mass: NonNegative, *, inertia: Inertia = _NONE, offset: Vector = _NONE) -> None:
-        """Add a mass (kg) with its own inertia about x, y and z (kg m2), at a node or rigidly offset from it."""
-        self._masses.append(PointMass(self._node(node), mass, inertia, offset))
+    def beam_load(self, name: NodeName, force: Vector, *, at: Share | None = None) -> None:
+        """Add such a load to a beam: along it, across its web, and along its web.
+
+        It is in N/m, over the whole length; or in N, `at` a place from 0 at the start to 1 at the end.
+        """
+        if name not in self._members or self._members[name].truss:
+            raise unknown("beam", name, [member.name for member in self._members.values() if not member.truss])
+        if any(force):
+            self._loads.span_loads.append(SpanLoad(self._member_numbers[name], force, at))
+
+    @checked
+    def mass(
+        self, node: NodeName, mass: OneOrList[NonNegative], *, inertia: ByAxis = _NONE, offset: Vector = _NONE
+    ) -> None:
+        """Add a mass (kg) with its own inertia about x, y and z (kg m2), at a node or rigidly offset from it.
+
+        Three masses are those that move along x, y and z. The upward one is the one that has weight.
+        """
+        masses = listed(mass)
+        if len(masses) not in (1, 3):
+            raise InputError(f"give one mass, or one for each of x, y and z, not {len(masses)}")
+        own = masses[0] if len(set(masses)) == 1 else masses
+        self._masses.append(PointMass(self._node(node), own, inertia, offset))
+
+    @checked
+    def rayleigh(
+        self,
+        *,
+        mass: NonNegative = 0.0,
+        initial: NonNegative = 0.0,
+        committed: NonNegative = 0.0,
+        current: NonNegative = 0.0,
+        members: OneOrMore[NodeName] | None = None,
+        nodes: OneOrMore[NodeName] | None = None,
+    ) -> None:
+        """Give Rayleigh's coefficients to the nodes and members that exist by now, in place of any that they had.
+
+        mass: in 1/s. initial, committed, current: in s, on a member's stiffness before any load, on its tangent at
+        the end of the last step, and on its tangent now.
+        members, nodes: only these get them. Without either, all do, but for links that are not `damped`.
+        """
+        if members is None and nodes is None:
+            nodes = tuple(self._nodes)
+            chosen = [k for k, member in enumerate(self._members.values()) if not member.link or member.link.damped]
+        else:
+            chosen = Names(tuple(self._members), self._groups).select(members).tolist() if members else []
+        self._damping.set_rayleigh(map(self._node, nodes or ()), mass, chosen, (initial, committed, current))
+
+    @checked
+    def modal_damping(self, ratios: OneOrMore[Ratio]) -> None:
+        """Give the lowest modes these damping ratios, and the others none. They add to any `rayleigh`."""
+        self._damping.mode_ratios = ratios
 
     @checked
     def rigid(self, leader: NodeName, followers: OneOrMore[NodeName], *, in_plane: bool = False) -> None:
@@ -324,14 +403,17 @@ class Builder:
         self._shakers[name] = shaker
 
     @checked
-    def build(self, damping: Damping = 0.02, *, gravity: Gravity = False) -> Structure:
+    def build(self, damping: Damping | None = None, *, gravity: Gravity = False) -> Structure:
         """Check the frame, and return it with one damping ratio in every mode or with Rayleigh damping.
 
+        The default is 2% in every mode, unless `rayleigh` or `modal_damping` has given the damping.
         With gravity, every mass has its weight, which softens the columns (P-delta). Any loads are added to those
         weights. With gravity="loads", only the loads act, and the masses have only inertia.
         """
         if not self._members:
             raise InputError("the structure has no members")
+        if damping and self._damping.is_given:
+            raise InputError("rayleigh or modal_damping has given the damping already; build without it")
         if self._check_units:
             self._check_member_units()
         fixed = np.zeros((len(self._nodes), 6), bool)
@@ -339,6 +421,7 @@ class Builder:
             fixed[node, component] = True
         check_rigid_bodies(list(self._nodes), fixed, self._rigid)
         check_ties(list(self._nodes), fixed, self._rigid, self._ties)
+        check_chains(list(self._nodes), self._rigid, self._ties)
         fixed[:, _OUT_OF_PLANE[self._plane]] = True
         frame = Frame(
             nodes=tuple(self._nodes),
@@ -351,7 +434,8 @@ class Builder:
             dampers=tuple(self._dampers.values()),
             gravity=bool(gravity),
             ties=tuple(self._ties) or None,
-            loads=self._gravity_loads(gravity),
+            loads=self._loads.loads(len(self._nodes), len(self._members), gravity),
+            damping=self._damping.rayleigh(len(self._nodes), len(self._members)),
         )
         assembly = assemble(frame)
         if self._sensors:
@@ -361,27 +445,23 @@ class Builder:
             self._name,
             assembly,
             frame,
-            damping,
+            _USUAL_DAMPING if damping is None else damping,
             groups=self._groups,
             patterns=dict(self._patterns),
             locations=self._locations,
             sensors=self._sensors,
             shakers=dict(self._shakers),
         )
+        if self._damping.is_given:
+            ratio, factors = self._damping.modal(structure.size)
+            structure = dataclasses.replace(structure, damping=ratio, damping_factors=factors)
         only_springs = all(is_spring(member.section, member.material) for member in frame.members)
         if self._check_units and not only_springs:
             check_sag(assembly.mass, structure.factor, assembly.dofs % 6, self._extent())
         return structure
 
-    def _gravity_loads(self, gravity: Gravity) -> GravityLoads | None:
-        at_nodes = np.array([self._node_loads.get(node, 0.0) for node in range(len(self._nodes))])
-        along_members = np.array([self._line_loads.get(name, 0.0) for name in self._members])
-        loaded = at_nodes.any() or along_members.any()
-        if loaded and not gravity:
-            raise InputError('loads need gravity: true to add the masses\' weight to them, or "loads" for them alone')
-        if gravity == "loads" and not loaded:
-            raise InputError('gravity = "loads" needs some loads; add them, or set gravity to true')
-        return GravityLoads(read_only(at_nodes), read_only(along_members), gravity is True) if loaded else None
+    def _length(self, member: Member) -> float:
+        return math.dist(self._coordinates[member.start], self._coordinates[member.end])
 
     def _chord(self, start: int, end: int) -> np.ndarray:
         return np.subtract(self._coordinates[end], self._coordinates[start])
@@ -389,6 +469,7 @@ class Builder:
     def _add(self, member: Member) -> None:
         if member.name in self._members:
             raise InputError(f"{member.name!r} is defined twice")
+        self._member_numbers[member.name] = len(self._members)
         self._members[member.name] = member
 
     def _add_hinges(self, beam: Member, hinge: Hinge, ends: Sequence[str], planes: Sequence[int]) -> None:
@@ -421,9 +502,8 @@ class Builder:
     def _check_member_units(self) -> None:
         extent = self._extent()
         for member in self._members.values():
-            length = math.dist(self._coordinates[member.start], self._coordinates[member.end])
             with within(f"member {member.name!r}"):
-                check_member(member.section, member.material, length, extent, truss=member.truss)
+                check_member(member.section, member.material, self._length(member), extent, truss=member.truss)
 
     def _node(self, name: str) -> int:
         if name not in self._nodes:
@@ -441,32 +521,18 @@ class Builder:
         release: Release,
         *,
         truss: bool,
-    ) -> None:
+    ) -> Member:
         with within(f"member {name!r}"):
             if name in self._members:
                 raise InputError("it is defined twice")
             first = self._node(start)
             second = self._node(end)
-            x, y, z = (b - a for a, b in zip(self._coordinates[first], self._coordinates[second], strict=True))
-            length = math.hypot(x, y, z)
-            if length < SAME_POINT:
+            chord = [b - a for a, b in zip(self._coordinates[first], self._coordinates[second], strict=True)]
+            if math.hypot(*chord) < SAME_POINT:
                 raise InputError(f"it has zero length: nodes {start!r} and {end!r} stand at the same point")
-            if self._plane and abs({"xz": y, "yz": x, "xy": z}[self._plane]) > _PARALLEL * length:
-                raise InputError(f"it leaves the {self._plane} plane")
-            if web is None:
-                web = self._default_web(x, y, z)
-            elif abs(x * web[0] + y * web[1] + z * web[2]) >= (1 - _PARALLEL) * length * math.hypot(*web):
-                raise InputError(f"web {web} lies along the member; give a direction across it")
+            web = web_of(chord, web, self._plane)
         material = material or section.material_or(self._material)
-        member = Member(name, first, second, section, material, truss, web, release, self._check_units)
-        self._members[name] = usable(member)
-
-    def _default_web(self, x: float, y: float, z: float) -> Vector:
-        """For a member that runs along this vector."""
-        if self._plane:
-            return {"xz": (-z, 0.0, x), "yz": (0.0, -z, y), "xy": (-y, x, 0.0)}[self._plane]
-        vertical = math.hypot(x, y) < _VERTICAL * math.hypot(x, y, z)
-        return (1.0, 0.0, 0.0) if vertical else (0.0, 0.0, 1.0)
+        return Member(name, first, second, section, material, truss, web, release, self._check_units)
 
     def _with_body(self, floor: Floor) -> Floor:
         """The floor, with the rigid body that holds all its nodes, if one does."""

@@ -13,7 +13,7 @@ from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError, unknown
 from structsim.model.assembly import Assembly, MemberSum, node_masses
 from structsim.model.damping import Damping, Rayleigh
-from structsim.model.frame import Frame, PointMass
+from structsim.model.frame import Frame
 from structsim.model.modes import Basis, rescaled_basis
 from structsim.model.structure import EVERY_MODE, SMALL, Structure
 
@@ -81,21 +81,41 @@ def in_conditions(
     fields = structure.fields()
     fields["scale"] = structure.scale * thermal * values.get("stiffness", 1.0)
     fields["scatter"] = structure.scatter * values.get("member_stiffness", 1.0)
-    if "damping" in values:
+    if "damping" in values and not _has_only_given_damping(structure):
         fields["damping"] = with_ratio(structure.damping, values["damping"])
     if "mode_damping" in values:
         if not takes_mode_damping(structure):
             raise InputError(f"mode_damping needs one damping ratio for every mode, and at most {EVERY_MODE} DOF")
-        fields["damping_factors"] = np.atleast_1d(values["mode_damping"])
+        fields["damping_factors"] = _times(structure.damping_factors, np.atleast_1d(values["mode_damping"]))
     if "floor_mass" in values:
         weighted = masses.applied_to(structure, values["floor_mass"])
         fields["assembly"] = weighted.assembly
         fields["frame"] = weighted.frame
+    if "damping" in values and _has_only_given_damping(structure):
+        ratio = structure.damping_ratios(structure.modes())[0]
+        if not ratio:
+            raise InputError("damping scales the structure's Rayleigh coefficients, and they leave mode 1 undamped")
+        scaled = fields["frame"].damping.times(values["damping"] / ratio)
+        fields["frame"] = dataclasses.replace(fields["frame"], damping=scaled)
 
     uniform = "member_stiffness" not in values and not structure.has_gravity
     if reuse_modes and uniform and structure.size <= SMALL:
         return _Rescaled(**fields, nominal=structure)
     return Structure(**fields)
+
+
+def _has_only_given_damping(structure: Structure) -> bool:
+    """Another damping ratio then scales the coefficients, so that the first mode has it."""
+    return bool(structure.frame and structure.frame.damping) and not structure.damping
+
+
+def _times(own: Array | None, factors: Array) -> Array:
+    """Factors on the lowest modes, where the structure may have its own on every mode."""
+    if own is None:
+        return factors
+    product = own.copy()
+    product[: len(factors)] *= factors[: len(own)]
+    return product
 
 
 def takes_mode_damping(structure: Structure) -> bool:
@@ -134,12 +154,7 @@ class FloorMasses:
         """The same for a frame that has these masses."""
         by_level = np.append(np.broadcast_to(factors, len(self._levels)), 1.0)
         by_node = by_level[self._level_of_node].tolist()
-        masses = []
-        for node, mass, (about_x, about_y, about_z), offset in frame.masses:
-            factor = by_node[node]
-            inertia = (factor * about_x, factor * about_y, factor * about_z)
-            masses.append(PointMass(node, factor * mass, inertia, offset))
-        return dataclasses.replace(frame, masses=tuple(masses))
+        return dataclasses.replace(frame, masses=tuple(mass.times(by_node[mass.node]) for mass in frame.masses))
 
     @cached_property
     def _level_of_node(self) -> Array:

@@ -9,10 +9,10 @@ from structsim.arrays import Array, Sparse
 from structsim.laws import Law
 from structsim.model import members
 from structsim.model.assembly import Assembly, end_rows
-from structsim.model.frame import Frame
-from structsim.model.gravity import line_loads
+from structsim.model.frame import Frame, Member
 from structsim.model.members import BASIC, STRETCH, TURNS
 from structsim.model.patches import STRONG, WEAK, is_symmetric
+from structsim.model.spans import support_loads
 
 # Of the largest weight in a row. Less is what rounding leaves of a deformation that a support or a floor prevents.
 _ROUNDING = 1e-12
@@ -58,20 +58,24 @@ def end_force_blocks(shape: members.Geometry) -> Array:
 def bending_planes(frame: Frame, rows: Sparse) -> list[tuple[int, ...]]:
     """The planes in which each member can bend, given its `basic_rows`. In a 2D frame there is one."""
     moves = np.diff(rows.indptr).reshape(-1, BASIC) > 0
-    loads = line_loads(frame, members.geometry(frame))
+    loads = np.abs(support_loads(frame, members.geometry(frame))).sum(axis=1)
     found: list[tuple[int, ...]] = []
     for number, member in enumerate(frame.members):
         if member.truss:
             found.append(())
             continue
-        inertias = member.section.properties.strong, member.section.properties.weak
+        inertias = member.inertias
         planes = []
         for plane, load in ((STRONG, loads[number, 2]), (WEAK, loads[number, 1])):
             bent = moves[number, list(TURNS[plane])].any() or load
-            if inertias[plane] and (bent or not is_symmetric(member.section, member.material, plane)):
+            if inertias[plane] and (bent or not _is_symmetric(member, plane)):
                 planes.append(plane)
         found.append(tuple(planes) or (STRONG if inertias[STRONG] else WEAK,))
     return found
+
+
+def _is_symmetric(member: Member, plane: int) -> bool:
+    return all(is_symmetric(section, member.material, plane) for section in member.sections)
 
 
 @functools.lru_cache(maxsize=4096)

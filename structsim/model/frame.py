@@ -51,6 +51,14 @@ class Link(NamedTuple):
     damped: bool  # whether its stiffness counts in Rayleigh damping when it is not linear
 
 
+class Station(NamedTuple):
+    """An integration point of a beam."""
+
+    place: float  # from 0 at the beam's start to 1 at its end
+    weight: float  # the share of the beam's length that it stands for
+    section: Section
+
+
 class Member(NamedTuple):
     """A beam-column, a truss or a link, between two nodes that are given by their numbers."""
 
@@ -67,18 +75,35 @@ class Member(NamedTuple):
     stiffened: tuple[float, float] | None = None  # its strong and weak inertia, times these, make up for its hinges
     loose: tuple[float, float] | None = None  # the share of each end's turning stiffness that its joint has lost
     crack: float | None = None  # the share of its stiffness that it lacks while its crack is open
+    stations: tuple[Station, ...] | None = None  # where they are not Lobatto's points, all of its own section
+    displacement_based: bool | None = None  # its curvature is linear, where a force-based beam's moment is
+    p_delta: bool | None = None  # by default, a column under gravity has it
+
+    @property
+    def sections(self) -> tuple[Section, ...]:
+        """Each once."""
+        if not self.stations:
+            return (self.section,)
+        return tuple(dict.fromkeys(station.section for station in self.stations))
+
+    @property
+    def inertias(self) -> tuple[float, float]:
+        """The least strong and weak ones along it."""
+        own = [section.properties for section in self.sections]
+        return min(properties.strong for properties in own), min(properties.weak for properties in own)
 
     @property
     def has_fibres(self) -> bool:
-        """Whether its section or its material has a law, or a yield stress."""
-        return bool(self.material.yield_stress or self.material.law or self.section.laws)
+        """Whether a section or its material has a law, or a yield stress."""
+        return bool(self.material.yield_stress or self.material.law or any(own.laws for own in self.sections))
 
     @property
     def laws(self) -> tuple[Law, ...]:
         """Those that it was given as laws."""
         if self.link:
             return tuple(law for law in self.link.laws if law)
-        return self.section.laws or ((self.material.law,) if self.material.law else ())
+        of_material = (self.material.law,) if self.material.law else ()
+        return tuple(law for section in self.sections for law in section.laws or of_material)
 
     @property
     def is_linear(self) -> bool:
@@ -89,17 +114,18 @@ class Member(NamedTuple):
     def is_plain(self) -> bool:
         """Whether it is elastic or of plain bilinear steel, and has no more than releases at its ends."""
         refined = self.material.yield_stress and (self.section.layers or self.section.points)
-        return not (self.laws or refined or self.link or self.stiffened or self.loose or self.crack)
+        return not (self.laws or refined or self.link or self.stiffened or self.loose or self.crack or self.stations)
 
     def with_laws(self, change: Callable[[Law], Law]) -> "Member":
         """The member with each of its laws changed."""
         if self.link:
             return self._replace(link=self.link._replace(laws=tuple(law and change(law) for law in self.link.laws)))
-        if self.section.laws:
-            return self._replace(section=self.section.with_laws(change))
-        if self.material.law:
-            return self._replace(material=self.material.model_copy(update={"law": change(self.material.law)}))
-        return self
+        changed = {own: own.with_laws(change) if own.laws else own for own in {self.section, *self.sections}}
+        stations = self.stations and tuple(own._replace(section=changed[own.section]) for own in self.stations)
+        material = self.material
+        if material.law and not all(section.laws for section in self.sections):
+            material = material.model_copy(update={"law": change(material.law)})
+        return self._replace(section=changed[self.section], stations=stations, material=material)
 
     def elastic(self) -> "Member":
         """The member as it is before any load, for good."""
@@ -118,15 +144,29 @@ def _elastic(law: Law) -> Law:
 
 def usable(member: Member) -> Member:
     """The member, if its section tells enough for what it is."""
-    if member.truss:
-        return member
-    if not (member.section.properties.strong or member.section.properties.weak):
-        raise InputError(
-            f"member {member.name!r}: a beam's section needs strong and weak, or a shape; or make it a truss"
-        )
-    if member.has_fibres and member.section.area:
-        raise InputError(f"member {member.name!r}: a beam that yields needs a section with a shape, such as box or h")
+    if fault := _truss_fault(member) if member.truss else _beam_fault(member):
+        raise InputError(f"member {member.name!r}: {fault}")
     return member
+
+
+def _truss_fault(member: Member) -> str:
+    return (
+        "resultants are for a beam; give a truss an area, and its material a law" if member.section.resultants else ""
+    )
+
+
+def _beam_fault(member: Member) -> str:
+    if not any(member.inertias):
+        return "a beam's section needs strong and weak, or a shape; or make it a truss"
+    yielding_material = member.material.yield_stress or member.material.law
+    if yielding_material and member.section.area:
+        return "a beam that yields needs a section with a shape, such as box or h"
+    if member.displacement_based and (member.loose or member.release != FIXED_ENDS):
+        return "a displacement-based beam has no released or loose ends; give it hinges, or make it force-based"
+    torsions = {section.resultants and section.resultants.torsion for section in member.sections}
+    if len(torsions) > 1 and not all(isinstance(law, Elastic | None) for law in torsions):
+        return "a law of torsion that is not elastic must be the same in all its sections"
+    return ""
 
 
 class Damper(NamedTuple):
@@ -144,9 +184,18 @@ class PointMass(NamedTuple):
     """A rigid mass that moves with a node."""
 
     node: int
-    mass: float  # kg
+    mass: float | Vector  # kg; or what it has along x, y and z
     inertia: tuple[float, float, float]  # kg m2, about its own centre
     offset: tuple[float, float, float]  # m, from the node
+
+    @property
+    def diagonal(self) -> tuple[float, ...]:
+        """Of its mass matrix, about its own centre."""
+        return (*(self.mass if isinstance(self.mass, tuple) else [self.mass] * 3), *self.inertia)
+
+    def times(self, factor: float) -> "PointMass":
+        x, y, z, about_x, about_y, about_z = (factor * own for own in self.diagonal)
+        return self._replace(mass=(x, y, z) if isinstance(self.mass, tuple) else x, inertia=(about_x, about_y, about_z))
 
 
 class Rigid(NamedTuple):
@@ -165,12 +214,41 @@ class Tie(NamedTuple):
     components: tuple[int, ...]
 
 
-class GravityLoads(NamedTuple):
-    """Weights that are not masses. They act downward."""
+class SpanLoad(NamedTuple):
+    """A force between a beam's ends."""
 
-    at_nodes: Array  # N, by node
-    along_members: Array  # N/m, by member
+    member: int
+    force: Vector  # along the beam, across its web, and along its web
+    at: float | None = None  # from 0 to 1, for a force in N. Otherwise it is in N/m, over the whole length
+
+
+class GravityLoads(NamedTuple):
+    """Loads that stay on the structure, and have no mass."""
+
+    at_nodes: Array  # N downward, by node
+    along_members: Array  # N/m downward, by member
     masses_weigh: bool  # whether the masses' weight is added to them
+    on_nodes: Array | None = None  # (node, 6): forces and moments in any direction
+    on_spans: tuple[SpanLoad, ...] | None = None
+
+    @property
+    def loaded_members(self) -> list[int]:
+        return [*np.flatnonzero(self.along_members).tolist(), *(load.member for load in self.on_spans or ())]
+
+
+class GivenDamping(NamedTuple):
+    """Rayleigh's coefficients, part by part. They stay as they are when the structure's frequencies change."""
+
+    by_node: Array  # 1/s, on its mass
+    by_member: Array  # (member, 3): s, on its stiffness at rest, on its tangent after the last step, and on that now
+
+    def times(self, factor: float) -> "GivenDamping":
+        return GivenDamping(factor * self.by_node, factor * self.by_member)
+
+    @property
+    def on_tangent(self) -> Array:
+        """By member. While nothing yields, the two tangents are one."""
+        return self.by_member[:, 1:].sum(axis=1)
 
 
 class Floor(NamedTuple):
@@ -196,12 +274,13 @@ class Frame:
     ties: tuple[Tie, ...] | None = None
     loads: GravityLoads | None = None
     ground_level: float | None = None  # m, where the lowest node does not show it
+    damping: GivenDamping | None = None
 
     @property
     def is_plain(self) -> bool:
-        """Whether every member is plain, and carries no load between its ends."""
-        loaded = self.loads is not None and bool(self.loads.along_members.any())
-        return not loaded and all(member.is_plain for member in self.members)
+        """Whether every member is plain, and has no load between its ends and no damping of its own."""
+        loaded = self.loads and self.loads.loaded_members
+        return not (loaded or self.damping) and all(member.is_plain for member in self.members)
 
 
 def rigid_outlines(frame: Frame) -> Array:

@@ -8,18 +8,13 @@ from scipy import sparse
 from structsim.arrays import Array, Sparse
 from structsim.linalg.cholesky import Cholesky
 from structsim.model import members
-from structsim.model.assembly import Assembly, Z, end_rows, node_masses, upward_axis
+from structsim.model.assembly import Assembly, end_rows, node_masses, upward
 from structsim.model.frame import Frame
-from structsim.model.patches import lobatto
+from structsim.model.spans import fixed_end_forces, support_loads
 from structsim.units import G
 
 STEPS = 5  # in which laws are loaded. Concrete cracks under its weight, and what it remembers depends on the path
 _STEEP = np.sqrt(0.5)  # the cosine of 45 degrees. Flatter members are beams and braces, which carry little weight
-
-
-def upward(frame: Frame) -> int:
-    """The axis that points up."""
-    return upward_axis(frame.coordinates, moves_in_z=not frame.fixed[:, Z].all())
 
 
 def weights(frame: Frame) -> Array:
@@ -38,46 +33,19 @@ def weights(frame: Frame) -> Array:
         if body.in_plane and frame.fixed[body.leader, up]:
             forces[list(body.followers), up] += forces[body.leader, up] / len(body.followers)
             forces[body.leader] = 0.0
+    if frame.loads and frame.loads.on_nodes is not None:
+        forces += frame.loads.on_nodes
     return forces
 
 
-def line_loads(frame: Frame, shape: members.Geometry) -> Array:
-    """(member, 3): N/m along each member's own axes."""
-    if frame.loads is None:
-        return np.zeros((len(frame.members), 3))
-    return -frame.loads.along_members[:, None] * shape.axes[:, :, upward(frame)]
-
-
-def span_forces(load: Array, length: float, place: float) -> Array:
-    """The axial force and the two moments that a line load gives a simply supported beam, at a place from 0 to 1."""
-    along, across, along_web = load
-    parabola = length**2 * place * (1 - place) / 2
-    return np.array([along * length * (0.5 - place), along_web * parabola, -across * parabola])
-
-
-def fixed_end_forces(frame: Frame, shape: members.Geometry) -> Array:
-    """(member, 6): the basic forces of elastic beams under their line loads, while their ends are held."""
-    loads = line_loads(frame, shape)
-    free = np.zeros((len(loads), members.BASIC))  # the deformations if they were simply supported
-    for number in np.flatnonzero(loads.any(axis=1)):
-        compliance = np.linalg.pinv(members.section_rigidity(frame.members[number]), hermitian=True)
-        length = shape.length[number]
-        for place, weight in zip(*lobatto(3), strict=True):  # exact, for a cubic
-            strains = compliance @ span_forces(loads[number], length, place)
-            free[number] += weight * length * members.section_forces(place).T @ strains
-    if not free.any():
-        return free
-    return -np.einsum("mij,mj->mi", members.basic_stiffness(frame, shape), free)
-
-
 def gravity_forces(frame: Frame, assembly: Assembly, fixed_ends: Array | None = None) -> Array:
-    """On the DOFs. `fixed_ends` are the basic forces that go with the line loads, if not `fixed_end_forces`."""
+    """On the DOFs. `fixed_ends` are the basic forces that go with the loads on spans, if not `fixed_end_forces`."""
     forces = weights(frame)
     if frame.loads:
         shape = members.geometry(frame)
         basic = fixed_end_forces(frame, shape) if fixed_ends is None else fixed_ends
         on_ends = -np.einsum("mi,mij->mj", basic, members.deformations(shape)).reshape(-1, 2, 6)
-        on_ends[:, :, upward(frame)] -= (frame.loads.along_members * shape.length / 2)[:, None]
+        on_ends[:, :, :3] += support_loads(frame, shape) @ shape.axes
         np.add.at(forces, shape.ends, on_ends)
     return assembly.motion.T @ forces.ravel()
 
@@ -88,8 +56,10 @@ def sag(frame: Frame, assembly: Assembly, elastic: Cholesky) -> Array:
 
 
 def columns(frame: Frame, shape: members.Geometry) -> Array:
-    """Which members have P-delta: the beam-columns and trusses within 45 degrees of the vertical."""
-    return (np.abs(shape.axes[:, 0, upward(frame)]) > _STEEP) & ~shape.links
+    """Which members have P-delta: by default, under gravity, those within 45 degrees of the vertical."""
+    steep = (np.abs(shape.axes[:, 0, upward(frame)]) > _STEEP) & ~shape.links & frame.gravity
+    chosen = zip(frame.members, steep.tolist(), strict=True)
+    return np.array([usual if member.p_delta is None else member.p_delta for member, usual in chosen])
 
 
 class PDelta(NamedTuple):
@@ -111,7 +81,7 @@ def column_p_delta(frame: Frame, assembly: Assembly, moduli: Array, displacement
     stretch = np.einsum("mk,mk->m", shape.axes[:, 0], motion[shape.ends[:, 1]] - motion[shape.ends[:, 0]])
     rigidity = moduli * [member.material.modulus * member.section.properties.area for member in frame.members]
     force = rigidity * stretch / shape.length
-    own_laws = np.array([bool(member.section.laws) for member in frame.members])
+    own_laws = np.array([bool(member.section.laws or member.stations) for member in frame.members])
     if own_laws.any():  # bending may then add to the axial force
         on_ends = (assembly.motion @ displacements).reshape(-1, 6)[shape.ends].reshape(-1, 12)
         axial = members.basic_stiffness(frame, shape)[:, members.STRETCH, None] @ members.deformations(shape)

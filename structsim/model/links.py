@@ -1,19 +1,18 @@
 """Links, and the hinges that are made of them."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.laws import KINDS, AnyLaw, Law, read_law
+from structsim.laws import KINDS, Law, read_law
 from structsim.laws.elastic import Elastic
 from structsim.model.frame import FIXED_ENDS, Link, Member, Vector
 from structsim.model.meshes import shape_mesh
 from structsim.model.patches import STRONG, rigidity
-from structsim.model.reinforced import is_number
+from structsim.model.resultants import Spring
 from structsim.model.sections import Material, Section
 
 SAME_POINT = 1e-9  # m
@@ -29,11 +28,6 @@ _LOCKED = 1e3  # times its member's stiffness: a skew hinge's spring about an ax
 _FINE = 64  # layers, which give a shape's plastic modulus to 0.1%
 
 
-def _spring(value: Any) -> Any:
-    return Elastic(stiffness=value) if is_number(value) else value
-
-
-Spring = Annotated[AnyLaw, BeforeValidator(_spring)]  # a law, or a stiffness in N/m or N m/rad
 Hinge = dict[str, Any] | Spring  # the table of a law may leave out what its member tells
 
 

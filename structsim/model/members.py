@@ -1,18 +1,23 @@
 """The stiffness and mass of Euler-Bernoulli beam-columns, trusses and links, for all of a frame's members at once."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from structsim.arrays import Array
+from structsim.arrays import Array, read_only
+from structsim.errors import InputError
 from structsim.model.frame import Frame, Member
-from structsim.model.patches import lobatto, rigidity
+from structsim.model.patches import lobatto_stations, rigidity
+from structsim.model.sections import Material, Section
 
 # A beam's six basic deformations are its stretch, its twist, and each end's strong, then weak, turn off the chord.
 STRETCH = 0
 TWIST = 1
 TURNS = ((2, 3), (4, 5))  # by plane and end
 BASIC = 6
+SECTION_FORCES = 5  # the axial force, the strong and the weak moment, and the slope of each moment, which is a shear
+NORMAL = 3  # how many of those the fibres carry
 
 
 class Geometry(NamedTuple):
@@ -99,7 +104,7 @@ def basic_roots(frame: Frame, shape: Geometry) -> Array:
 
     root = np.zeros((len(area), 6, 6))
     root[:, 0, 0] = np.sqrt(modulus * area / shape.length)
-    twists = held(frame, "torsion").all(axis=1)
+    twists: Any = held(frame, "torsion").all(axis=1)
     root[:, 1, 1] = np.where(twists, np.sqrt(shear * torsion / shape.length), 0.0)
     for row, moment, inertia in ((2, "strong", strong), (4, "weak", weak)):
         ends = held(frame, moment)
@@ -110,26 +115,63 @@ def basic_roots(frame: Frame, shape: Geometry) -> Array:
     for number, member in enumerate(frame.members):
         if member.link:
             root[number] = np.diag(np.sqrt([law.stiffness if law else 0.0 for law in member.link.laws]))
-        elif member.section.laws or member.loose or member.stiffened:
-            twisting = root[number, TWIST, TWIST]
-            root[number] = _root_by_flexibility(member, shape.length[number])
-            root[number, TWIST, TWIST] = twisting
+        elif member.section.laws or member.loose or member.stiffened or member.stations:
+            root[number] = _root_by_sections(member, shape.length[number])
+            root[number, TWIST, TWIST] = np.sqrt(twists[number] * torsional_rigidity(member) / shape.length[number])
     return root
 
 
-def section_rigidity(member: Member) -> Array:
-    """(3, 3): a beam's axial force and two moments, for its axial strain and two curvatures."""
-    own = rigidity(member.section, member.material)
+def section_rigidity(member: Member, section: Section | None = None) -> Array:
+    """(3, 3): the axial force and two moments, for the axial strain and two curvatures, of one of a beam's sections."""
+    own = rigidity(section or member.section, member.material)
     return own * np.array([1.0, *member.stiffened]) if member.stiffened else own
 
 
-def section_forces(place: float) -> Array:
-    """(3, 6): b, from a beam's basic forces to the axial force and the two moments at a place from 0 to 1."""
-    b = np.zeros((3, BASIC))
+def section_compliance(member: Member, section: Section | None = None) -> Array:
+    """(5, 5): its deformations for all the SECTION_FORCES."""
+    own = _compliance(section or member.section, member.material)
+    return own / np.array([1.0, *member.stiffened, 1.0, 1.0]) if member.stiffened else own
+
+
+@functools.lru_cache(maxsize=1024)
+def _compliance(section: Section, material: Material) -> Array:
+    compliance = np.diag([0.0] * NORMAL + [1 / law.stiffness if law else 0.0 for law in section.shears])
+    compliance[:NORMAL, :NORMAL] = np.linalg.pinv(rigidity(section, material), hermitian=True)
+    return read_only(compliance)
+
+
+def torsional_rigidity(member: Member) -> float:
+    """G J of a beam as a whole, before any load."""
+    laws = {section: section.twisting(member.material) for section in member.sections}
+    own = {section: law.stiffness if law else 0.0 for section, law in laws.items()}
+    if len(own) == 1 or not member.stations:
+        return max(own.values())
+    if member.displacement_based:
+        return sum(weight * own[section] for _, weight, section in member.stations)
+    if not all(own.values()):
+        return 0.0
+    return 1 / sum(weight / own[section] for _, weight, section in member.stations)
+
+
+def section_forces(place: float, length: float) -> Array:
+    """(5, 6): b, from a beam's basic forces to the SECTION_FORCES at a place from 0 to 1."""
+    b = np.zeros((SECTION_FORCES, BASIC))
     b[0, STRETCH] = 1.0
     for plane, (start, end) in enumerate(TURNS):
-        b[1 + plane, [start, end]] = place - 1, place
+        b[1 + plane, start] = place - 1
+        b[1 + plane, end] = place
+        b[NORMAL + plane, start : end + 1] = 1 / length
     return b
+
+
+def section_strains(place: float, length: float) -> Array:
+    """(3, 6): B, from the basic deformations to the axial strain and the curvatures of a beam that bends as a cubic."""
+    strains = np.zeros((NORMAL, BASIC))
+    strains[0, STRETCH] = 1.0
+    for plane, (start, end) in enumerate(TURNS):
+        strains[1 + plane, start] = 6 * place - 4
+        strains[1 + plane, end] = 6 * place - 2
+    return strains / length
 
 
 def carried(member: Member) -> list[int]:
@@ -137,8 +179,7 @@ def carried(member: Member) -> list[int]:
     found = [STRETCH]
     if member.truss:
         return found
-    inertias = member.section.properties.strong, member.section.properties.weak
-    for moment, inertia, turns in zip(("strong", "weak"), inertias, TURNS, strict=True):
+    for moment, inertia, turns in zip(("strong", "weak"), member.inertias, TURNS, strict=True):
         for turn, freed in zip(turns, (member.release.start, member.release.end), strict=True):
             if inertia and moment not in freed:
                 found.append(turn)
@@ -159,20 +200,37 @@ def joint_flexibility(member: Member, length: float, lost: tuple[float, float]) 
     return flexibility
 
 
-def _root_by_flexibility(member: Member, length: float) -> Array:
-    """For a section whose centre of stiffness may lie off its axis, and for ends that may be loose."""
+def _root_by_sections(member: Member, length: float) -> Array:
+    """For sections that differ or whose centre of stiffness lies off the axis, and for ends that may be loose."""
     root = np.zeros((BASIC, BASIC))
     if member.truss:
         root[STRETCH, STRETCH] = np.sqrt(section_rigidity(member)[0, 0] / length)
         return root
-    compliance = np.linalg.pinv(section_rigidity(member), hermitian=True)
-    flexibility = np.diag(joint_flexibility(member, length, member.loose or (0.0, 0.0)))
-    for place, weight in zip(*lobatto(3), strict=True):  # exact, for a quadratic
-        b = section_forces(place)
-        flexibility += weight * length * b.T @ compliance @ b
     kept = np.ix_(carried(member), carried(member))
-    root[kept] = np.linalg.cholesky(np.linalg.inv(flexibility[kept])).T
+    if member.displacement_based:
+        stiffness = _interpolated_stiffness(member, length)[kept]
+    else:
+        stiffness = np.linalg.inv(_flexibility(member, length)[kept])
+    if np.linalg.eigvalsh(stiffness).min() <= 0:
+        raise InputError(f"member {member.name!r} has no stiffness in some motion; check its fibres and its weights")
+    root[kept] = np.linalg.cholesky(stiffness).T
     return root
+
+
+def _flexibility(member: Member, length: float) -> Array:
+    flexibility = np.diag(joint_flexibility(member, length, member.loose or (0.0, 0.0)))
+    for place, weight, section in member.stations or lobatto_stations(member.section, 3):  # exact, for a quadratic
+        b = section_forces(place, length)
+        flexibility += weight * length * b.T @ section_compliance(member, section) @ b
+    return flexibility
+
+
+def _interpolated_stiffness(member: Member, length: float) -> Array:
+    stiffness = np.zeros((BASIC, BASIC))
+    for place, weight, section in member.stations or ():
+        strains = section_strains(place, length)
+        stiffness += weight * length * strains.T @ section_rigidity(member, section) @ strains
+    return stiffness
 
 
 def end_masses(frame: Frame, shape: Geometry) -> Array:

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Legendre
 
 from structsim.arrays import Array, read_only
 from structsim.laws import Law
 from structsim.model.fibres import fibres, with_exact_properties
-from structsim.model.frame import Member
+from structsim.model.frame import Member, Station
+from structsim.model.integration import POINTS, lobatto
 from structsim.model.meshes import concrete_meshes, shape_mesh
 from structsim.model.sections import Material, Section
 
 STRONG = 0  # the two planes of bending
 WEAK = 1
 _LAYERS = 10  # through the depth, by default. They give a rectangle's inertia to 1%, and cost time in proportion
-_POINTS = 5  # along a beam, by default. With three, yielding spreads over a third of it, and drifts come out too small
 _PLAIN_POINTS = 3  # for a material that has only a yield stress, as the pseudo-force solver takes them
+_UNIT_FIBRES = (1.0, 0.0, 0.0), (1.0, 0.0, 1.0), (1.0, -1.0, 0.0)  # whose stress is the axial force, and each moment
 _DIGITS = 9  # of a fibre's position in m, in telling whether two lie in one layer
 
 
@@ -27,23 +27,34 @@ class Patch(NamedTuple):
 
     law: Law
     fibres: Array  # (fibre, 3): the area, and the position across and along the web
+    resultant: int | None = None  # 0, 1 or 2 if its law is that of the axial force or a moment, and not a stress
+
+    @classmethod
+    def of_resultant(cls, law: Law, resultant: int) -> "Patch":
+        return cls(law, np.array([_UNIT_FIBRES[resultant]]), resultant)
+
+    @property
+    def stretches(self) -> float:
+        """The share of the axial strain in its own. A law of a moment has none."""
+        return 0.0 if self.resultant else 1.0
 
     @property
     def levers(self) -> Array:
         """(fibre, 3): a fibre's strain for a unit of axial strain, and of the strong and the weak curvature."""
         _, y, z = self.fibres.T
-        return np.column_stack([np.ones(len(y)), z, -y])
+        return np.column_stack([np.full(len(y), self.stretches), z, -y])
 
 
 @functools.lru_cache(maxsize=1024)
 def patches(section: Section, material: Material) -> tuple[Patch, ...]:
     """The fibres of a beam."""
     if section.fibres:
-        laws = dict.fromkeys(fibre.law for fibre in section.fibres)
-        return tuple(
-            Patch(law, np.array([(fibre.area, fibre.y, fibre.z) for fibre in section.fibres if fibre.law == law]))
-            for law in laws
-        )
+        by_law: dict[Law, list[tuple[float, float, float]]] = {}
+        for fibre in section.fibres:
+            by_law.setdefault(fibre.law, []).append((fibre.area, fibre.y, fibre.z))
+        return tuple(Patch(law, np.array(own)) for law, own in by_law.items())
+    if section.resultants and section.has_no_fibres:
+        return tuple(Patch.of_resultant(law, place) for place, law in enumerate(section.resultants.normal) if law)
     if section.concrete and section.steel:
         cover, core, bars = concrete_meshes(section, section.layers or _LAYERS)
         return Patch(section.concrete, cover), Patch(section.core or section.concrete, core), Patch(section.steel, bars)
@@ -80,6 +91,8 @@ def rigidity(section: Section, material: Material) -> Array:
 
 def in_layers(patch: Patch, plane: int) -> Patch:
     """The patch for bending in one plane, in which fibres at one level act as one."""
+    if patch.resultant is not None:
+        return patch
     level = 2 if plane == STRONG else 1
     _, first, layer = np.unique(patch.fibres[:, level].round(_DIGITS), return_index=True, return_inverse=True)
     merged = np.zeros((len(first), 3))
@@ -91,6 +104,8 @@ def in_layers(patch: Patch, plane: int) -> Patch:
 @functools.lru_cache(maxsize=1024)
 def is_symmetric(section: Section, material: Material, plane: int) -> bool:
     """Whether the section is its own mirror image, so that nothing else makes a moment in this plane."""
+    if section.has_no_fibres:
+        return True
     mirror = [1, 1, -1] if plane == STRONG else [1, -1, 1]
     for patch in patches(section, material):
         own = patch.fibres.round(_DIGITS)
@@ -101,14 +116,16 @@ def is_symmetric(section: Section, material: Material, plane: int) -> bool:
 
 def point_count(member: Member) -> int:
     """How many integration points a beam has."""
+    if member.stations:
+        return len(member.stations)
     plain = not (member.section.laws or member.section.layers or member.material.law)
-    return member.section.points or (_PLAIN_POINTS if plain else _POINTS)
+    return member.section.points or (_PLAIN_POINTS if plain else POINTS)
 
 
-@functools.cache
-def lobatto(count: int) -> tuple[Array, Array]:
-    """The places, from 0 to 1, and the weights of Gauss-Lobatto integration."""
-    polynomial = Legendre.basis(count - 1)
-    places = np.concatenate([[-1.0], np.sort(polynomial.deriv().roots().real), [1.0]])
-    weights = 1 / (count * (count - 1) * polynomial(places) ** 2)
-    return read_only((places + 1) / 2), read_only(weights)
+def stations(member: Member) -> tuple[Station, ...]:
+    """A beam's integration points."""
+    return member.stations or lobatto_stations(member.section, point_count(member))
+
+
+def lobatto_stations(section: Section, count: int) -> tuple[Station, ...]:
+    return tuple(Station(place, weight, section) for place, weight in np.transpose(lobatto(count)).tolist())

@@ -24,6 +24,7 @@ from structsim.model.reinforced import (
     confined_core,
     is_number,
 )
+from structsim.model.resultants import Resultants
 from structsim.settings import NonNegative, Number, OneOrMore, PlainOr, Positive, Settings, Whole
 
 _MOST_STEEL = 0.15  # of a concrete section's area; codes allow 0.08
@@ -72,6 +73,7 @@ class Material(Settings):
 
 
 STEEL = Material()
+_WEIGHTLESS = Material(density=0)
 
 
 class Properties(NamedTuple):
@@ -97,6 +99,7 @@ class Section(Settings):
     pipe: (diameter, wall).  round: diameter.  area: with strong, weak and torsion, which a truss does not need.
     h may also name a rolled section, such as "W14X370" or "IPE 300".
     fibres: each with its own law, and with `torsion`.
+    resultants: laws of its axial force, moments, torsion and shears. Fibres or concrete may have the last two beside.
 
     A rectangle or a round section is reinforced concrete if it has these:
     concrete, steel: the strength and the yield stress in Pa, or any laws.
@@ -123,6 +126,7 @@ class Section(Settings):
     cover: Positive | None = None
     layers: Annotated[Whole, Field(ge=2, le=200)] | None = None
     points: Annotated[Whole, Field(ge=3, le=10)] | None = None  # OpenSees takes no more
+    resultants: Resultants | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -134,7 +138,10 @@ class Section(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        shape = self.one_of("box", "h", "rectangle", "pipe", "round", "area", "fibres")
+        shapes = "box", "h", "rectangle", "pipe", "round", "area", "fibres"
+        shape = self.one_of(*shapes, required=not self.resultants) or "resultants"
+        if self.resultants:
+            self._check_resultants(self.resultants, alone=shape == "resultants")
         if shape != "area" and (self.strong or self.weak or (self.torsion and shape != "fibres")):
             raise InputError(f"strong, weak and torsion go with area; {shape} computes its own")
         if self.layers and not self.dimensions:
@@ -142,10 +149,22 @@ class Section(Settings):
         if self.concrete or self.core or self.steel or self.bars or self.cover:
             self._check_reinforced()
         if not all(law.stiffness for law in self.laws):
-            raise InputError("a fibre's law must have stiffness at rest; use a gap or a dashpot in a link")
+            raise InputError("a section's law must have stiffness at rest; use a gap or a dashpot in a link")
         if not self._walls_fit():
             raise InputError(f"the walls of {shape} = {self.dimensions} do not fit inside it")
         return self
+
+    def _check_resultants(self, resultants: Resultants, *, alone: bool) -> None:
+        if alone and not (resultants.axial and (resultants.strong or resultants.weak)):
+            raise InputError("resultants need axial, and strong or weak")
+        if not alone and (any(resultants.normal) or not (self.fibres or self.concrete)):
+            raise InputError("give resultants alone, or only their torsion and shears beside fibres or concrete")
+        if self.torsion and resultants.torsion:
+            raise InputError("give only one of torsion and resultants.torsion")
+
+    def __hash__(self) -> int:
+        """Of less than all its fibres, since sections are the keys of many caches."""
+        return hash((self.properties, self.laws))
 
     def _check_reinforced(self) -> None:
         if not (self.concrete and self.steel and self.bars and (self.rectangle or self.round)):
@@ -171,21 +190,45 @@ class Section(Settings):
     @property
     def laws(self) -> tuple[Law, ...]:
         """Its own, if it does not take its member's material."""
-        if self.fibres:
-            return tuple(dict.fromkeys(fibre.law for fibre in self.fibres))
-        return tuple(law for law in (self.concrete, self.core, self.steel) if law)
+        own = self._fibre_laws or tuple(law for law in (self.concrete, self.core, self.steel) if law)
+        return own + self.resultants.laws if self.resultants else own
+
+    @cached_property
+    def _fibre_laws(self) -> tuple[Law, ...]:
+        return tuple(dict.fromkeys(fibre.law for fibre in self.fibres or ()))
+
+    @property
+    def has_no_fibres(self) -> bool:
+        """Whether resultants are all that it has, so that it has no stress."""
+        return bool(self.resultants and self.resultants.axial)
+
+    @property
+    def shears(self) -> tuple[Law | None, Law | None]:
+        """Its laws of shear, by plane."""
+        return self.resultants.shears if self.resultants else (None, None)
+
+    def twisting(self, material: Material) -> Law | None:
+        """Its torsion against the twist of a metre."""
+        if self.resultants and self.resultants.torsion:
+            return self.resultants.torsion
+        torsion = self.properties.torsion
+        return Elastic(stiffness=material.shear_modulus * torsion) if torsion else None
 
     def with_laws(self, change: Callable[[Law], Law]) -> Self:
         """The section with each of its own laws changed."""
-        if self.fibres:
-            changed = {law: change(law) for law in self.laws}
-            fibres = tuple(fibre.model_copy(update={"law": changed[fibre.law]}) for fibre in self.fibres)
-            return self.model_copy(update={"fibres": fibres})
         laws = {"concrete": self.concrete, "core": self.core, "steel": self.steel}
-        return self.model_copy(update={key: change(law) for key, law in laws.items() if law})
+        changes: dict[str, Any] = {key: change(law) for key, law in laws.items() if law}
+        if self.fibres:
+            changed = {law: change(law) for law in self._fibre_laws}
+            changes["fibres"] = tuple(fibre.model_copy(update={"law": changed[fibre.law]}) for fibre in self.fibres)
+        if self.resultants:
+            changes["resultants"] = self.resultants.with_laws(change)
+        return self.model_construct(**self.given | changes)  # a copy would keep what this one has cached
 
     def material_or(self, other: Material) -> Material:
-        """Reinforced concrete has its own density and shear modulus. Any other section takes the other material's."""
+        """Reinforced concrete has its own density and shear modulus, and resultants have no mass."""
+        if self.has_no_fibres:
+            return _WEIGHTLESS
         if not self.concrete:
             return other
         return Material(modulus=self.concrete.stiffness, poisson=CONCRETE_POISSON, density=CONCRETE_DENSITY)
@@ -220,6 +263,9 @@ class Section(Settings):
             return _pipe(self.round, self.round / 2)
         if self.fibres:
             return _of_fibres(self.fibres, self.torsion)
+        if self.resultants:  # those of a steel section that is as stiff
+            area, strong, weak = (law.stiffness / STEEL.modulus if law else 0.0 for law in self.resultants.normal)
+            return Properties(area, strong, weak, 0.0)
         return Properties(self.area or 0.0, self.strong, self.weak, self.torsion)
 
 

@@ -16,11 +16,12 @@ from structsim.arrays import Array, Sparse, read_only
 from structsim.errors import InputError, within
 from structsim.linalg.cholesky import Cholesky, definite_factor, dense_factor, loosest_dof
 from structsim.model.alterations import altered_frame, concerned, with_weaker_dampers
-from structsim.model.assembly import Assembly, assemble
+from structsim.model.assembly import Assembly, assemble, node_masses
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
 from structsim.model.gravity import PDelta, column_p_delta, sag
+from structsim.model.members import geometry
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
 from structsim.model.places import Places, Shaker, default_sensors
@@ -128,8 +129,9 @@ class Structure:
 
     @checked
     def with_damping(self, damping: Damping) -> "Structure":
-        """The structure with one ratio in every mode, or with Rayleigh damping."""
-        return dataclasses.replace(self, damping=damping)
+        """The structure with one ratio in every mode, or with Rayleigh damping, in place of all that it was given."""
+        frame = self.frame and dataclasses.replace(self.frame, damping=None)
+        return dataclasses.replace(self, damping=damping, damping_factors=None, frame=frame)
 
     @checked
     def with_locations(self, locations: Mapping[str, OneOrMore[str]]) -> "Structure":
@@ -170,7 +172,7 @@ class Structure:
                 frame = altered_frame(frame, chosen, item)
                 altered[chosen] |= item.change != "strength_loss"
 
-        if frame and frame.loads and frame.loads.along_members[intact == 0].any():
+        if frame and frame.loads and not intact[frame.loads.loaded_members].all():
             raise InputError("a beam with a load cannot lose all its stiffness, since nothing would carry the load")
         reshaped = any(item.change not in (None, "strength_loss", "crack") for item in damages)
         assembly = assemble(frame) if frame and reshaped else self.assembly
@@ -196,12 +198,17 @@ class Structure:
     def has_gravity(self) -> bool:
         return self.frame is not None and self.frame.gravity
 
+    @property
+    def has_given_damping(self) -> bool:
+        """Whether its nodes and members have Rayleigh's coefficients of their own."""
+        return self.frame is not None and self.frame.damping is not None
+
     def elastic(self) -> "Structure":
         """The linear structure that `matrices` describes: under any gravity, but without yielding or dampers."""
         if self.frame is None:
             return self
-        members = tuple(member.elastic() for member in self.frame.members)
-        return dataclasses.replace(self, frame=dataclasses.replace(self.frame, members=members, dampers=()))
+        linear = tuple(member.elastic() for member in self.frame.members)
+        return dataclasses.replace(self, frame=dataclasses.replace(self.frame, members=linear, dampers=()))
 
     @property
     def member_loss(self) -> Array:
@@ -246,20 +253,42 @@ class Structure:
     @cached_property
     def p_delta(self) -> PDelta:
         """The columns that gravity softens."""
-        if not (self.frame and self.frame.gravity):
+        if not (self.frame and (self.frame.gravity or any(member.p_delta for member in self.frame.members))):
             return PDelta(np.zeros(0, int), np.zeros(0), sparse.csr_array((0, self.size)))
         return column_p_delta(self.frame, self.assembly, self.moduli, self.sag)
 
+    @cached_property
+    def own_damping(self) -> Sparse | None:
+        """The C that came with the matrices, or that given coefficients make. It adds to `damping`."""
+        frame = self.frame
+        if not (frame and frame.damping):
+            return self.assembly.damping
+        on_members = self.assembly.stiffness(self.moduli * frame.damping.by_member.sum(axis=1))
+        columns = self.p_delta
+        leaning = columns._replace(tension=columns.tension * frame.damping.on_tangent[columns.members]).stiffness
+        return sparse.csr_array(self.mass_damping + on_members + leaning)
+
+    @property
+    def mass_damping(self) -> Sparse:
+        """The part of that which given coefficients take from the masses."""
+        assert self.frame
+        assert self.frame.damping
+        by_place = sparse.diags_array(np.repeat(self.frame.damping.by_node, 6))
+        motion = self.assembly.motion
+        return sparse.csr_array(motion.T @ by_place @ node_masses(self.frame, geometry(self.frame)) @ motion)
+
     def damping_matrix(self) -> Sparse:
         """C. One ratio in every mode couples all the masses, so that C is full although it is stored as sparse."""
-        own = sparse.csr_array((self.size, self.size))
-        if self.assembly.damping is not None:
-            own = self.assembly.damping.copy()
+        classical = self.classical_damping()
+        return classical if self.own_damping is None else self.own_damping + classical
+
+    def classical_damping(self) -> Sparse:
+        """The part of C that `damping` describes."""
         if isinstance(self.damping, Rayleigh):
             a, b = self.rayleigh
-            return own + a * self.assembly.mass + b * self.stiffness_matrix()
+            return a * self.assembly.mass + b * self.stiffness_matrix()
         if not self.damping:
-            return own
+            return sparse.csr_array((self.size, self.size))
         if self.size > DENSE_LIMIT:
             raise InputError(
                 f"modal damping makes C a full matrix, too large at {self.size} DOF (the limit is {DENSE_LIMIT}); use "
@@ -268,7 +297,7 @@ class Structure:
         modes = self.basis.modes(self.size)
         ratios = self.mode_ratios(len(modes.frequencies))
         roots = (self.assembly.mass @ modes.shapes) * np.sqrt(4 * np.pi * ratios * modes.frequencies)
-        return own + sparse.csr_array(roots @ roots.T)
+        return sparse.csr_array(roots @ roots.T)
 
     def matrices(self) -> tuple[Sparse, Sparse, Sparse]:
         """M, C and K as SciPy sparse arrays, with rows as in `dofs`.
@@ -298,16 +327,16 @@ class Structure:
         """Of its lowest modes: all that C gives each of them. Dampers are not in C."""
         omega = 2 * np.pi * modes.frequencies
         ratios = self.modal_damping(omega**-2) * omega / 2
-        if self.assembly.damping is not None:
-            ratios += np.einsum("dk,dk->k", modes.shapes, self.assembly.damping @ modes.shapes) / (2 * omega)
+        if self.own_damping is not None:
+            ratios += np.einsum("dk,dk->k", modes.shapes, self.own_damping @ modes.shapes) / (2 * omega)
         return ratios
 
     @cached_property
     def proportional(self) -> tuple[float, float] | None:
-        """a and b, where a C that came with the matrices is a M + b K. It is None for any other C."""
-        if self.assembly.damping is None:
+        """a and b, where its own C is a M + b K. It is None for any other C."""
+        if self.own_damping is None or not self.own_damping.count_nonzero():
             return 0.0, 0.0
-        return _proportions(self.assembly.mass, self.stiffness_matrix(), self.assembly.damping)
+        return _proportions(self.assembly.mass, self.stiffness_matrix(), self.own_damping)
 
     @cached_property
     def rayleigh(self) -> tuple[float, float]:

@@ -163,7 +163,10 @@ def _spectral_parts(comparison: Comparison, damping: Damping, frequencies: Array
     """(channel, frequency, part): each paired mode's acceleration under a flat load, and each channel's noise."""
     prediction = comparison.prediction
     chosen = comparison.pairs.model
-    ratios = prediction.structure.with_damping(damping).damping_ratios(prediction.modes)[chosen]
+    damped = (
+        prediction.structure if damping == prediction.structure.damping else prediction.structure.with_damping(damping)
+    )
+    ratios = damped.damping_ratios(prediction.modes)[chosen]
     tuning = frequencies[:, None] / prediction.frequencies[chosen]
     gains = tuning**4 / ((1 - tuning**2) ** 2 + (2 * np.maximum(ratios, _LEAST_DAMPING) * tuning) ** 2)
     modes = comparison.model_shapes[:, None, :] ** 2 * gains

@@ -89,7 +89,6 @@ class Baseline:
     def __init__(self, analysis: "Analysis") -> None:
         self.original = analysis.model.structure
         self.analysis = analysis
-        self.damping = analysis.model.damping
         stiffness = analysis.vibration_stiffness()
         modes = self.original.modes()
         sways = (modes.shapes * modes.periods**2)[:, :_TELLING_MODES]  # each as its own inertia would deflect it
@@ -124,7 +123,7 @@ class AfterShaking(AtRest):
         whole = MemberSum(original.size, count, np.full(entries.nnz, count), entries.row, entries.col, entries.data)
         self.structure = dataclasses.replace(
             original,
-            assembly=dataclasses.replace(original.assembly, stiffness=whole, damping=baseline.damping),
+            assembly=dataclasses.replace(original.assembly, stiffness=whole, damping=stiffness.damping),
             frame=None,
             damping=0.0,
             damping_factors=None,

@@ -63,8 +63,8 @@ def other_limits(structure: Structure, sensors: Sparse, slender: SlenderMembers 
 
 
 def _yield_strain(member: Member) -> float:
-    """Of the fibres that its ductility is read from. A link has none."""
-    if member.link:
+    """Of the fibres that its ductility is read from. A link and resultants have none."""
+    if member.link or member.section.has_no_fibres:
         return 0.0
     patches = member_patches(member)
     return patches[gauged_patch(patches)].law.yield_strain or 0.0

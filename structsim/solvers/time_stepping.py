@@ -47,6 +47,10 @@ class StepSolver(Solver):
 
         masses = structure.low_basis.masses[:LOW_MODES]
         self.decay = slowest_decay(masses, structure.modal_damping(masses))
+        if structure.has_given_damping:
+            modes = structure.modes()
+            periods = modes.periods / (2 * np.pi)
+            self.decay = slowest_decay(periods**2, 2 * structure.damping_ratios(modes) * periods)
         # A mean over the last first-mode period leaves out the vibration that goes on.
         self.late = max(round(2 * np.pi * np.sqrt(masses[0]) / self.dt), 1)
 

@@ -50,7 +50,7 @@ def transfer_function(structure: Structure, basis: Basis, pattern: Array) -> Tra
     """From the inputs of `pattern` (dof, input) to the DOFs' displacements."""
     shares = basis.shapes.T @ pattern
     modal = structure.modal_damping(basis.masses)
-    matrix = structure.assembly.damping
+    matrix = structure.own_damping
     if structure.proportional is not None:
         a, b = structure.proportional
         from_matrix: Array | None = a * basis.masses + b

@@ -182,8 +182,8 @@ def matrix_arrays(structure: Structure) -> dict[str, Any]:
     """The arrays of a structure's file, by name."""
     assembly = structure.assembly
     matrices: dict[str, Sparse] = {"M": assembly.mass, "K": structure.stiffness_matrix()}
-    if assembly.damping is not None:
-        matrices["C"] = assembly.damping
+    if structure.own_damping is not None:
+        matrices["C"] = structure.own_damping
     for name, matrix in zip(structure.members, assembly.stiffness.parts(structure.moduli), strict=False):
         matrices[MEMBER + name] = matrix
     arrays: dict[str, Any] = {}

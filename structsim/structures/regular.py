@@ -11,7 +11,8 @@ from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.model.builder import Builder, Gravity
 from structsim.model.damping import Damping
-from structsim.model.links import Hinge, Spring
+from structsim.model.links import Hinge
+from structsim.model.resultants import Spring
 from structsim.model.sections import STEEL, Material, Section
 from structsim.model.structure import Structure
 from structsim.model.unit_slips import check_floor_mass

@@ -9,7 +9,7 @@ from structsim.errors import InputError, within
 from structsim.laws import AnyLaw, Law, read_law
 from structsim.model.builder import Builder
 from structsim.model.damping import Damping, Ratio
-from structsim.model.links import Spring
+from structsim.model.resultants import Spring
 from structsim.model.sections import Material, Section
 from structsim.model.structure import Structure
 from structsim.model.unit_slips import check_shear_building

@@ -1,12 +1,14 @@
-"""The forces and tangents of springs, columns and force-based fibre beams.
+"""The forces and tangents of springs, columns and fibre beams.
 
-A beam's stations are unknowns of the structure's own Newton iteration, so a beam has no iteration inside it. With each
-station linearised about its deformation e, as s + k (e' - e), and f = 1 / k, the beam's forces q are those for which
-the stations' deformations add up to its own, v:
+A force-based beam's stations are unknowns of the structure's own Newton iteration, so it has no iteration inside it.
+With each station linearised about its deformation e, as s + k (e' - e), and f = 1 / k, the beam's forces q are those
+for which the stations' deformations add up to its own, v:
 
     F q = v - sum of w b^T (e - f s),  where  F = sum of w b^T f b.
 
 b gives a station's forces from q by equilibrium, and w is the length that the station stands for.
+
+In a displacement-based beam e = B v, so that q = sum of w B^T s, and its stiffness is the sum of w B^T k B.
 """
 
 from typing import Any
@@ -46,11 +48,9 @@ def _resultant(basic: int) -> int:
 
 
 @kernel
-def _influence(basic: int, place: float) -> float:
-    """And by how much: the entry of b."""
-    if basic == 0:
-        return 1.0
-    return place - 1 if basic & 1 else place
+def _influence(elements: Elements, station: Any, basic: int) -> Vector:
+    """And by how much: the entry of b. In a displacement-based beam it is that of B."""
+    return load(elements.geometry, station.influence + basic * LANES)
 
 
 @kernel
@@ -88,7 +88,7 @@ def _row_product(matrix: Array, row: int, vector: Array, first: int, size: int) 
 @kernel
 def _fibre_strains(patch: Any, geometry: Array, deformation: Array, first: int, planes: int, strain: Array) -> None:
     """Plane sections stay plane."""
-    axial = load(deformation, first)
+    axial = splat(patch.stretches) * load(deformation, first)
     curvature = load(deformation, first + LANES)
     for row in range(patch.count):
         fibre = patch.geometry + (1 + FIBRE_FIELDS * row) * LANES
@@ -119,15 +119,16 @@ def _add_patch(patch: Any, station: Any, planes: int, geometry: Array, now: Snap
     """Add its fibres to a station's forces, and to its stiffness, which lies where its flexibility will."""
     size = planes + 1
     k = station.flexibility
+    stretches = splat(patch.stretches)
     for plane in range(1, size):
         axial, moment, _ = _moments(patch, geometry, work.stress, patch.fibres, plane)
         stretching, coupling, bending = _moments(patch, geometry, work.tangent, 0, plane)
         if plane == 1:
-            _add(now.force, station.deformations, axial)
-            _add(now.flexibility, k, stretching)
+            _add(now.force, station.deformations, stretches * axial)
+            _add(now.flexibility, k, stretches * stretching)
         _add(now.force, station.deformations + plane * LANES, moment)
-        _add(now.flexibility, k + plane * LANES, coupling)
-        _add(now.flexibility, k + plane * size * LANES, coupling)
+        _add(now.flexibility, k + plane * LANES, stretches * coupling)
+        _add(now.flexibility, k + plane * size * LANES, stretches * coupling)
         _add(now.flexibility, k + plane * (size + 1) * LANES, bending)
     if planes == 2:
         product = splat(0.0)
@@ -143,7 +144,7 @@ def _add_patch(patch: Any, station: Any, planes: int, geometry: Array, now: Snap
 def _evaluate_station(
     laws: Any, station: Any, planes: int, elements: Elements, now: Snapshot, work: Work, dt: float, least: float
 ) -> None:
-    """Its forces and its flexibility."""
+    """Its forces and its stiffness."""
     size = planes + 1
     for entry in range(size * size):
         store(now.flexibility, station.flexibility + entry * LANES, splat(0.0))
@@ -163,12 +164,11 @@ def _evaluate_station(
                 tangent = load(work.tangent, row * LANES)
                 store(work.tangent, row * LANES, where_above(tangent, lowest, tangent, lowest))
         _add_patch(patch, station, planes, elements.geometry, now, work)
-    _invert(now.flexibility, station.flexibility, size)
 
 
 @kernel
 def _condense(beam: Any, elements: Elements, now: Snapshot, misfit: Array) -> None:
-    """A beam's stiffness and forces from its stations', and what then remains unbalanced at each of them."""
+    """A force-based beam's stiffness and forces, and what then remains unbalanced at each of its stations."""
     size = beam.planes + 1
     basics = 2 * beam.planes + 1
     gravity = splat(now.factors[GRAVITY])
@@ -182,16 +182,17 @@ def _condense(beam: Any, elements: Elements, now: Snapshot, misfit: Array) -> No
     for number in range(beam.first_station, beam.end_station):
         station = elements.stations[number]
         first = station.deformations
+        _invert(now.flexibility, station.flexibility, size)
         for own in range(first, first + size * LANES, LANES):
             store(now.unbalance, own, gravity * load(elements.span_force, own) - load(now.force, own))
         for i in range(basics):
-            weight = load(elements.length, first) * splat(_influence(i, station.place))
+            weight = load(elements.length, first) * _influence(elements, station, i)
             row = station.flexibility + _resultant(i) * size * LANES
             unloaded = load(now.deformation, first + _resultant(i) * LANES)
             unloaded = unloaded + _row_product(now.flexibility, row, now.unbalance, first, size)
             store(misfit, i * LANES, load(misfit, i * LANES) - weight * unloaded)
             for j in range(basics):
-                flexibility = load(now.flexibility, row + _resultant(j) * LANES) * splat(_influence(j, station.place))
+                flexibility = load(now.flexibility, row + _resultant(j) * LANES) * _influence(elements, station, j)
                 _add(now.stiffness, beam.stiffness + (i * basics + j) * LANES, weight * flexibility)
 
     _invert(now.stiffness, beam.stiffness, basics)
@@ -200,8 +201,28 @@ def _condense(beam: Any, elements: Elements, now: Snapshot, misfit: Array) -> No
         store(now.force, beam.deformations + i * LANES, force)
         for number in range(beam.first_station, beam.end_station):
             station = elements.stations[number]
-            share = splat(_influence(i, station.place))
-            _add(now.unbalance, station.deformations + _resultant(i) * LANES, share * force)
+            _add(now.unbalance, station.deformations + _resultant(i) * LANES, _influence(elements, station, i) * force)
+
+
+@kernel
+def _integrate(beam: Any, elements: Elements, now: Snapshot) -> None:
+    """A displacement-based beam's stiffness and forces."""
+    size = beam.planes + 1
+    basics = 2 * beam.planes + 1
+    for i in range(basics):
+        own = beam.deformations + i * LANES
+        own_row = beam.stiffness + i * basics * LANES
+        store(now.force, own, splat(0.0))
+        for j in range(basics):
+            store(now.stiffness, own_row + j * LANES, splat(0.0))
+        for number in range(beam.first_station, beam.end_station):
+            station = elements.stations[number]
+            weight = load(elements.length, station.deformations) * _influence(elements, station, i)
+            _add(now.force, own, weight * load(now.force, station.deformations + _resultant(i) * LANES))
+            row = station.flexibility + _resultant(i) * size * LANES
+            for j in range(basics):
+                stiffness = load(now.flexibility, row + _resultant(j) * LANES) * _influence(elements, station, j)
+                _add(now.stiffness, own_row + j * LANES, weight * stiffness)
 
 
 @kernel
@@ -224,7 +245,10 @@ def evaluate(laws: Any, elements: Elements, now: Snapshot, work: Work, dt: float
         beam = elements.beams[block]
         for number in range(beam.first_station, beam.end_station):
             _evaluate_station(laws, elements.stations[number], beam.planes, elements, now, work, dt, least)
-        _condense(beam, elements, now, work.small)
+        if beam.displacement_based:
+            _integrate(beam, elements, now)
+        else:
+            _condense(beam, elements, now, work.small)
 
     for sway in range(elements.first_sway, elements.first_beam, LANES):
         store(now.stiffness, sway, splat(0.0))
@@ -241,15 +265,22 @@ def station_changes(elements: Elements, now: Snapshot, change: Array, small: Arr
         size = beam.planes + 1
         basics = 2 * beam.planes + 1
         for i in range(basics):
-            row = beam.stiffness + i * basics * LANES
-            store(small, i * LANES, _row_product(now.stiffness, row, change, beam.deformations, basics))
+            if beam.displacement_based:  # its deformations give the stations'; a force-based beam's forces do
+                own = load(change, beam.deformations + i * LANES)
+            else:
+                own = _row_product(
+                    now.stiffness, beam.stiffness + i * basics * LANES, change, beam.deformations, basics
+                )
+            store(small, i * LANES, own)
         for number in range(beam.first_station, beam.end_station):
             station = elements.stations[number]
             for i in range(size):
                 store(small, _SECOND + i * LANES, load(now.unbalance, station.deformations + i * LANES))
             for i in range(basics):
-                share = splat(_influence(i, station.place))
-                _add(small, _SECOND + _resultant(i) * LANES, share * load(small, i * LANES))
+                _add(small, _SECOND + _resultant(i) * LANES, _influence(elements, station, i) * load(small, i * LANES))
             for i in range(size):
-                own = _row_product(now.flexibility, station.flexibility + i * size * LANES, small, _SECOND, size)
+                if beam.displacement_based:
+                    own = load(small, _SECOND + i * LANES)
+                else:
+                    own = _row_product(now.flexibility, station.flexibility + i * size * LANES, small, _SECOND, size)
                 store(change, station.deformations + i * LANES, own)

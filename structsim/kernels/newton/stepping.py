@@ -23,6 +23,9 @@ _PATIENCE = 2  # corrections in a step, after which every one gets a new factor
 _OVERSHOOT = 0.5  # a correction is drawn back if the energy rises at its end by this share of the fall at its start
 _SEARCHES = 8  # the most times that one correction is drawn back
 _LEAST_KEPT = 0.1  # of a correction, each time
+# Evaluations in a step for which damping follows the current tangent. It jumps at a law's corner, so that a step may
+# have no equilibrium unless it is then held.
+_FOLLOWED = 4
 _ROUND_OFF = 1e-17  # of the deformations' elastic energy: forces are right to nine digits, as the laws' powers are
 
 
@@ -48,6 +51,8 @@ def _begin(equations: Equations, steps: Steps, step: int, piece: float, now: Sna
             spare[dof] = now.velocity[dof] + dt * now.acceleration[dof]
         fill(now.lagged, 0.0)
         add_product(equations.lagged_damping, spare, now.lagged)
+    elif len(now.viscosity):
+        fill(now.lagged, 0.0)
 
 
 @kernel
@@ -66,6 +71,29 @@ def _gather(equations: Equations, now: Snapshot, before: Snapshot, rate: float) 
         store(now.lagged, dof, splat(0.0))
     add_product(equations.gather, now.force, now.resisting)
     add_product(equations.lagged_damping, now.velocity, now.lagged)
+
+
+@kernel
+def _follow_tangents(equations: Equations, now: Snapshot, before: Snapshot) -> None:
+    """Rayleigh's damping on the committed and the current tangents."""
+    for entry in range(len(now.viscosity)):
+        committed = equations.on_committed[entry] * before.stiffness[entry]
+        now.viscosity[entry] = committed + equations.on_current[entry] * now.stiffness[entry]
+
+
+@kernel
+def _add_viscous_forces(equations: Equations, now: Snapshot, before: Snapshot, work: Work, rate: float) -> None:
+    """Those of that damping, and what it adds to the tangents."""
+    for dof in range(len(work.spare)):
+        work.spare[dof] = rate * (now.displacement[dof] - before.displacement[dof]) - before.velocity[dof]
+    fill(work.deformation_rate, 0.0)
+    fill(work.force_change, 0.0)
+    add_product(equations.deform, work.spare, work.deformation_rate)
+    for entry in range(len(now.viscosity)):
+        force = now.viscosity[entry] * work.deformation_rate[equations.stiffness_columns[entry]]
+        work.force_change[equations.stiffness_rows[entry]] += force
+        now.tangent[entry] = now.stiffness[entry] + rate * now.viscosity[entry]
+    add_product(equations.gather, work.force_change, now.lagged)
 
 
 @kernel
@@ -121,7 +149,7 @@ def _is_stale(elements: Elements, now: Snapshot, work: Work, corrections: int) -
         return True
     changed = 0
     for spring in range(elements.first_sway):
-        changed += abs(now.stiffness[spring] - work.factored[spring]) > _STALE * abs(work.factored[spring])
+        changed += abs(now.tangent[spring] - work.factored[spring]) > _STALE * abs(work.factored[spring])
     return changed > 0
 
 
@@ -131,12 +159,12 @@ def _factor(equations: Equations, now: Snapshot, work: Work, rate: float) -> Non
     linear = equations.linear
     for entry in range(len(work.factor)):
         work.factor[entry] = linear[0, entry] + rate * (linear[1, entry] + rate * linear[2, entry])
-    add_product(equations.scatter, now.stiffness, work.factor)
+    add_product(equations.scatter, now.tangent, work.factor)
     for dof in range(len(equations.diagonal)):
         present = abs(work.factor[equations.triangle.starts[dof]])
         work.compliance[dof] = 1 / min(present, equations.diagonal[dof])
     factorise(equations.triangle, work.factor, work.spare)
-    copy(now.stiffness, work.factored)
+    copy(now.tangent, work.factored)
     work.factored_rate[0] = rate
 
 
@@ -236,6 +264,10 @@ def _iterate(
             evaluate(laws, elements, now, work, dt, least)
             _gather(equations, now, before, rate)
             evaluations += 1
+        if len(now.viscosity):
+            if evaluations <= _FOLLOWED:
+                _follow_tangents(equations, now, before)
+            _add_viscous_forces(equations, now, before, work, rate)
         _residual(now, work.residual)
         if corrections > 0 and _converged(elements, now, before, work, steps.tolerance):
             return evaluations

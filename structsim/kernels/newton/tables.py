@@ -5,7 +5,7 @@ All that is not linear is a list of deformations, each with its force. In order,
 - springs: a link's direction, a truss or a damper, each with one law;
 - sways: the sideways motion of a column's ends, on which its axial force acts (P-delta);
 - beams: the stretch of a fibre beam, and the turns of its ends off its chord;
-- stations: the axial strain and the curvatures at a beam's integration points.
+- stations: the axial strain and the curvatures at a beam's integration points, or the shear strains there.
 
 The first three follow from the DOFs. Springs and beams come in blocks of LANES, side by side, so every offset below
 points at LANES values for each quantity.
@@ -27,6 +27,7 @@ PATCH = np.dtype(
         ("states", np.int64),
         ("geometry", np.int64),  # the modulus at rest, and then FIBRE_FIELDS for each row
         ("fibres", np.int64),  # where its strains and stresses go
+        ("stretches", np.float64),  # 1 for fibres, and 0 for the law of a moment, which takes no axial strain
     ]
 )
 FIBRE_FIELDS = 3  # the area, and the distance from the axis in the first and in the second plane of bending
@@ -37,13 +38,14 @@ STATION = np.dtype(
         ("end_patch", np.int64),
         ("deformations", np.int64),
         ("flexibility", np.int64),
-        ("place", np.float64),  # from 0 at the beam's start to 1 at its end
+        ("influence", np.int64),  # in the geometry: the entry of b, or of B, for each of the beam's deformations
     ]
 )
 
 BEAM = np.dtype(
     [
         ("planes", np.int64),  # of bending: 1 or 2
+        ("displacement_based", np.int64),
         ("first_station", np.int64),
         ("end_station", np.int64),
         ("deformations", np.int64),
@@ -88,6 +90,9 @@ class Equations(NamedTuple):
     stiffness_rows: Array  # the force that each of those stiffnesses gives
     stiffness_columns: Array  # and the deformation that it takes
     diagonal: Array  # of the elastic stiffness matrix
+    # Rayleigh's coefficients in s, by stiffness. They are empty where no damping follows the tangents.
+    on_committed: Array
+    on_current: Array
 
 
 class Snapshot(NamedTuple):
@@ -101,11 +106,13 @@ class Snapshot(NamedTuple):
     factors: Array  # at GRAVITY and CONTROLLED
     deformation: Array
     stiffness: Array
-    flexibility: Array  # of the stations
+    viscosity: Array  # by stiffness: the damping that follows the tangents, or empty
+    tangent: Array  # the stiffness, and what that damping adds to it in a step. Without any, the two are one array
+    flexibility: Array  # of the stations; in a displacement-based beam, their stiffness
     unbalance: Array  # by deformation: what equilibrium with its beam's ends asks of a station, less its force
     driving: Array  # by DOF: the load, less the forces of inertia, damping and the linear members
     resisting: Array  # by DOF: the elements' forces
-    lagged: Array  # by DOF: the force of the lagged damping
+    lagged: Array  # by DOF: the forces of the lagged damping, and of that which follows the tangents
 
 
 GRAVITY = 0  # the share of its weight that the structure carries
@@ -121,7 +128,7 @@ class Work(NamedTuple):
     stress: Array
     tangent: Array
     factor: Array
-    factored: Array  # the elements' stiffnesses in it
+    factored: Array  # the elements' tangents in it
     factored_rate: Array  # one number: 2 / dt in it, or NaN if there is no factor yet
     compliance: Array  # by DOF: the weight of its residual force
     residual: Array
@@ -129,6 +136,7 @@ class Work(NamedTuple):
     driving_change: Array  # that goes with the correction
     deformation_change: Array  # likewise
     force_change: Array
+    deformation_rate: Array  # of those that follow from the DOFs
     spare: Array  # by DOF
     small: Array  # for one beam's or station's vectors
 

@@ -34,6 +34,7 @@ class VibrationStiffness(NamedTuple):
     members: Array  # (member, 6, 6): on each one's basic deformations, without P-delta
     at_rest: Array  # the same before any load, but after imposed damage and conditions
     rows: Sparse  # (6 member + deformation, dof): those deformations
+    damping: Sparse  # C, of which a part may follow the stiffness
 
 
 class Pushed(NamedTuple):
@@ -175,9 +176,8 @@ class Analysis:
     def vibration_stiffness(self) -> VibrationStiffness:
         """From each law's `unloading_stiffness`. Dashpots have none."""
         model = self.model
-        forces, deformations = model.layout.stiffness_pairs
-        size = model.layout.first_station
-        own = sparse.csr_array((self._unloading().stiffness, (forces, deformations)), shape=(size, size))
+        unloading = self._unloading().stiffness
+        own = model.of_elements(unloading)
         whole = model.linear_stiffness + model.deform.T @ own @ model.deform
 
         members = model.parts.linear.copy()
@@ -185,7 +185,11 @@ class Analysis:
         basic = sparse.coo_array(of_members.T @ own @ of_members)
         np.add.at(members, (basic.row // BASIC, basic.row % BASIC, basic.col % BASIC), basic.data)
         symmetric = sparse.csr_array((whole + whole.T) / 2)
-        return VibrationStiffness(symmetric, members, model.parts.elastic, model.parts.basic_rows)
+        damping = model.constant_damping
+        if model.on_tangents.size:
+            viscosity = model.of_elements(model.on_tangents.sum(axis=0) * unloading)
+            damping = sparse.csr_array(damping + model.deform.T @ viscosity @ model.deform)
+        return VibrationStiffness(symmetric, members, model.parts.elastic, model.parts.basic_rows, damping)
 
     def results(self) -> dict[str, Any]:
         """What the members and dampers have been through, in all steps that counted. docs/concrete.md lists them."""
@@ -220,6 +224,7 @@ class Analysis:
             factored_rate=np.full(1, np.nan),
             **{name: aligned_zeros(self.model.dofs) for name in by_dof},
             **{name: aligned_zeros(layout.deformations) for name in ("deformation_change", "force_change")},
+            deformation_rate=aligned_zeros(layout.first_station),
             small=aligned_zeros(2 * MOST_BASIC * LANES),
         )
 

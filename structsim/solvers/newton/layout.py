@@ -16,10 +16,9 @@ from structsim.kernels.newton.sparse import Entries
 from structsim.kernels.newton.tables import BEAM, FIBRE_FIELDS, PATCH, STATION, Elements
 from structsim.kernels.simd import LANES, aligned_zeros
 from structsim.laws import Law
-from structsim.model.gravity import span_forces
 from structsim.model.members import BASIC
-from structsim.model.patches import Patch, lobatto
-from structsim.solvers.newton.parts import FibreBeam, FrameParts, Spring
+from structsim.model.patches import Patch
+from structsim.solvers.newton.parts import Cut, FibreBeam, FrameParts, Spring
 
 T = TypeVar("T")
 
@@ -31,7 +30,7 @@ class BeamPlace(NamedTuple):
     ends: Array  # by basic deformation, among the deformations
     stations: Array  # (station, resultant), among the deformations
     flexibility: Array  # (station, resultant, resultant)
-    fibres: Array  # (station, fibre): the gauged ones
+    fibres: list[Array]  # by station: the gauged ones
 
 
 class _Pool:
@@ -70,7 +69,7 @@ class StateLayout:
         self._springs: list[tuple[int, ...]] = []
         self._beams: list[tuple[int, ...]] = []
         self._stations: list[tuple[Any, ...]] = []
-        self._patches: list[tuple[int, ...]] = []
+        self._patches: list[tuple[Any, ...]] = []
         self._selected: list[tuple[int, int, float]] = []
         self._pairs: list[Array] = []
         self.spring_rows: list[tuple[Spring, int]] = []
@@ -93,7 +92,8 @@ class StateLayout:
         for beams, head in zip(blocks, heads, strict=True):
             first_station = len(self._stations)
             self._add_stations(beams, head[0])
-            self._beams.append((len(beams[0].planes), first_station, len(self._stations), *head))
+            kind = len(beams[0].planes), beams[0].displacement_based
+            self._beams.append((*kind, first_station, len(self._stations), *head))
         self.deformations = self._length.size
         self.states = self._states.array()  # at rest
         self._owners = len(parts.frame.members) + len(parts.frame.dampers)
@@ -164,7 +164,7 @@ class StateLayout:
     def _add_springs(self, springs: Sequence[Spring]) -> None:
         laws = [spring.law for spring in _filled(springs)]
         function, constants, at_rest = self._add_laws(laws)
-        self._springs.append((function, 1, constants, self._states.add(at_rest), 0, 0))
+        self._springs.append((function, 1, constants, self._states.add(at_rest), 0, 0, 1))
         first = self._add_deformations([law.stiffness for law in laws])
         for row, spring in enumerate(springs, start=first):
             self.spring_rows.append((spring, row))
@@ -187,48 +187,56 @@ class StateLayout:
     def _add_stations(self, beams: Sequence[FibreBeam], first_end: int) -> None:
         lanes = _filled(beams)
         size = len(beams[0].resultants)
-        shared = [self._add_patch_tables(lanes, place) for place in range(len(beams[0].patches))]
-        rigidity = np.transpose([beam.rigidity[beam.resultants] for beam in lanes])
-        lengths = np.array([beam.length for beam in lanes])
+        lengths = np.stack([beam.lengths for beam in lanes], axis=-1)
+        influence = np.stack([beam.influence[:, beam.basics] for beam in lanes], axis=-1)
+        span_forces = np.stack([beam.span_forces[:, beam.resultants] for beam in lanes], axis=-1)
+        shared: dict[tuple[int, ...], tuple[Array, list[_PatchTables]]] = {}
         stations = []
         flexibility = []
         fibres = []
-        for place, weight in zip(*lobatto(beams[0].points), strict=True):
-            span = np.zeros((size, LANES))
-            for lane, beam in enumerate(beams):
-                span[:, lane] = span_forces(beam.load, beam.length, place)[beam.resultants]
-            first = self._add_deformations(rigidity, weight * lengths, span)
+        for station, cuts in enumerate(zip(*(beam.cuts for beam in lanes), strict=True)):
+            alike = tuple(map(id, cuts))
+            if alike not in shared:
+                shared[alike] = self._add_cut_tables(lanes, cuts)
+            rigidity, tables = shared[alike]
+            first = self._add_deformations(rigidity, lengths[station], span_forces[station])
             first_patch = len(self._patches)
-            fibres.append(self._add_patches(shared, beams[0].gauged))
-            self._stations.append((first_patch, len(self._patches), first, self.flexibilities, place))
+            fibres.append(self._add_patches(tables, cuts[0].gauged))
+            own_influence = self._geometry.add(influence[station])
+            self._stations.append((first_patch, len(self._patches), first, self.flexibilities, own_influence))
             stations.append(first + LANES * np.arange(size))
             flexibility.append(self.flexibilities + LANES * np.arange(size * size).reshape(size, size))
             self.flexibilities += size * size * LANES
         ends = first_end + LANES * np.arange(len(beams[0].basics))
         for lane, beam in enumerate(beams):
-            places = (np.add(first_lane, lane) for first_lane in (ends, stations, flexibility, fibres))
-            self.beam_places.append(BeamPlace(beam, *places))
+            own = np.add(stations, lane), np.add(flexibility, lane), [rows + lane for rows in fibres]
+            self.beam_places.append(BeamPlace(beam, ends + lane, *own))
 
-    def _add_patch_tables(self, lanes: Sequence[FibreBeam], place: int) -> "_PatchTables":
-        """What one patch of a block has in common at all its stations."""
-        patches = [beam.patches[place] for beam in lanes]
+    def _add_cut_tables(self, lanes: Sequence[FibreBeam], cuts: Sequence[Cut]) -> tuple[Array, list["_PatchTables"]]:
+        """What the stations of a block that have these cuts have in common: their rigidity, and their patches'."""
+        resultants = [beam.resultants for beam in lanes]
+        rigidity = np.transpose([cut.rigidity[own] for cut, own in zip(cuts, resultants, strict=True)])
+        by_place = zip(*(cut.patches for cut in cuts), strict=True)
+        return rigidity, [self._add_patch_tables(patches, resultants) for patches in by_place]
+
+    def _add_patch_tables(self, patches: Sequence[Patch], resultants: Sequence[list[int]]) -> "_PatchTables":
         count = max(len(patch.fibres) for patch in patches)
         function, constants, at_rest = self._add_laws([patch.law for patch in patches])
         geometry = self._geometry.add([patch.law.stiffness for patch in patches])
-        fibres = [_fibre_rows(patch, beam.resultants, count) for patch, beam in zip(patches, lanes, strict=True)]
+        fibres = [_fibre_rows(patch, own, count) for patch, own in zip(patches, resultants, strict=True)]
         self._geometry.add(np.stack(fibres, axis=-1))
         self.scratch_fibres = max(self.scratch_fibres, count * LANES)
-        return _PatchTables(function, count, constants, geometry, np.tile(at_rest, (count, 1)))
+        return _PatchTables(function, count, constants, geometry, np.tile(at_rest, (count, 1)), patches[0].stretches)
 
-    def _add_patches(self, shared: Sequence["_PatchTables"], gauged: int) -> Array:
+    def _add_patches(self, shared: Sequence["_PatchTables"], gauged: int | None) -> Array:
         """Those of one station. Returns where the gauged fibres' rows lie."""
         first = self.gauged_fibres
         for place, own in enumerate(shared):
             fibres = first if place == gauged else -1
-            self._patches.append(
-                (own.function, own.rows, own.constants, self._states.add(own.at_rest), own.geometry, fibres)
-            )
-        self.gauged_fibres += shared[gauged].rows * LANES
+            states = self._states.add(own.at_rest)
+            self._patches.append((own.function, own.rows, own.constants, states, own.geometry, fibres, own.stretches))
+        if gauged is not None:
+            self.gauged_fibres += shared[gauged].rows * LANES
         return np.arange(first, self.gauged_fibres, LANES)
 
 
@@ -238,6 +246,7 @@ class _PatchTables(NamedTuple):
     constants: int
     geometry: int
     at_rest: Array
+    stretches: float
 
 
 def whole_vectors(count: int) -> int:
@@ -260,11 +269,15 @@ def _filled(block: Sequence[T]) -> list[T]:
 
 
 def _beam_kind(beam: FibreBeam) -> Hashable:
-    return len(beam.planes), beam.points, beam.gauged, tuple(type(patch.law).trial for patch in beam.patches)
+    return len(beam.planes), beam.displacement_based, tuple(map(_cut_kind, beam.cuts))
+
+
+def _cut_kind(cut: Cut) -> Hashable:
+    return cut.gauged, tuple((type(patch.law).trial, patch.stretches) for patch in cut.patches)
 
 
 def _fibre_counts(beam: FibreBeam) -> list[int]:
-    return [len(patch.fibres) for patch in beam.patches]
+    return [len(patch.fibres) for patch in beam.cuts[0].patches]
 
 
 def _fibre_rows(patch: Patch, resultants: list[int], count: int) -> Array:

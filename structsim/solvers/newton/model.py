@@ -32,7 +32,8 @@ class NewtonModel:
 
         self.linear_stiffness = self.assembled(parts.linear)
         damping, lagged_damping = self._damping()
-        self.damping = damping + lagged_damping  # the whole C
+        self.constant_damping = damping + lagged_damping  # all of C that does not follow the tangents
+        self.on_tangents = self._tangent_coefficients()
         matrices = [self.linear_stiffness, damping, structure.assembly.mass]
         pairs = layout.stiffness_pairs
         reach = abs(self.deform)
@@ -44,6 +45,9 @@ class NewtonModel:
         self._starts = dict(zip(sizes, accumulate([0, *sizes.values()]), strict=False))
         self._sizes = sizes
         self.snapshot_size = sum(sizes.values())
+        if not sizes["tangent"]:
+            self._starts["tangent"] = self._starts["stiffness"]
+            self._sizes["tangent"] = sizes["stiffness"]
         self.basic_forces = self._basic_forces()
         self.elements = layout.elements(Entries.of(self._tension()))
         self.equations = self._equations(triangle_of(self._ordered(coupled + coupled.T)), matrices, lagged_damping)
@@ -52,6 +56,11 @@ class NewtonModel:
         """The stiffness matrix of members that have this basic stiffness, (member, 6, 6)."""
         rows = self.parts.basic_rows
         return sparse.csr_array(rows.T @ block_diagonal(basic) @ rows)
+
+    def of_elements(self, by_stiffness: Array) -> Sparse:
+        """From the deformations of the springs, sways and beams to their forces."""
+        size = self.layout.first_station
+        return sparse.csr_array((by_stiffness, tuple(self.layout.stiffness_pairs)), shape=(size, size))
 
     def weight(self) -> Array:
         """The forces of gravity on the DOFs."""
@@ -95,6 +104,7 @@ class NewtonModel:
             **dict.fromkeys(("force", "deformation", "unbalance"), layout.deformations),
             "factors": LANES,
             "stiffness": layout.stiffnesses,
+            **dict.fromkeys(("viscosity", "tangent"), len(self.on_tangents[0])),
             "flexibility": layout.flexibilities,
         }
 
@@ -111,13 +121,37 @@ class NewtonModel:
     def _damping(self) -> tuple[Sparse, Sparse]:
         """C in two parts: the sparse one, and the one that couples all the masses."""
         structure = self.structure
+        parts = self.parts
         nothing = sparse.csr_array((structure.size, structure.size))
+        given = nothing
+        if coefficients := parts.frame.damping:
+            on_initial = coefficients.by_member[:, :1, None] * parts.elastic
+            on_linear = coefficients.on_tangent[:, None, None] * parts.linear
+            given = structure.mass_damping + self.assembled(on_initial + on_linear)
         if not isinstance(structure.damping, Rayleigh):
-            return nothing, structure.damping_matrix()
+            return given, structure.classical_damping()
         a, b = structure.rayleigh
-        damped = np.array([member.link is None or member.link.damped for member in self.parts.frame.members])
-        stiffness = self.assembled(np.where(damped[:, None, None], self.parts.elastic, 0.0))
-        return a * structure.assembly.mass + b * stiffness, nothing
+        damped = np.array([member.link is None or member.link.damped for member in parts.frame.members])
+        stiffness = self.assembled(np.where(damped[:, None, None], parts.elastic, 0.0))
+        return given + a * structure.assembly.mass + b * stiffness, nothing
+
+    def _tangent_coefficients(self) -> Array:
+        """(2, stiffness): Rayleigh's on the committed and the current tangent. It is empty if they are all zero."""
+        layout = self.layout
+        coefficients = self.parts.frame.damping
+        if not coefficients:
+            return np.zeros((2, 0))
+        of_members = coefficients.by_member[:, 1:]
+        by_deformation = np.zeros((layout.first_station, 2))
+        for spring, row in layout.spring_rows:
+            if not spring.law.rate_dependent:  # a dashpot's tangent is no stiffness
+                by_deformation[row] = of_members[spring.owner]
+        columns = np.repeat(self.structure.p_delta.members, 2)
+        by_deformation[layout.first_sway : layout.first_sway + len(columns)] = of_members[columns]
+        for place in layout.beam_places:
+            by_deformation[place.ends] = of_members[place.beam.member]
+        by_stiffness = np.ascontiguousarray(by_deformation[layout.stiffness_pairs[0]].T)
+        return by_stiffness if by_stiffness.any() else np.zeros((2, 0))
 
     def _basic_forces(self) -> Sparse:
         """(6 member + force, value of a snapshot). The dampers follow the members."""
@@ -160,6 +194,8 @@ class NewtonModel:
             stiffness_rows=forces.astype(np.uint32),
             stiffness_columns=deformations.astype(np.uint32),
             diagonal=self.structure.elastic_stiffness.diagonal()[self.order],
+            on_committed=self.on_tangents[0],
+            on_current=self.on_tangents[1],
         )
 
 

@@ -1,6 +1,7 @@
 """A structure split into what is linear, springs of one law each, and fibre beams."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,12 @@ from structsim.laws import Law
 from structsim.laws.breathing_crack import BreathingCrack
 from structsim.laws.elastic import Elastic
 from structsim.laws.viscous_damper import ViscousDamper
-from structsim.model import gravity, members
+from structsim.model import members, spans
 from structsim.model.forces import basic_rows, bending_planes, law_after_loss
-from structsim.model.frame import Member
-from structsim.model.members import BASIC, STRETCH, TURNS, TWIST
-from structsim.model.patches import Patch, gauged_patch, in_layers, member_patches, point_count
+from structsim.model.frame import Member, SpanLoad, Station
+from structsim.model.members import BASIC, NORMAL, STRETCH, TURNS, TWIST
+from structsim.model.patches import Patch, gauged_patch, in_layers, member_patches, patches, stations
+from structsim.model.sections import Section
 from structsim.model.structure import Structure
 
 _RELEASED = 1e10  # the flexibility of a released end, over that of its beam
@@ -30,16 +32,27 @@ class Spring(NamedTuple):
     offset: float = 0.0  # the deformation that the owner's line load adds
 
 
+class Cut(NamedTuple):
+    """What a station is made of: a section's fibres or its laws of axial force and moment, or else its laws of shear.
+
+    Shear is a station of its own, in which the shear forces take the place of the moments.
+    """
+
+    patches: tuple[Patch, ...]
+    gauged: int | None  # the fibres whose stresses are read, among the patches
+    rigidity: Array  # of the axial force and the two moments, at rest
+
+
 class FibreBeam(NamedTuple):
     member: int
     planes: tuple[int, ...]
-    patches: tuple[Patch, ...]
-    gauged: int  # among the patches
-    points: int
-    length: float
-    rigidity: Array  # the diagonal of its section's, at rest
+    displacement_based: bool
     end_flexibility: Array  # by basic force
-    load: Array  # N/m along its axes
+    # By station:
+    cuts: tuple[Cut, ...]
+    lengths: Array  # that they stand for
+    influence: Array  # (station, basic): the entry of b, or of B, in each basic force's column
+    span_forces: Array  # (station, 3): from the loads between its ends
 
     @property
     def basics(self) -> list[int]:
@@ -65,10 +78,11 @@ class FrameParts:
         self.moduli = structure.moduli
         self.elastic = members.basic_stiffness(frame, self.shape) * self.moduli[:, None, None]
         self.linear = self.elastic.copy()  # (member, 6, 6): the part of each member's stiffness that never changes
-        self.line_loads = gravity.line_loads(frame, self.shape)
-        self.fixed_ends = gravity.fixed_end_forces(frame, self.shape)  # of the linear parts
+        self.fixed_ends = spans.fixed_end_forces(frame, self.shape)  # of the linear parts
         self.springs: list[Spring] = []
         self.beams: list[FibreBeam] = []
+        self._span_loads = spans.span_loads(frame, self.shape)
+        self._cuts: dict[tuple[object, ...], tuple[Cut, Cut | None]] = {}
 
         self.planes = bending_planes(frame, self.basic_rows)
         for number, member in enumerate(frame.members):
@@ -98,9 +112,9 @@ class FrameParts:
 
     def _add_truss(self, number: int, member: Member) -> None:
         self.linear[number] = 0.0
-        patches = member_patches(member)
-        gauged = gauged_patch(patches)
-        for place, patch in enumerate(patches):
+        own = member_patches(member)
+        gauged = gauged_patch(own)
+        for place, patch in enumerate(own):
             area = float(patch.fibres[0, 0])
             law = _of_bar(self._present(number, patch.law), area, float(self.shape.length[number]))
             self.springs.append(Spring(number, _unit(STRETCH), law, area if place == gauged else 0.0))
@@ -117,34 +131,90 @@ class FrameParts:
         self.springs.append(Spring(number, combination, law, offset=moment / stiffness))
 
     def _add_beam(self, number: int, member: Member) -> None:
-        self.linear[number] = 0.0
-        self.linear[number, TWIST, TWIST] = self.elastic[number, TWIST, TWIST]
-        self.fixed_ends[number] = 0.0
-        planes = self.planes[number]
-        given = member_patches(member)
-        patches = [patch._replace(law=self._present(number, patch.law)) for patch in given]
-        if len(planes) == 1:
-            patches = [in_layers(patch, planes[0]) for patch in patches]
-
         length = float(self.shape.length[number])
-        rigidity = members.section_rigidity(member).diagonal() * self.moduli[number]
-        flexibility = members.joint_flexibility(member, length, member.loose or (0.0, 0.0)) / self.moduli[number]
-        carried = members.carried(member)
-        for plane in planes:
-            released = [turn for turn in TURNS[plane] if turn not in carried]
-            flexibility[released] = _RELEASED * length / rigidity[1 + plane]
+        self.linear[number] = 0.0
+        self._add_torsion(number, member, length)
+        if not member.displacement_based:  # which takes its loads at its ends
+            self.fixed_ends[number] = 0.0
+        own = stations(member)
+        cuts = [self._cuts_of(number, station.section) for station in own]
+        tables = _station_tables(member, own, [shear for _, shear in cuts], length, self._span_loads.get(number, ()))
         beam = FibreBeam(
-            member=number,
-            planes=planes,
-            patches=tuple(patches),
-            gauged=gauged_patch(given),
-            points=point_count(member),
-            length=length,
-            rigidity=rigidity,
-            end_flexibility=flexibility,
-            load=self.line_loads[number],
+            number,
+            self.planes[number],
+            bool(member.displacement_based),
+            self._end_flexibility(number, member, length),
+            (*(normal for normal, _ in cuts), *(shear for _, shear in cuts if shear)),
+            *tables,
         )
         self.beams.append(beam)
+
+    def _add_torsion(self, number: int, member: Member, length: float) -> None:
+        law = member.section.resultants and member.section.resultants.torsion
+        if law and not isinstance(law, Elastic) and self.elastic[number, TWIST, TWIST]:
+            self.springs.append(Spring(number, _unit(TWIST), _of_bar(self._present(number, law), 1.0, length)))
+        else:
+            self.linear[number, TWIST, TWIST] = self.elastic[number, TWIST, TWIST]
+
+    def _end_flexibility(self, number: int, member: Member, length: float) -> Array:
+        flexibility = members.joint_flexibility(member, length, member.loose or (0.0, 0.0))
+        carried = members.carried(member)
+        for plane in self.planes[number]:
+            released = [turn for turn in TURNS[plane] if turn not in carried]
+            flexibility[released] = _RELEASED * length / members.section_rigidity(member)[1 + plane, 1 + plane]
+        return flexibility / self.moduli[number]
+
+    def _cuts_of(self, number: int, section: Section) -> tuple[Cut, Cut | None]:
+        """A section of a beam, and its shear if that can deform. Beams that are alike share them."""
+        member = self.frame.members[number]
+        left = self.moduli[number], self.structure.intact[number]
+        key = section, member.material, self.planes[number], member.displacement_based, left
+        if key not in self._cuts:
+            shear = None if member.displacement_based else self._shear_cut(number, section)
+            self._cuts[key] = self._normal_cut(number, section), shear
+        return self._cuts[key]
+
+    def _normal_cut(self, number: int, section: Section) -> Cut:
+        member = self.frame.members[number]
+        planes = self.planes[number]
+        given = patches(section, member.material)
+        used = [patch for patch in given if not patch.resultant or patch.resultant - 1 in planes]
+        own = [patch._replace(law=self._present(number, patch.law)) for patch in used]
+        if len(planes) == 1:
+            own = [in_layers(patch, planes[0]) for patch in own]
+        rigidity = members.section_rigidity(member, section).diagonal() * self.moduli[number]
+        return Cut(tuple(own), None if section.has_no_fibres else gauged_patch(given), rigidity)
+
+    def _shear_cut(self, number: int, section: Section) -> Cut | None:
+        own = []
+        rigidity = np.ones(NORMAL)  # any serves, where no force comes
+        for plane in self.planes[number]:
+            if law := section.shears[plane]:
+                own.append(Patch.of_resultant(self._present(number, law), 1 + plane))
+                rigidity[1 + plane] = own[-1].law.stiffness
+        return Cut(tuple(own), None, rigidity) if own else None
+
+
+def _station_tables(
+    member: Member, own: Sequence[Station], shears: Sequence[Cut | None], length: float, loads: Sequence[SpanLoad]
+) -> tuple[Array, Array, Array]:
+    """The lengths, influences and span forces of a beam's stations, and then of those for shear."""
+    places = np.array([station.place for station in own])
+    lengths = [station.weight * length for station in own]
+    if member.displacement_based:
+        influence = [members.section_strains(place, length).sum(axis=0) for place in places]
+        return np.array(lengths), np.array(influence), np.zeros((len(own), NORMAL))
+    rows = [members.section_forces(place, length) for place in places]
+    forces = spans.span_forces(loads, length, places)
+    influence = [b[:NORMAL].sum(axis=0) for b in rows]
+    span_forces = list(forces[:, :NORMAL])
+    for station, cut in enumerate(shears):
+        if cut:
+            deforms = np.isin([1, 2], [patch.resultant or 0 for patch in cut.patches])
+            lengths.append(lengths[station])
+            influence.append(deforms @ rows[station][NORMAL:])
+            span_forces.append(np.append(0.0, deforms * forces[station, NORMAL:]))
+    return np.array(lengths), np.array(influence), np.array(span_forces)
 
 
 def _unit(deformation: int) -> Array:

@@ -1,6 +1,7 @@
 """The forces and stresses that are followed at every step, and the results that they give."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,18 @@ from structsim.arrays import Array, Sparse
 from structsim.kernels.newton.sparse import Entries
 from structsim.kernels.newton.tables import Gauges, Snapshot
 from structsim.kernels.simd import aligned_zeros
-from structsim.model import members
+from structsim.model import members, spans
 from structsim.model.forces import block_diagonal, end_force_blocks
 from structsim.model.frame import Member
 from structsim.model.members import BASIC, STRETCH
 from structsim.model.patches import gauged_patch, member_patches
-from structsim.solvers.newton.layout import whole_vectors
+from structsim.solvers.newton.layout import BeamPlace, whole_vectors
 from structsim.solvers.newton.model import NewtonModel
 from structsim.solvers.results import damper_results
 
 _ON_ENDS = 12  # forces and moments on a member's two ends
 _SECTION_FORCES = [0, 4, 5]  # of an end's six: the axial force and the two moments
 _DIRECTIONS = 16  # around a section, in which its outermost fibres are looked for
-_ENDS = [0, -1]  # among a beam's stations
 
 
 class Readings:
@@ -66,7 +66,7 @@ class Readings:
         parts = self._parts
         blocks = end_force_blocks(parts.shape)
         held_up = np.zeros((self._count, 2, 6))  # by the supports of a simple span
-        held_up[:, :, :3] = -(parts.line_loads * parts.shape.length[:, None] / 2)[:, None]
+        held_up[:, :, :3] = -spans.support_loads(parts.frame, parts.shape)
         blocks[:, :6] *= -1
         held_up[:, 0] *= -1
         basic = self._model.basic_forces[: BASIC * self._count]
@@ -89,7 +89,7 @@ class Readings:
         terms = []
         owners: list[int] = []
         for number, member in enumerate(self._parts.frame.members):
-            if member.link or not (member.is_linear or member.crack):
+            if _has_no_stress(member) or not (member.is_linear or member.crack):
                 continue
             weights = _outer_stresses(_without_place(member), self._parts.planes[number])
             ends = self._place[number].reshape(2, 6)[:, _SECTION_FORCES].tolist()
@@ -124,15 +124,16 @@ class Readings:
         return self._count + len(self._parts.frame.dampers)
 
     def _largest_stress(self, readings: Array, fibres: Array) -> Array:
-        """By member, at its ends. A link has none."""
-        largest = np.where(self._parts.shape.links, np.nan, 0.0)
+        """By member, at its ends, or at the stations with fibres that are nearest to them."""
+        largest = np.where([_has_no_stress(member) for member in self._parts.frame.members], np.nan, 0.0)
         elastic = readings[self._first_stress : self._first_stress + len(self._stressed)]
         np.maximum.at(largest, self._stressed, np.abs(elastic))
         for reading, (spring, _) in enumerate(self._gauged_springs, start=self._first_spring):
             if spring.area:
                 largest[spring.owner] = abs(readings[reading]) / spring.area
         for place in self._model.layout.beam_places:
-            largest[place.beam.member] = np.abs(fibres[place.fibres[_ENDS]]).max()
+            if gauged := [rows for rows in place.fibres if len(rows)]:
+                largest[place.beam.member] = np.abs(fibres[np.append(gauged[0], gauged[-1])]).max()
         return largest
 
     def _damper_forces(self, gauges: Gauges) -> Array:
@@ -158,8 +159,7 @@ class Readings:
                 deformation[owner] = peak
         for place in self._model.layout.beam_places:
             beam = place.beam
-            yield_strain = beam.patches[beam.gauged].law.yield_strain or np.nan
-            ductility[beam.member] = gauges.peak_strain[place.fibres].max() / yield_strain
+            ductility[beam.member] = max(_station_ductilities(place, gauges), default=np.nan)
             carried = members.carried(self._parts.frame.members[beam.member])
             turns = [
                 row for row, basic in zip(place.ends, beam.basics, strict=True) if basic in carried and basic != STRETCH
@@ -176,10 +176,28 @@ class Readings:
             energy[spring.owner] += gauges.work[row] - stored
         for place in self._model.layout.beam_places:
             forces = now.force[place.stations]
-            stored = np.einsum("si,sij,sj->s", forces, unloading.flexibility[place.flexibility], forces) / 2
+            flexibility = unloading.flexibility[place.flexibility]
+            if place.beam.displacement_based:
+                flexibility = np.linalg.inv(flexibility)
+            stored = np.einsum("si,sij,sj->s", forces, flexibility, forces) / 2
             lengths = self._model.elements.length[place.stations[:, 0]]
-            energy[place.beam.member] = lengths @ (gauges.work[place.stations].sum(axis=1) - stored)
+            energy[place.beam.member] += lengths @ (gauges.work[place.stations].sum(axis=1) - stored)
         return np.maximum(energy, 0.0)
+
+
+def _station_ductilities(place: BeamPlace, gauges: Gauges) -> Iterator[float]:
+    """Of the gauged fibres, and of the laws of axial force, moment and shear, where they can yield."""
+    beam = place.beam
+    for cut, fibres, deformations in zip(beam.cuts, place.fibres, place.stations, strict=True):
+        for number, (law, _, resultant) in enumerate(cut.patches):
+            if number == cut.gauged and law.yield_strain:
+                yield gauges.peak_strain[fibres].max() / law.yield_strain
+            elif resultant is not None and law.yield_strain:
+                yield gauges.peak_deformation[deformations[beam.resultants.index(resultant)]] / law.yield_strain
+
+
+def _has_no_stress(member: Member) -> bool:
+    return member.link is not None or member.section.has_no_fibres
 
 
 def _without_place(member: Member) -> Member:

@@ -8,22 +8,26 @@ import numpy as np
 from structsim.errors import InputError
 from structsim.laws import Law, Twin
 from structsim.laws.bilinear import Bilinear
-from structsim.model import gravity, members
+from structsim.laws.elastic import Elastic
+from structsim.model import gravity, members, spans
 from structsim.model.forces import basic_rows, bending_planes, law_after_loss
 from structsim.model.frame import FIXED_ENDS, Frame, Link, Member
 from structsim.model.links import SAME_POINT
 from structsim.model.members import TURNS
-from structsim.model.patches import STRONG, Patch, gauged_patch, in_layers, member_patches, point_count
+from structsim.model.patches import STRONG, Patch, gauged_patch, in_layers, member_patches, patches, point_count
+from structsim.model.sections import Section
 from structsim.model.structure import Structure
 
 Command = tuple[Any, ...]
 
 _HINGE = 1e4  # how much stiffer than its member a hinge is, in what it does not release
-_TRACE_OF_TORSION = 1e-6  # of a released beam's own: the force-based element inverts it
+_TRACE = 1e-6  # of the bending stiffness, for a torsion or a bending that a beam lacks: its element inverts them
 _LEAST_HARDENING = 1e-6  # that element also inverts a section's tangent, which a fully plastic one would lack
 _ELEMENT_ITERATIONS = 50  # inside a force-based element. Its default of 10 is often too few once concrete softens
 _ELEMENT_TOLERANCE = 1e-12  # J; its default
+_MOST_SECTIONS = 10  # in its force-based element
 _BASIC_FORCES = 0, 5, 3, 4, 1, 2  # the place of each of ours among a beam element's
+_FIBRE_RESULTANTS = 4  # the axial force, two moments and torsion
 _MOMENTS = "strong", "weak"
 _FIRST_BENDING_DOF = 5  # in a member's own axes; that of the weak plane follows
 
@@ -42,23 +46,35 @@ class ElementScript:
         self._spare = spare
         self._tags: dict[Any, int] = {}
         self._script: list[Command] = []
+        self._by_member: dict[int, list[int]] = {}  # the tags of the elements that Rayleigh damping may act on
 
     def members(self) -> list[Command]:
         """All that carries the weight. A member that has lost all its modulus is left out."""
         self._script = []
-        with_p_delta = gravity.columns(self._frame, self._shape) & self._frame.gravity
+        with_p_delta = gravity.columns(self._frame, self._shape)
         for number in np.flatnonzero(self._moduli).tolist():
             member = self._frame.members[number]
+            first = len(self._script)
             if member.link:
-                self._link(number + 1, number, link_laws(member.link, dashpots=False), damped=member.link.damped)
+                damped = member.link.damped or self._frame.damping is not None
+                self._link(number + 1, number, link_laws(member.link, dashpots=False), damped=damped)
             elif member.truss:
                 self._truss(number, member, leans=with_p_delta[number])
             else:
                 kind = "PDelta" if with_p_delta[number] else "Linear"
                 web = self._shape.axes[number, 2].round(12) + 0.0  # so that parallel members share it, and -0 is 0
-                add = self._fibre_beam if member.has_fibres else self._elastic_beam
+                add = self._fibre_beam if member.has_fibres or member.stations else self._elastic_beam
                 add(number, member, self._once("geomTransf", kind, *web))
+            self._by_member[number] = [command[2] for command in self._script[first:] if command[0] == "element"]
         return self._script
+
+    def given_damping(self) -> Iterator[Command]:
+        """For the elements that `members` has made."""
+        assert self._frame.damping
+        for number, tags in self._by_member.items():
+            initial, committed, current = self._frame.damping.by_member[number].tolist()
+            if initial or committed or current:
+                yield from (("setElementRayleighDampingFactors", tag, 0.0, current, initial, committed) for tag in tags)
 
     def dashpots(self) -> list[Command]:
         """The dampers, and the links' laws that depend on the velocity."""
@@ -70,28 +86,35 @@ class ElementScript:
                 self._link(tag, number, link_laws(link, dashpots=True), damped=False)
         return [*self._script, *_damper_commands(self._frame, self._spare)]
 
-    def line_loads(self) -> Iterator[Command]:
-        for number, (along, across, along_web) in enumerate(gravity.line_loads(self._frame, self._shape).tolist()):
-            if along or across or along_web:
-                yield "eleLoad", "-ele", number + 1, "-type", "-beamUniform", across, along_web, along
+    def span_loads(self) -> Iterator[Command]:
+        for number, loads in spans.span_loads(self._frame, self._shape).items():
+            for _, (along, across, along_web), at in loads:
+                load = ("-beamUniform", across, along_web) if at is None else ("-beamPoint", across, along_web, at)
+                yield "eleLoad", "-ele", number + 1, "-type", *load, along
 
-    def fibres(self, number: int) -> list[Patch]:
-        """A beam's, as its section lists them.
+    def fibres(self, number: int, section: Section) -> list[Patch]:
+        """Of one of a beam's sections, as that lists them.
 
         In a 2D frame a layer needs only two. They stand apart, since the element inverts the whole section's stiffness.
         """
         member = self._frame.members[number]
-        patches = [patch._replace(law=self.law(number, patch.law)) for patch in member_patches(member)]
+        own = [patch._replace(law=self.law(number, patch.law)) for patch in patches(section, member.material)]
         if len(self._planes[number]) != 1 or member.is_plain:
-            return patches
+            return own
         plane = self._planes[number][0]
         apart = np.zeros(3)
-        apart[1 if plane == STRONG else 2] = np.sqrt(member.section.properties.area / 12)
-        halves = [in_layers(patch, plane).fibres * [0.5, 1, 1] for patch in patches]
+        apart[1 if plane == STRONG else 2] = np.sqrt(section.properties.area / 12)
+        halves = [in_layers(patch, plane).fibres * [0.5, 1, 1] for patch in own]
         return [
-            Patch(patch.law, np.vstack([half - apart, half + apart]))
-            for patch, half in zip(patches, halves, strict=True)
+            Patch(patch.law, np.vstack([half - apart, half + apart])) for patch, half in zip(own, halves, strict=True)
         ]
+
+    def section_laws(self, number: int, section: Section) -> list[Law | None]:
+        """The law of each deformation of that section, in OpenSees's order. Fibres and torsion stand as None."""
+        added = self._resultants(number, section)
+        if section.has_no_fibres:
+            return [None if code == "T" else law for code, law in added.items()]
+        return [None] * _FIBRE_RESULTANTS + list(added.values())
 
     def law(self, number: int, law: Law) -> Law:
         """One of a member's laws, after its loss."""
@@ -151,9 +174,9 @@ class ElementScript:
     def _truss(self, number: int, member: Member, *, leans: bool) -> None:
         """An element for each of its laws. The one that its stress is read from has its tag."""
         ends = member.start + 1, member.end + 1
-        patches = member_patches(member)
-        for place, patch in enumerate(patches):
-            tag = number + 1 if place == gauged_patch(patches) else next(self._spare)
+        own = member_patches(member)
+        for place, patch in enumerate(own):
+            tag = number + 1 if place == gauged_patch(own) else next(self._spare)
             law = self.law(number, patch.law)
             area = float(patch.fibres[0, 0])
             if leans:
@@ -176,7 +199,7 @@ class ElementScript:
         share = self._moduli[number]
         moduli = member.material.modulus * share, member.material.shear_modulus * share
         inertias = np.multiply((section.strong, section.weak), member.stiffened or 1.0)
-        properties = section.area, *moduli, _torsion(member), *inertias
+        properties = section.area, *moduli, section.torsion if _twists(member) else 0.0, *inertias
         releases: Command = ()
         if member.release != FIXED_ENDS:
             releases = "-releasey", _release_code(member, "strong"), "-releasez", _release_code(member, "weak")
@@ -185,21 +208,67 @@ class ElementScript:
 
     def _fibre_beam(self, number: int, member: Member, transformation: int) -> None:
         ends = self._end(number, 0, member.release.start), self._end(number, 1, member.release.end)
-        torsion = _torsion(member) or _TRACE_OF_TORSION * sum(member.section.properties[1:3])
-        rigidity = member.material.shear_modulus * self._moduli[number] * torsion
-        key = member.section, member.material, self._moduli[number], self._planes[number], member.is_plain, rigidity
+        iterations = ("-iter", _ELEMENT_ITERATIONS, _ELEMENT_TOLERANCE) if member.laws else ()
+        kind = "forceBeamColumn"
+        if member.displacement_based:
+            kind = "dispBeamColumn"
+            iterations = ()
+        self._add("element", kind, number + 1, *ends, transformation, self._integration(number), *iterations)
+
+    def _integration(self, number: int) -> int:
+        member = self._frame.members[number]
+        if not member.stations:
+            return self._once("beamIntegration", "Lobatto", self._section(number, member.section), point_count(member))
+        if len(member.stations) > _MOST_SECTIONS:
+            raise InputError(f"OpenSees takes up to {_MOST_SECTIONS} points in a beam, and {member.name!r} has more")
+        places, weights, sections = zip(*member.stations, strict=True)
+        tags = [self._section(number, section) for section in sections]
+        return self._once("beamIntegration", "UserDefined", len(tags), *tags, *places, *weights)
+
+    def _section(self, number: int, section: Section) -> int:
+        """Laws of resultants stand alone in an Aggregator, or beside a section of fibres."""
+        laws = self._resultants(number, section)
+        added = [word for code, law in laws.items() for word in (self._material(law), code)]
+        if section.has_no_fibres:
+            return self._once("section", "Aggregator", *added)
+        fibres = self._fibre_section(number, section)
+        return self._once("section", "Aggregator", *added, "-section", fibres) if added else fibres
+
+    def _fibre_section(self, number: int, section: Section) -> int:
+        member = self._frame.members[number]
+        torsion = self._twisting(number, section)
+        key = section, member.material, self._moduli[number], self._planes[number], member.is_plain, torsion
         if key not in self._tags:
-            patches = self.fibres(number)
-            materials = [self._material(patch.law) for patch in patches]
+            own = self.fibres(number, section)
+            materials = [self._material(patch.law) for patch in own]
+            twisting = "-torsion", self._material(torsion)
             self._tags[key] = tag = next(self._spare)
             # OpenSees would move the axis to the centre of the fibres' areas.
-            self._add("section", "Fiber", tag, "-GJ", rigidity, *(["-noCentroid"] if member.section.laws else []))
-            for patch, material in zip(patches, materials, strict=True):
+            self._add("section", "Fiber", tag, *twisting, *(["-noCentroid"] if section.laws else []))
+            for patch, material in zip(own, materials, strict=True):
                 for area, y, z in patch.fibres:
                     self._add("fiber", y, z, area, material)
-            self._add("beamIntegration", "Lobatto", tag, tag, point_count(member))
-        iterations = ("-iter", _ELEMENT_ITERATIONS, _ELEMENT_TOLERANCE) if member.laws else ()
-        self._add("element", "forceBeamColumn", number + 1, *ends, transformation, self._tags[key], *iterations)
+        return self._tags[key]
+
+    def _resultants(self, number: int, section: Section) -> dict[str, Law]:
+        """By OpenSees's codes: the laws of all that a section's fibres do not give."""
+        laws: dict[str, Law] = {}
+        if section.resultants and section.has_no_fibres:
+            for code, law in zip(("P", "My", "Mz"), section.resultants.normal, strict=True):
+                laws[code] = self.law(number, law) if law else self._trace(number)
+            laws["T"] = self._twisting(number, section)
+        if not self._frame.members[number].displacement_based:
+            laws |= {code: self.law(number, law) for code, law in zip(("Vz", "Vy"), section.shears, strict=True) if law}
+        return laws
+
+    def _twisting(self, number: int, section: Section) -> Law:
+        member = self._frame.members[number]
+        law = section.twisting(member.material)
+        return self.law(number, law) if law and _twists(member) else self._trace(number)
+
+    def _trace(self, number: int) -> Law:
+        bending = members.section_rigidity(self._frame.members[number]).diagonal()[1:].sum()
+        return Elastic(stiffness=_TRACE * bending * self._moduli[number])
 
     def _end(self, number: int, end: int, freed: tuple[str, ...]) -> int:
         """The tag of the node at a beam's start (0) or end (1).
@@ -266,9 +335,8 @@ def force_place(structure: Structure, number: int, basic: int) -> tuple[int, int
     return number + 1, place
 
 
-def _torsion(member: Member) -> float:
-    released = "torsion" in (*member.release.start, *member.release.end)
-    return 0.0 if released else member.section.properties.torsion
+def _twists(member: Member) -> bool:
+    return "torsion" not in (*member.release.start, *member.release.end)
 
 
 def _release_code(member: Member, moment: str) -> int:

@@ -19,18 +19,26 @@ class GaugedTruss(NamedTuple):
     member: int
     area: float
     length: float
+    yield_strain: float  # infinite where it cannot yield, here and below
 
 
-class GaugedBeam(NamedTuple):
+class GaugedFibres(NamedTuple):
+    """A section of a beam, at or near one of its ends."""
+
     member: int
-    points: int
-    fibres: int  # in its section
+    end: int
+    point: int  # from 1
+    fibres: int  # in the section
     chosen: range  # those that are read
+    yield_strain: float
 
 
-class GaugedLink(NamedTuple):
+class GaugedLaws(NamedTuple):
+    """The laws of a link, or of a section's resultants."""
+
     member: int
-    yield_strains: list[float]  # of its element's laws; infinite where one cannot yield
+    response: tuple[str, ...]  # that gives their deformations
+    yield_strains: list[float]
 
 
 @dataclass(frozen=True)
@@ -40,20 +48,27 @@ class GaugedMembers:
     trusses: list[GaugedTruss]
     elastic: list[int]  # member numbers
     unit_stresses: Array  # (elastic member, 3, fibre): what the axial force and the two moments add to a stress
-    yielding: list[GaugedBeam]
-    links: list[GaugedLink]
-    is_link: Array  # by member
-    yield_strain: Array  # by member: infinite if it cannot yield, and 1 for a link, whose ductility is read
+    sections: list[GaugedFibres]
+    laws: list[GaugedLaws]
+    has_stress: Array  # by member
+
+    @property
+    def can_yield(self) -> Array:
+        """By member."""
+        found = np.zeros(len(self.has_stress), bool)
+        own: list[GaugedTruss | GaugedFibres] = [*self.trusses, *self.sections]
+        found[[gauge.member for gauge in own if np.isfinite(gauge.yield_strain)]] = True
+        found[[gauge.member for gauge in self.laws]] = True
+        return found
 
 
-def _fibre_places(beams: list[GaugedBeam], width: int) -> Array:
-    """(beam, end, width): the chosen fibres among those of all ends in turn. They repeat, to fill the width."""
-    places = np.zeros((len(beams), 2, width), int)
+def _fibre_places(sections: list[GaugedFibres], width: int) -> Array:
+    """(section, width): the chosen fibres among those of all sections in turn. They repeat, to fill the width."""
+    places = np.zeros((len(sections), width), int)
     first = 0
-    for own, beam in zip(places, beams, strict=True):
-        for end in own:
-            end[:] = first + np.resize(beam.chosen, width)
-            first += beam.fibres
+    for own, section in zip(places, sections, strict=True):
+        own[:] = first + np.resize(section.chosen, width)
+        first += section.fibres
     return places
 
 
@@ -61,51 +76,52 @@ class MemberGauges:
     def __init__(self, ops: Any, members: GaugedMembers) -> None:
         self._response = ops.eleResponse
         self._members = members
-        count = len(members.yield_strain)
-        widths = [len(beam.chosen) for beam in members.yielding]
+        count = len(members.has_stress)
+        widths = [len(section.chosen) for section in members.sections]
         self._late_sum = np.zeros((count, 2, max([members.unit_stresses.shape[2], *widths])))
-        self._yielding = [beam.member for beam in members.yielding]
-        self._places = _fibre_places(members.yielding, self._late_sum.shape[2])
+        self._owners = [section.member for section in members.sections]
+        self._ends = [section.end for section in members.sections]
+        self._yield_strains = np.array([section.yield_strain for section in members.sections])
+        self._places = _fibre_places(members.sections, self._late_sum.shape[2])
         self._late_count = 0
         self._peak_stress = np.zeros(count)
-        self._peak_strain = np.zeros(count)
+        self._ductility = np.zeros(count)
 
     def read(self, *, late: bool) -> None:
         members = self._members
         response = self._response
         stress = np.zeros_like(self._late_sum)
-        strain = np.zeros_like(self._peak_strain)
-        for number, area, length in members.trusses:
+        ductility = self._ductility
+        for number, area, length, yield_strain in members.trusses:
             stress[number] = response(number + 1, "basicForce")[0] / area
-            strain[number] = abs(response(number + 1, "basicDeformation")[0]) / length
+            strain = abs(response(number + 1, "basicDeformation")[0]) / length
+            ductility[number] = max(ductility[number], strain / yield_strain)
         if members.elastic:
             forces = np.array([response(number + 1, "basicForce") for number in members.elastic])
             stress[members.elastic, :, : members.unit_stresses.shape[2]] = (
                 forces[:, _END_FORCES] @ members.unit_stresses
             )
-        if members.yielding:
+        if members.sections:
             data = []
-            for beam in members.yielding:
-                data += response(beam.member + 1, "section", "1", "fiberData")
-                data += response(beam.member + 1, "section", str(beam.points), "fiberData")
+            for section in members.sections:
+                data += response(section.member + 1, "section", str(section.point), "fiberData")
             fibres = np.array(data).reshape(-1, _FIBRE_DATA)
-            stress[self._yielding] = fibres[self._places, _STRESS]
-            strain[self._yielding] = np.abs(fibres[self._places, _STRAIN]).max(axis=(1, 2))
-        for number, yield_strains in members.links:
-            strain[number] = np.max(np.abs(response(number + 1, "basicDeformation")) / yield_strains)
+            stress[self._owners, self._ends] = fibres[self._places, _STRESS]
+            strains = np.abs(fibres[self._places, _STRAIN]).max(axis=1)
+            np.maximum.at(ductility, self._owners, strains / self._yield_strains)
+        for number, words, yield_strains in members.laws:
+            ductility[number] = np.max(np.abs(response(number + 1, *words)) / yield_strains, initial=ductility[number])
 
         np.maximum(self._peak_stress, np.abs(stress).max(axis=(1, 2)), out=self._peak_stress)
-        np.maximum(self._peak_strain, strain, out=self._peak_strain)
         if late:
             self._late_sum += stress
             self._late_count += 1
 
     def results(self) -> dict[str, Array]:
         residual = np.abs(self._late_sum).max(axis=(1, 2)) / max(self._late_count, 1)
-        no_stress = np.where(self._members.is_link, np.nan, 0.0)
-        return member_results(
-            self._peak_stress + no_stress, residual + no_stress, self._peak_strain, self._members.yield_strain
-        )
+        no_stress = np.where(self._members.has_stress, 0.0, np.nan)
+        at_yield = np.where(self._members.can_yield, 1.0, np.inf)
+        return member_results(self._peak_stress + no_stress, residual + no_stress, self._ductility, at_yield)
 
 
 class DamperGauges:

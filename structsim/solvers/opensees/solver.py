@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
-from itertools import count
 
 import numpy as np
 from scipy import sparse
@@ -10,15 +9,11 @@ from scipy import sparse
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.excitation.base import RECORDED_BAND
-from structsim.model import fibres, members
-from structsim.model.patches import gauged_patch, member_patches, point_count
-from structsim.model.sections import Section
-from structsim.model.structure import Structure
 from structsim.solvers.interface import Load, Problem, Readout, Solution
 from structsim.solvers.opensees import translation
 from structsim.solvers.opensees.child import Job, NodeOutput
-from structsim.solvers.opensees.elements import ElementScript, force_place, link_laws
-from structsim.solvers.opensees.gauges import GaugedBeam, GaugedLink, GaugedMembers, GaugedTruss
+from structsim.solvers.opensees.elements import force_place
+from structsim.solvers.opensees.gauged import gauged_members
 from structsim.solvers.opensees.process import run_child
 from structsim.solvers.time_stepping import Extremes, StepSolver
 
@@ -40,7 +35,7 @@ class OpenSeesSolver(StepSolver):
         self._commands = translation.commands(structure, problem.grid.top / RECORDED_BAND)
         super().__init__(problem)
         assert structure.frame
-        self._members = _gauged_members(structure)
+        self._members = gauged_members(structure)
         tagged = enumerate(structure.frame.dampers, start=len(structure.members) + 1)
         self._dampers = [tag if damper.coefficient else None for tag, damper in tagged]
 
@@ -94,47 +89,3 @@ class OpenSeesSolver(StepSolver):
             script.append(("timeSeries", "Path", tag, "-dt", self.dt, "-values", *load.tolist(), "-useLast"))
             script += translation.load_pattern(tag, forces)
         return script
-
-
-def _gauged_members(structure: Structure) -> GaugedMembers:
-    frame = structure.frame
-    assert frame
-    elements = ElementScript(structure, count())
-    shape = members.geometry(frame)
-    yield_strain = np.full(len(frame.members), np.inf)
-    trusses = []
-    elastic = []
-    yielding = []
-    links = []
-    for number in np.flatnonzero(structure.moduli).tolist():
-        member = frame.members[number]
-        if member.link:
-            laws = link_laws(member.link, dashpots=False).values()
-            strains = [elements.law(number, law).yield_strain or np.inf for law in laws]
-            if np.isfinite(strains).any():
-                links.append(GaugedLink(number, strains))
-                yield_strain[number] = 1.0
-            continue
-        patches = member_patches(member)
-        gauged = gauged_patch(patches)
-        yield_strain[number] = elements.law(number, patches[gauged].law).yield_strain or np.inf
-        if member.truss:
-            trusses.append(GaugedTruss(number, patches[gauged].fibres[0, 0], shape.length[number]))
-        elif member.has_fibres:
-            starts = np.cumsum([0, *(len(patch.fibres) for patch in elements.fibres(number))]).tolist()
-            yielding.append(
-                GaugedBeam(number, point_count(member), starts[-1], range(starts[gauged], starts[gauged + 1]))
-            )
-        else:
-            elastic.append(number)
-    unit_stresses = np.array([_unit_stresses(frame.members[number].section) for number in elastic])
-    return GaugedMembers(
-        trusses, elastic, unit_stresses.reshape(-1, 3, fibres.MOST), yielding, links, shape.links, yield_strain
-    )
-
-
-def _unit_stresses(section: Section) -> Array:
-    """(3, fibre). An elastic section is symmetric, so the moments' signs do not matter."""
-    _, y, z = np.resize(fibres.fibres(section), (fibres.MOST, 3)).T
-    area, strong, weak, _ = section.properties
-    return np.array([np.full(len(y), 1 / area), z / (strong or np.inf), y / (weak or np.inf)])

@@ -13,7 +13,7 @@ from structsim.errors import InputError
 from structsim.model import gravity, members
 from structsim.model.assembly import node_masses
 from structsim.model.damping import Rayleigh
-from structsim.model.frame import IN_PLANE, Frame, Rigid
+from structsim.model.frame import IN_PLANE, Frame, PointMass, Rigid
 from structsim.model.structure import Structure
 from structsim.solvers.opensees.elements import Command, ElementScript
 
@@ -49,12 +49,13 @@ def commands(structure: Structure, top: float = np.inf) -> list[Command]:
     script += _nodes(structure, frame, _TRACE_OF_MASS if penalised else 0.0)
     script += _rigid_bodies(frame)
     script += _ties(frame)
-    script += _offset_masses(frame, spare)
+    offset_masses = [(mass, next(spare)) for mass in frame.masses if any(mass.offset)]
+    script += _offset_masses(frame, offset_masses)
     elements = ElementScript(structure, spare)
     script += elements.members()
     transient = [*solution, algorithm(structure), ("integrator", "Newmark", 0.5, 0.25), ("analysis", "Transient")]
     modes = _damped_modes(structure, top, penalised=penalised)
-    if modes and frame.gravity and any(member.section.concrete for member in frame.members):
+    if modes and frame.gravity and any(member.section.concrete or member.section.fibres for member in frame.members):
         # Damping is that of the uncracked structure, so the modes are found before its weight cracks it.
         script += [*transient, *modes, ("wipeAnalysis",)]
         modes = []
@@ -64,6 +65,9 @@ def commands(structure: Structure, top: float = np.inf) -> list[Command]:
     if isinstance(structure.damping, Rayleigh):
         a, b = structure.rayleigh
         script.append(("rayleigh", a, 0.0, b, 0.0))  # on the initial stiffness
+    if frame.damping:
+        script += _mass_damping(frame, offset_masses)
+        script += elements.given_damping()
     script += elements.dashpots()  # last, so that they carry no weight and get no Rayleigh damping
     return [tuple(map(_plain, command)) for command in script]
 
@@ -84,7 +88,7 @@ def load_pattern(tag: int, forces: Array) -> list[Command]:
 
 
 def _iterates(structure: Structure) -> bool:
-    return structure.nonlinear or structure.has_gravity
+    return structure.nonlinear or structure.has_gravity or bool(len(structure.p_delta.members))
 
 
 def _has_modal_damping(structure: Structure) -> bool:
@@ -105,6 +109,8 @@ def _needs_penalty(structure: Structure, frame: Frame) -> bool:
     followers = [node for body in frame.rigid for node in body.followers]
     if not followers:
         return False
+    if not {body.leader for body in frame.rigid}.isdisjoint(followers):
+        return True
     return _has_modal_damping(structure) or not _moving(structure, frame)[followers].all()
 
 
@@ -131,7 +137,7 @@ def _gravity(frame: Frame, elements: ElementScript, solution: list[Command]) -> 
     return [
         ("timeSeries", "Linear", 1),
         *load_pattern(1, gravity.weights(frame)),
-        *elements.line_loads(),
+        *elements.span_loads(),
         *solution,
         ("algorithm", "KrylovNewton"),
         ("integrator", "LoadControl", 1 / steps),
@@ -148,7 +154,10 @@ def _damped_modes(structure: Structure, top: float, *, penalised: bool) -> list[
         return []
     least_mass = 0.0 if structure.nonlinear else (2 * np.pi * top) ** -2
     modes = max(int(np.count_nonzero(structure.basis.masses > least_mass)), 1)
-    ratios = [structure.damping] if structure.damping_factors is None else structure.mode_ratios(modes)
+    ratios: Any = [structure.damping]
+    if structure.damping_factors is not None:
+        ratios = np.trim_zeros(structure.mode_ratios(modes), "b")
+        modes = len(ratios)
     return [
         ("eigen", "-genBandArpack" if penalised else "-fullGenLapack", modes),
         ("modalDampingQ" if _iterates(structure) else "modalDamping", *ratios),  # Q: as a force
@@ -203,16 +212,24 @@ def _ties(frame: Frame) -> Iterator[Command]:
         yield "equalDOF", leader + 1, follower + 1, *(component + 1 for component in components)
 
 
-def _offset_masses(frame: Frame, spare: Iterator[int]) -> Iterator[Command]:
+def _offset_masses(frame: Frame, tagged: list[tuple[PointMass, int]]) -> Iterator[Command]:
     """OpenSees takes only diagonal masses, so a mass at an offset gets a node of its own."""
     followed = _bodies_followed(frame)
-    for node, mass, inertia, offset in frame.masses:
-        if not any(offset):
-            continue
+    for mass, tag in tagged:
+        node = mass.node
         body = followed.get(node)
         if body and body.in_plane:
             raise InputError(f"OpenSees cannot offset a mass from {frame.nodes[node]!r}, which follows a rigid floor")
-        tag = next(spare)
         leader = body.leader if body else node
-        yield "node", tag, *(frame.coordinates[node] + offset), "-mass", mass, mass, mass, *inertia
+        yield "node", tag, *(frame.coordinates[node] + mass.offset), "-mass", *mass.diagonal
         yield "rigidLink", "beam", leader + 1, tag
+
+
+def _mass_damping(frame: Frame, offset_masses: list[tuple[PointMass, int]]) -> Iterator[Command]:
+    """A region for each of the coefficients on the nodes' masses."""
+    assert frame.damping
+    by_tag = dict(enumerate(frame.damping.by_node.tolist(), start=1))
+    by_tag |= {tag: by_tag[mass.node + 1] for mass, tag in offset_masses}
+    for region, coefficient in enumerate(sorted(set(by_tag.values()) - {0.0}), start=1):
+        tags = [tag for tag, own in by_tag.items() if own == coefficient]
+        yield "region", region, "-nodeOnly", *tags, "-rayleigh", coefficient, 0.0, 0.0, 0.0

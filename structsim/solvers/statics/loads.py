@@ -11,7 +11,7 @@ from scipy import sparse
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.model import gravity, members
+from structsim.model import gravity, members, spans
 from structsim.model.assembly import Assembly, assemble
 from structsim.model.forces import basic_rows, end_force_blocks
 from structsim.model.frame import COMPONENTS, Frame
@@ -123,7 +123,7 @@ def _linear(structure: Structure, forces: Array) -> tuple[Array, Array]:
     shape = members.geometry(frame)
     deformations = (basic_rows(frame, structure.assembly) @ displacements).reshape(-1, BASIC)
     elastic = np.einsum("m,mij,mj->mi", structure.moduli, members.basic_stiffness(frame, shape), deformations)
-    return displacements, elastic + gravity.fixed_end_forces(frame, shape)
+    return displacements, elastic + spans.fixed_end_forces(frame, shape)
 
 
 def _nonlinear(structure: Structure, forces: Array) -> tuple[Array, Array]:
@@ -153,7 +153,7 @@ def _forces_on_ends(frame: Frame, basic: Array) -> Array:
     """(member, end, 6): what its nodes put on each member, along its own axes."""
     shape = members.geometry(frame)
     on_ends = np.einsum("mij,mj->mi", end_force_blocks(shape), basic).reshape(-1, 2, 6)
-    on_ends[:, :, :3] -= (gravity.line_loads(frame, shape) * shape.length[:, None] / 2)[:, None]
+    on_ends[:, :, :3] -= spans.support_loads(frame, shape)
     return on_ends
 
 
