@@ -110,6 +110,8 @@ VARIABLES = {
     "damper_force": Variable(("run", "damper"), np.float64, "N", "largest force"),
     "damper_stroke": Variable(("run", "damper"), np.float64, "m", "largest stroke"),
     "damper_energy": Variable(("run", "damper"), np.float64, "J", "work done on the damper"),
+    "time_step": Variable(("run",), np.float64, "s", "integration step that the run chose"),
+    "step_error": Variable(("run",), np.float64, "1", "estimated relative error that the step leaves"),
     "retried_steps": Variable(("run",), np.int64, "1", "steps that needed smaller ones to converge"),
     "yielded": Variable(("run", "member"), np.bool_, "1", "whether the member yielded"),
     # The structure, for drawing

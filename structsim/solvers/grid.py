@@ -20,6 +20,7 @@ _SMOOTH_SAMPLES = 7
 _EXACT_SAMPLES = 4
 _STRIDE_LIMIT = 1024  # load samples for each recorded one. Past that, the rate is surely a mistake
 _MOST_SUBSTEPS = 1 << 30
+_FINE_STEPS = 120  # in a cycle at the top of the band: a period error of 0.02%
 _ROUNDING = 1e-9
 
 
@@ -32,6 +33,11 @@ class Grid(NamedTuple):
     top: float  # Hz: the top of the recorded band, or of the structure's where that is higher
     refinement: int = 1  # the part of the stride that the recording itself does not need
     detailed: bool = False  # whether the recording misses some of the response, so that peaks need every load sample
+
+    @property
+    def steps(self) -> int:
+        """For each load sample, in a solver that takes every step."""
+        return self.substeps or math.ceil(round(_FINE_STEPS * self.top * self.dt, 9))
 
     def unrefined(self) -> "Grid":
         """All that the recording of a linear structure needs."""

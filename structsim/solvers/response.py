@@ -36,6 +36,9 @@ class Response:
     results: Mapping[str, Any] = field(default_factory=dict)  # RMS, peaks and the like, as in a dataset
     status_kind: StatusKind = StatusKind.OK
     warnings: tuple[str, ...] = ()  # how the run left the range in which its model holds
+    # Of a run that takes every step:
+    step: float | None = None  # s
+    noiseless: Mapping[str, Array] = field(default_factory=dict)  # the stored signals, before any sensor read them
     # Of a run with stages:
     stage: int = 0  # the one whose signals these are
     earlier: tuple["Response", ...] = ()  # those of the recorded stages before it

@@ -11,10 +11,11 @@ from structsim.excitation.white_noise import WhiteNoise
 from structsim.model.places import Places
 from structsim.model.structure import Structure
 from structsim.sensors.recording import Recording
-from structsim.settings import OneOrMore, Positive, checked
+from structsim.settings import OneOrMore, checked
 from structsim.solvers.response import Response
-from structsim.solvers.simulation import Draw, Seed, Simulation, SolverName, run_together
-from structsim.solvers.staged import StagedSimulation, run_staged
+from structsim.solvers.simulation import Draw, Seed, Simulation, SolverName
+from structsim.solvers.staged import StagedSimulation, run_all
+from structsim.solvers.step_choice import Step
 
 
 @checked
@@ -26,14 +27,15 @@ def simulate(
     *,
     stages: AnyStages | None = None,
     solver: SolverName = "auto",
-    step: Positive | None = None,
+    step: Step | None = None,
     seed: Seed = 0,
 ) -> Response:
     """Shake a structure once, and record it. The same seed gives the same run.
 
     The defaults are white noise, the structure's own sensors, and 40 s at 250 Hz without sensor noise.
     solver: "auto" and "newmark" are ours, linear or nonlinear as the structure is; "opensees" is the slow reference.
-    step: the integration step in seconds. By default it is fine enough to make no difference.
+    step: the integration step in seconds. By default a linear run is exact, and a nonlinear one shortens its
+        step until its error is under 0.5%. {"error": 0.01} allows another error, and "fine" is a short, unchecked step.
     stages: instead of an excitation, a list of `Stage`. The response is that of the last recorded one, and its
         `earlier` holds those of the others.
     """
@@ -51,16 +53,16 @@ def simulate_batch(
     seeds: Sequence[Seed],
     stages: AnyStages | None = None,
     solver: SolverName = "auto",
-    step: Positive | None = None,
+    step: Step | None = None,
 ) -> list[Response]:
     """As `simulate`, once for each seed, with the excitation's records in turn. Sixteen nonlinear runs go at once."""
     settings = sensors, recording or Recording(), step, solver
     draws = [Draw(seed, number) for number, seed in enumerate(seeds)]
     if stages is None:
         simulation = Simulation(structure, excitation or WhiteNoise(), *settings)
-        return run_together([(simulation, draw) for draw in draws])
+        return run_all([(simulation, draw) for draw in draws])
     if excitation:
         raise InputError("give an excitation or stages, not both; each stage has its own excitation")
     staged = StagedSimulation(structure, stages, *settings)
-    by_stage = [run_staged([(staged, draw._replace(stage=stage)) for draw in draws]) for stage in stages.recorded]
+    by_stage = [run_all([(staged, draw._replace(stage=stage)) for draw in draws]) for stage in stages.recorded]
     return [dataclasses.replace(last, earlier=tuple(earlier)) for *earlier, last in zip(*by_stage, strict=True)]

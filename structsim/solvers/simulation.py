@@ -2,6 +2,7 @@
 
 import math
 import timeit
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import groupby, islice
@@ -15,6 +16,7 @@ from structsim.dataset.status import Status, StatusKind
 from structsim.distributions import LOAD, random_stream
 from structsim.errors import InputError, within
 from structsim.excitation.base import SHARPEN, Excitation, Loading, Timeline
+from structsim.excitation.ground import GroundMotion
 from structsim.excitation.stationary import FourierWindow, Stationary
 from structsim.kernels.filters import Fir
 from structsim.model.places import Places
@@ -31,6 +33,7 @@ from structsim.solvers.limits import other_limits, result_warnings
 from structsim.solvers.linear import ModalSolver, linear_solver
 from structsim.solvers.probes import Probes
 from structsim.solvers.response import Response
+from structsim.solvers.step_choice import LEAST_COST, STEP_RESULTS, CheckedStep, Ladder, Step, run_checked
 from structsim.solvers.superposition import REACH
 from structsim.solvers.true_motion import TrueMotion
 
@@ -39,6 +42,7 @@ Seed = Annotated[Whole, Field(lt=2**128)]
 
 RUN_LIMIT = 1 << 28  # values in one signal of one run: 1 GB as stored
 _SETTLING_LIMIT = 1 << 25  # load samples before a stationary recording starts
+_KEPT_SOLVERS = 6  # of one structure, each for another step or rate
 _SETTLED = 1e-3  # the share of the stationary variance that the first sample may lack
 _OVERFLOWED = Status(StatusKind.DIVERGED, "the response overflowed; check the units of the load and the structure")
 
@@ -65,7 +69,7 @@ class Simulation:
         excitation: Excitation,
         sensors: tuple[Places, ...] | None,
         recording: Recording,
-        step: float | None = None,
+        step: Step | None = None,
         solver: str = "auto",
         *,
         probes: Probes | None = None,
@@ -85,6 +89,8 @@ class Simulation:
         self.probes.check_movable(self.loading)
         self._check_size(self.excitation.oversampling(recording.rate), 1)
         self._instruments = Instruments(recording, self.channels.names)
+        self._at_steps: dict[float, Simulation] = {}
+        self._kin: deque[Simulation] = deque(maxlen=_KEPT_SOLVERS)  # of its structure, and with a solver
 
     def of_variant(self, structure: Structure) -> "Simulation":
         """The same for other losses, masses or conditions of its structure. A swap or a release needs a new one."""
@@ -93,13 +99,41 @@ class Simulation:
         settings = self._sensors, self.recording, self._step, self._solver_name
         return Simulation(structure, self.excitation, *settings, probes=self.probes, loading=loading)
 
-    def under(self, excitation: Excitation, recording: Recording, step: float | None) -> "Simulation":
+    def under(self, excitation: Excitation, recording: Recording, step: Step | None) -> "Simulation":
         """Its structure in another test. Where the two pose one problem they share a solver, and so its batches."""
         settings = self._sensors, recording, step, self._solver_name
         other = Simulation(self.structure, excitation, *settings, probes=self.probes)
-        if other._poses_same_problem(self):
-            other.solver = self.solver
+        other._kin = self._kin
         return other
+
+    def at_step(self, step: float) -> "Simulation":
+        """The same with a fixed step."""
+        if step not in self._at_steps:
+            settings = self.excitation, self._sensors, self.recording, step, self._solver_name
+            self._at_steps[step] = Simulation(self.structure, *settings, probes=self.probes, loading=self.loading)
+            self._at_steps[step]._kin = self._kin
+        return self._at_steps[step]
+
+    @property
+    def allowed_error(self) -> float | None:
+        """Of its step, where each run chooses its own. OpenSees is too slow to do so unless it is asked."""
+        step = CheckedStep() if self._step is None and self._solver_name != "opensees" else self._step
+        return step.error if isinstance(step, CheckedStep) and self.time_stepping else None
+
+    @cached_property
+    def ladder(self) -> Ladder | None:
+        """The steps that its runs try, if they choose their own."""
+        if self.allowed_error is None or self.step is None:
+            return None
+        rate = self.recording.rate
+        # An earthquake is the same motion however it is sampled. Other loads are drawn sample by sample.
+        least_steps = 1 if isinstance(self.excitation, GroundMotion) else self.excitation.oversampling(rate)
+        period = self.structure.modes().periods[0]
+        return Ladder.of(self.allowed_error, 1 / (rate * least_steps), period, self.step)
+
+    @property
+    def _first_try(self) -> "Simulation":
+        return self.at_step(self.ladder.first) if self.ladder else self
 
     def _poses_same_problem(self, other: "Simulation") -> bool:
         return (
@@ -135,10 +169,15 @@ class Simulation:
 
     @cached_property
     def solver(self) -> Solver:
+        for other in list(self._kin):
+            if other._poses_same_problem(self):
+                return other.solver
         if set(self.recording.measured) - {"drift", "strain"}:
             self.probes.check_reached(self.structure, self.loading)
         problem = self._problem()
-        return FourierSolver(problem) if self._by_spectrum else self.solver_class(problem)
+        self.solver = FourierSolver(problem) if self._by_spectrum else self.solver_class(problem)
+        self._kin.append(self)
+        return self.solver
 
     def _problem(self) -> Problem:
         stored = [name for name in self.recording.measured if name in self.recording.store]
@@ -191,9 +230,15 @@ class Simulation:
     @cached_property
     def _grid(self) -> Grid:
         linear = not self.structure.nonlinear
-        grid = choose_grid(self.excitation, self.recording.rate, self._step, self._structure_band, linear=linear)
+        step = self._step if isinstance(self._step, int | float) else None
+        grid = choose_grid(self.excitation, self.recording.rate, step, self._structure_band, linear=linear)
         self._check_size(grid.stride, grid.stride if grid.detailed else 1)
         return grid
+
+    @property
+    def step(self) -> float | None:
+        """In s, where its solver takes every step."""
+        return self._grid.dt / self._grid.steps if self.time_stepping else None
 
     def _structure_band(self) -> float:
         displacements = [self.channels.rows]
@@ -226,6 +271,7 @@ class Simulation:
             *(f"{kind}_{name}" for name in self.recording.measured for kind in ("rms", "peak")),
             *self.solver_class.result_names(self.structure),
             *self._instruments.result_names,
+            *(STEP_RESULTS if self.allowed_error else ()),
             "warning",
         ]
         return tuple(dict.fromkeys(names))
@@ -233,20 +279,24 @@ class Simulation:
     @property
     def batch(self) -> int:
         """How many runs its solver takes at once."""
-        return self.solver.batch
+        return self._first_try.solver.batch
 
     def check(self) -> None:
         """Raise now what any of its runs would."""
-        self.solver.check(self._timeline(self.longest).refined(self._grid.refinement))
+        if self.ladder:
+            return self._first_try.check()
+        return self.solver.check(self._timeline(self.longest).refined(self._grid.refinement))
 
     def seconds(self) -> float:
         """About the least that a run of a study takes, from a trial."""
+        if self.ladder:
+            return LEAST_COST * self._first_try.seconds()
         if self.time_stepping:
             return self.solver.seconds(self.load(Draw(0)))
         return min(timeit.repeat(lambda: self.run(0), number=1, repeat=2))
 
     def run(self, seed: int, number: int = 0) -> Response:
-        return run_together([(self, Draw(seed, number))])[0]
+        return run_checked([(self, Draw(seed, number))], run_together)[0]
 
     def _spectral_load(self, draw: Draw) -> SpectralLoad:
         assert isinstance(self.excitation, Stationary)
@@ -321,6 +371,7 @@ class Simulation:
         if isinstance(load, Load):
             results |= self.excitation.intensities(load.history[:, load.timeline.recorded], load.timeline.dt)
         signals: dict[str, Any] = {}
+        noiseless: dict[str, Array] = {}
         warnings: tuple[str, ...] = ()
         if status.ok:
             true = TrueMotion(solution, load.margin)
@@ -328,6 +379,8 @@ class Simulation:
                 self.measured_readouts, self.probes, with_rms_drift="drift" in self.recording.measured
             )
             warnings = (*result_warnings(self.structure, results), *solution.warnings)
+            if self.time_stepping:
+                noiseless = {name: true.recorded[name].copy() for name in self.recording.store if name in true.recorded}
             signals, drawn = self._readings(true, draw)
             results |= drawn
             if not true.finite:
@@ -347,6 +400,8 @@ class Simulation:
             actions=self.actions,
             inputs=self.loading.names,
             results=results,
+            step=self.step,
+            noiseless=noiseless,
             **signals,
         )
 

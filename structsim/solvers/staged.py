@@ -32,6 +32,7 @@ from structsim.solvers.limits import result_warnings
 from structsim.solvers.probes import Probes
 from structsim.solvers.response import Response
 from structsim.solvers.simulation import Draw, Simulation, run_together, solve_together
+from structsim.solvers.step_choice import LEAST_COST, Ladder, Step, run_checked
 from structsim.solvers.true_motion import TrueMotion
 
 _UNSTABLE = Status(StatusKind.COLLAPSED, "it collapsed: after the shaking, it cannot stand still under its weight")
@@ -57,7 +58,7 @@ class StagedSimulation:
         stages: Stages,
         sensors: tuple[Places, ...] | None,
         recording: Recording,
-        step: float | None = None,
+        step: Step | None = None,
         solver: str = "auto",
         *,
         probes: Probes | None = None,
@@ -79,6 +80,7 @@ class StagedSimulation:
         self._alone = self._stages_alone()
         self._under_gravity: Baseline | None = None
         self._chains: dict[tuple[int, frozenset[int]], ChainSimulation] = {}
+        self._at_steps: dict[float, StagedSimulation] = {}
 
     def _stages_alone(self) -> dict[int, Simulation]:
         """Each stage with a load, as if it were a whole run. Making them checks their settings."""
@@ -99,9 +101,25 @@ class StagedSimulation:
         settings = self._sensors, self.recording, self._step, self._solver_name
         return StagedSimulation(structure, self.excitation, *settings, probes=self.probes, modes=self._modes)
 
-    def under(self, stages: Any, recording: Recording, step: float | None) -> "StagedSimulation":
+    def under(self, stages: Any, recording: Recording, step: Step | None) -> "StagedSimulation":
         settings = self._sensors, recording, step, self._solver_name
         return StagedSimulation(self.structure, stages, *settings, probes=self.probes, modes=self._modes)
+
+    def at_step(self, step: float) -> "StagedSimulation":
+        """The same with a fixed step."""
+        if step not in self._at_steps:
+            settings = self.excitation, self._sensors, self.recording, step, self._solver_name
+            self._at_steps[step] = StagedSimulation(
+                self.structure, *settings, probes=self.probes, modes=self._modes, step_all=self._step_all
+            )
+        return self._at_steps[step]
+
+    @cached_property
+    def ladder(self) -> Ladder | None:
+        """The steps that its runs try, if they choose their own: those of the stepped stage that needs the shortest."""
+        linear = self.first_attempt(Draw(0, stage=self.excitation.recorded[-1])).linear
+        stepped = [alone for number, alone in self._alone.items() if number not in linear] or [self._first]
+        return min((alone.ladder for alone in stepped if alone.ladder), default=None)
 
     @cached_property
     def loading(self) -> Loading:
@@ -149,10 +167,13 @@ class StagedSimulation:
         self._whole_chain.check()
 
     def seconds(self) -> float:
-        return self._whole_chain.seconds()
+        return (LEAST_COST if self.ladder else 1) * self._whole_chain.seconds()
 
     @property
     def _whole_chain(self) -> ChainSimulation:
+        """At the first step that its runs try."""
+        if self.ladder:
+            return self.at_step(self.ladder.first)._whole_chain
         return self.chain(self.first_attempt(Draw(0, stage=self.excitation.recorded[-1])))
 
     def first_attempt(self, draw: Draw) -> _Attempt:
@@ -212,7 +233,7 @@ class StagedSimulation:
         warnings = [*result_warnings(self.structure, results), *solution.warnings]
         if not self.structure.nonlinear:
             warnings += [warning for part in faint.values() for warning in part.warnings]
-        response = dataclasses.replace(response, warnings=tuple(dict.fromkeys(warnings)))
+        response = dataclasses.replace(response, warnings=tuple(dict.fromkeys(warnings)), step=chain.step)
         return self._completed(response, draw, results, states)
 
     def _states(self, attempt: _Attempt, solution: Solution) -> dict[int, AtRest]:
@@ -350,4 +371,4 @@ def simulation_of(
 def run_all(runs: Sequence[tuple[Any, Draw]]) -> list[Response]:
     """Runs that all have stages, or none."""
     staged = any(isinstance(simulation, StagedSimulation) for simulation, _ in runs)
-    return run_staged(runs) if staged else run_together(runs)
+    return run_checked(runs, run_staged if staged else run_together)

@@ -19,7 +19,6 @@ from structsim.solvers.limits import COLLAPSE_DRIFT
 from structsim.solvers.results import DAMPER_RESULTS, MEMBER_RESULTS
 from structsim.solvers.transfer_function import slowest_decay
 
-_STEPS_A_CYCLE = 120  # at the top of the band, by default: a period error of 0.02%
 _STEP_LIMIT = 20_000_000
 _COLLAPSED = Status(StatusKind.COLLAPSED, f"it collapsed: a storey's drift passed {COLLAPSE_DRIFT:.0%}")
 
@@ -33,7 +32,7 @@ class StepSolver(Solver):
         super().__init__(problem)
         structure = problem.structure
         grid = problem.grid
-        self.substeps = grid.substeps or math.ceil(round(_STEPS_A_CYCLE * grid.top * grid.dt, 9))
+        self.substeps = grid.steps
         self.dt = grid.dt / self.substeps
 
         self.signals = {**problem.recorded, **problem.detailed}

@@ -17,6 +17,7 @@ from structsim.arrays import Array
 from structsim.excitation.base import Excitation
 from structsim.excitation.stages import Stages
 from structsim.model.structure import Structure
+from structsim.solvers.step_choice import FINE
 from structsim.studies.keys import CONDITIONS, part_of_study, split_key
 from structsim.studies.variants import Variants
 
@@ -186,6 +187,7 @@ class Identity:
     def _settings(self) -> dict[str, Any]:
         settings = {"scenarios": {}, **self.study, "solver": "opensees" if self.in_opensees else "newmark"}
         settings.pop("runs", None)
+        settings.setdefault("step", FINE)  # where a file states none, no run chose its own
         sweep = settings.get("sweep", {})
         changed = [split_key(key) for key in (*sweep, *settings.get("vary", ()))]
         # A structure counts by what it is, however it was written down. But a key of its table that does nothing as

@@ -7,6 +7,7 @@ from typing import Any
 from structsim.errors import InputError
 from structsim.kernels.simd import LANES
 from structsim.solvers.staged import AnySimulation
+from structsim.solvers.step_choice import CheckedStep
 from structsim.studies.cases import Cases, Run
 from structsim.studies.contents import dataset_layout
 from structsim.studies.identity import Identity, digests
@@ -38,7 +39,11 @@ class Plan:
         ]
         survey = Survey(self.cases)
         self.time_stepping = survey.time_stepping  # whether its runs take every step, and so take long
-        self.identity = Identity(study.resolved(), digests(self.cases.variants), study.solver == "opensees")
+        self.chooses_steps = "time_step" in survey.results  # whether any run shortens its step for a stated error
+        settings = study.resolved()
+        if self.chooses_steps:  # only then, since a linear study is the same whatever the default
+            settings.setdefault("step", CheckedStep().model_dump())
+        self.identity = Identity(settings, digests(self.cases.variants), study.solver == "opensees")
         self.layout = dataset_layout(self.cases, self.runs, survey, self.identity)
 
     def trial(self) -> AnySimulation | None:

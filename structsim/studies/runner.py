@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -11,12 +12,14 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
+from structsim.dataset.journal import recover
 from structsim.dataset.reader import Dataset
 from structsim.dataset.writer import COMMIT_EVERY, Row, Writer
 from structsim.errors import InputError, within
 from structsim.output import terminal
 from structsim.output.files import check_output, claimed
 from structsim.settings import Count, Whole, checked
+from structsim.solvers.step_choice import FINE
 from structsim.studies.forecast import forecast
 from structsim.studies.inputs import input_files
 from structsim.studies.loading import load_study
@@ -76,6 +79,8 @@ def generate(
         if progress:
             _note_unused_records(plan)
         with claimed(output):
+            if not force:
+                plan = _at_step_of_file(plan, output)
             target = destination(output, plan, force=force)
             with working(plan, workers, client) as team:
                 computed = _compute_missing(target, plan, team, progress=progress)
@@ -93,6 +98,17 @@ def _plan(study: Study | str | os.PathLike[str]) -> Plan:
     loaded = load_study(study)
     with within(study):
         return Plan(loaded)
+
+
+def _at_step_of_file(plan: Plan, output: Path) -> Plan:
+    """A study that states no step continues a file of fine steps with those, so that its runs are all of one kind."""
+    if not (plan.chooses_steps and plan.study.step is None and output.exists()):
+        return plan
+    recover(output)
+    with suppress(InputError), Dataset(output) as old:  # `destination` says what is wrong with such a file
+        if "retried_steps" in old and old.study.get("step", FINE) == FINE:
+            return Plan(plan.study.model_copy(update={"step": FINE}))
+    return plan
 
 
 def _note_unused_records(plan: Plan) -> None:

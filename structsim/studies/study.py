@@ -26,7 +26,6 @@ from structsim.settings import (
     Count,
     OneOrMore,
     PlainOr,
-    Positive,
     SettingError,
     Settings,
     current_folder,
@@ -35,6 +34,7 @@ from structsim.settings import (
     relative_to,
 )
 from structsim.solvers.simulation import Seed, SolverName
+from structsim.solvers.step_choice import Step
 from structsim.studies.damage_states import AnyDamageStates, DamageStates
 from structsim.studies.everyday import with_everyday
 from structsim.studies.keys import MASS_FACTORS, STIFFNESS_FACTORS, Factor, part_of_study, split_key, target
@@ -102,7 +102,7 @@ class Study(Settings):
     seed: Seed = 0
     runs: PlainOr[Count, dict[str, Count]] = _DEFAULT_RUNS  # for each scenario
     solver: SolverName = "auto"
-    step: Positive | None = None  # s
+    step: Step | None = None  # s; or the error that a nonlinear run chooses its own for
     modes: Annotated[Count, Field(le=1000)] = 12  # how many frequencies are stored
     structure: Annotated[Any, BeforeValidator(_structure_or_table)]
     excitation: AnyExcitation = Field(default_factory=WhiteNoise)

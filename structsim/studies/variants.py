@@ -14,6 +14,7 @@ from structsim.excitation.stages import Stages
 from structsim.model.structure import Damages, Structure
 from structsim.sensors.recording import Recording
 from structsim.settings import explain, relative_to
+from structsim.solvers.step_choice import Step
 from structsim.studies.keys import CONDITIONS, PARTS, part_of_study, replaced, split_key
 from structsim.studies.study import Study
 from structsim.studies.sweep import places
@@ -29,7 +30,7 @@ class Setup(NamedTuple):
     excitation: Excitation | Stages
     recording: Recording
     scenarios: Mapping[str, Damages]
-    step: float | None
+    step: Step | None
     test: Choices | None  # equal for setups of one excitation, recording and step; None if a run drew any of them
 
 

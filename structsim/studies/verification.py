@@ -95,14 +95,14 @@ def _compare(plan: Plan, run: Run) -> dict[str, Any]:
     sensors = tuple(default_sensors(structure.assembly)) if storeyed else plan.study.sensors
     store: Any = ("acceleration", "displacement", "drift") if storeyed else ("acceleration", "displacement")
     clean = Recording(rate=setup.recording.rate, duration=setup.recording.duration, store=store)
-    pair = [
-        simulation_of(structure, setup.excitation, sensors, clean, setup.step, name, step_all=True)
-        for name in ("newmark", "opensees")
-    ]
-    ours, theirs = run_all([(simulation, draw) for simulation in pair])
+    settings = structure, setup.excitation, sensors, clean
+    simulation = simulation_of(*settings, setup.step, "newmark", step_all=True)
+    (ours,) = run_all([(simulation, draw)])
+    step = ours.results.get("time_step", setup.step)
+    (theirs,) = run_all([(simulation_of(*settings, step, "opensees", step_all=True), draw)])
     found = _who(plan, run) | {"status": theirs.status, "openseespy": opensees_version()}
     if theirs.status == OK:
-        found |= differences(ours, theirs, np.array(pair[0].channels.floors) if storeyed else None)
+        found |= differences(ours, theirs, np.array(simulation.channels.floors) if storeyed else None)
     return found
 
 
