@@ -7,7 +7,7 @@ from structsim.kernels.nonlinear.state import BASIC, WEIGHTS
 from structsim.kernels.simd import LANES
 from structsim.model import gravity, members
 from structsim.model.damping import Rayleigh
-from structsim.solvers.nonlinear.batch import fibre_stresses, settle, take_steps
+from structsim.solvers.nonlinear.batch import fibre_stresses, take_steps
 from structsim.solvers.simulation import Draw, Simulation
 
 
@@ -16,16 +16,16 @@ def energies(simulation: Simulation) -> dict[str, float]:
     solver, structure = simulation.solver, simulation.structure
     model, frame, assembly, p_delta = solver.model, structure.frame, structure.assembly, structure.p_delta
     run = solver.schedule(simulation.load(Draw(0)))
-    batch = solver.start([run])
-    settle(model, batch, solver.static, solver.dynamic)
-    steel, rate, place = batch.members, solver.dynamic.rate, np.argsort(model.order)
+    batch, _, _ = solver.start([run])
+    steel, rate, place = model.tables.members, solver.dynamic.rate, np.argsort(model.order)
 
     damping = structure.damping_matrix()
     if isinstance(structure.damping, Rayleigh):
         damping = damping - structure.rayleigh[1] * p_delta.stiffness
     shape, count = members.geometry(frame), len(frame.members)
     twist = members.stiffness_roots(frame, shape)[:, 1] * np.sqrt(structure.moduli)[:, None]
-    volume = batch.elements.volume[:count, None, None] * np.array(WEIGHTS)[:, None] * steel.fibres[steel.shape, :1]
+    volume = batch.elements.volume[:count] / np.where(structure.moduli, structure.moduli, 1)
+    volume = volume[:, None, None] * np.array(WEIGHTS)[:, None] * steel.fibres[steel.shape, :1]
     hardening = (steel.hardening / (1 - steel.hardening))[:, None, None]
     axial = model.tables.rows[BASIC * p_delta.members]
 

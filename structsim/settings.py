@@ -132,7 +132,7 @@ def explain(error: pydantic.ValidationError, names: list[str] | None = None) -> 
     """The first of pydantic's findings as one line. `names` are the keys, in positional order."""
     # A misspelt key is also a missing one, and the misspelling is the cause.
     found = min(error.errors(), key=lambda item: item["type"] not in _UNKNOWN_KEY)
-    place = [part for part in found["loc"] if part not in ("<plain>", "<table>")]
+    place = [part for part in found["loc"] if part not in ("<plain>", "<table>", "<word>")]
     if names and place and isinstance(place[0], int) and place[0] < len(names):
         place[0] = names[place[0]]
     cause = found.get("ctx", {}).get("error")

@@ -147,6 +147,25 @@ def test_numba_still_has_the_private_parts_that_the_compiler_uses(fresh_kernel):
     assert (signature, processor) == ((numba.float64,), codegen.magic_tuple())
 
 
+def test_a_kernel_that_only_others_call_gets_no_machine_code_of_its_own(fresh_kernel):
+    inner = fresh_kernel()
+    outer = numba.njit(lambda x: inner(x) + 1)
+    assert outer(1.5) == 4
+    assert not inner.overloads
+    assert inner(1.5) == 3
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_terminal_is_told_once_of_a_long_compilation(fresh_kernel, monkeypatch, capsys, terminal):
+    monkeypatch.setattr(compiler, "_PATIENCE", 0)
+    monkeypatch.setattr(compiler._Kernel, "_announced", False)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    function = fresh_kernel()
+    function(1.5)
+    function(1)
+    assert capsys.readouterr().err.count("Compiling") == terminal
+
+
 def test_the_option_nrt_still_turns_off_reference_counting(fresh_kernel):
     function = fresh_kernel()
     function(1.5)

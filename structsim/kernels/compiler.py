@@ -3,6 +3,10 @@
 numba's own cache is stamped by a kernel's file alone, although the machine code also holds every kernel that it calls
 and every constant that it reads. It also stops the program when a file cannot be read or written. So we keep its
 choice of folder and its way of packing machine code, and replace its files.
+
+numba also makes every kernel that another one calls into machine code of its own, with wrappers for Python, although
+it is only ever inlined. That was most of the time of compiling. So a kernel that calls another gets a twin of it,
+which stops at LLVM's intermediate code.
 """
 
 import contextlib
@@ -11,6 +15,7 @@ import hashlib
 import pickle
 import re
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,12 +23,18 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.datamodel.models import TupleModel
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.serialize import dumps
 
 _ROOT = Path(__file__).parents[2]  # the folder that holds the package
 # The module and the names of `from structsim... import ...`. Parsing whole files would slow every start.
 _IMPORT = re.compile(r"^from (structsim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _SEAL_BYTES = hashlib.sha256().digest_size
+_PATIENCE = 1.5  # s of compiling, after which a terminal is told why nothing happens
+_COMPILING = "Compiling for this processor. It is done once, and kept for later runs."
 
 
 def compiled(function: Callable[..., Any], fastmath: set[str]) -> Any:
@@ -34,12 +45,94 @@ def compiled(function: Callable[..., Any], fastmath: set[str]) -> Any:
         "forceinline": True,
         "_nrt": False,  # no reference counting, and so no allocation
         "fastmath": fastmath,
+        "nopython": True,
     }
-    dispatcher: Any = numba.njit(**options)(function)
+    dispatcher: Any = _Kernel(function, targetoptions=options)
     # numba raises RuntimeError if it finds no folder to write in. The kernel is then compiled in every process.
     with contextlib.suppress(RuntimeError, OSError):
         dispatcher._cache = _KernelCache(function)
     return dispatcher
+
+
+def processor_has(feature: str) -> bool:
+    """Whether kernels are compiled for a processor with this feature, by LLVM's name for it."""
+    _, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return f"+{feature}" in features.split(",")
+
+
+class _Kernel(CPUDispatcher):
+    """A kernel, as Python calls it."""
+
+    _announced = False
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """What another kernel sees of it."""
+        self._twin = _Inlined(self.py_func, targetoptions=dict(self.targetoptions), pipeline_class=_InlinedCompiler)
+        return numba.types.Dispatcher(self._twin)
+
+    def compile(self, sig: Any) -> Any:
+        notice = threading.Timer(_PATIENCE, self._announce)
+        notice.start()
+        try:
+            return super().compile(sig)
+        finally:
+            notice.cancel()
+
+    @staticmethod
+    def _announce() -> None:
+        if sys.stderr and sys.stderr.isatty() and not _Kernel._announced:
+            _Kernel._announced = True
+            print(_COMPILING, file=sys.stderr)
+
+
+class _Inlined(CPUDispatcher):
+    """A kernel, as other kernels call it. It has no machine code, so Python gets no way into it."""
+
+    def add_overload(self, cres: Any) -> None:
+        self.overloads[tuple(cres.signature.args)] = cres
+
+
+class _InlinedCompiler(Compiler):
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        state = self.state
+        state.flags.no_compile = True
+        state.flags.no_cpython_wrapper = True
+        state.flags.no_cfunc_wrapper = True
+        state.library = _IntermediateCode(state.targetctx.codegen(), func.__qualname__)
+        result = super().compile_extra(func)._replace(entry_point=object())  # numba finds a callee's code by this key
+        state.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
+
+
+class _IntermediateCode(JITCodeLibrary):
+    """It is optimised, and becomes machine code, as a part of the kernel that Python calls."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _WholeTuple(TupleModel):
+    """A named tuple that is passed as one value. numba would pass each field of each array, by the hundred."""
+
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    def from_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+
+@numba.extending.register_model(numba.types.NamedTuple)
+def _tuple_model(manager: Any, numba_type: Any) -> Any:
+    """Other packages' tuples keep numba's own."""
+    is_ours = numba_type.instance_class.__module__.startswith("structsim.")
+    return (_WholeTuple if is_ours else TupleModel)(manager, numba_type)
 
 
 class _KernelCache(FunctionCache):

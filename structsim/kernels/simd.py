@@ -3,6 +3,8 @@
 LLVM maps the vector onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
 recurrence's state in vector registers, and run several times slower.
 
+A strip is as many of a vector's lanes as let six sums stay in the registers: all with AVX-512, and otherwise half.
+
 Vectors take +, - and *. Indices count elements from the start of a C-contiguous array, and are not checked. The
 array's type is: a kernel that would misread it does not compile.
 
@@ -22,8 +24,10 @@ from numba.extending import models, register_model
 from numpy.typing import DTypeLike
 
 from structsim.arrays import Array
+from structsim.kernels.compiler import processor_has
 
 LANES = 16
+STRIP = LANES if processor_has("avx512f") else LANES // 2
 Vector: TypeAlias = Any  # in annotations; a vector exists only inside a kernel
 
 _CACHE_LINE = 64  # bytes
@@ -37,13 +41,16 @@ intrinsic: Any = extending.intrinsic  # its annotation keeps the first argument,
 
 
 class _VectorType(types.Type):
-    """The vector, as numba's type inference sees it."""
+    """The vector or a strip, as numba's type inference sees it."""
 
-    def __init__(self) -> None:
-        super().__init__(name=f"float64x{LANES}")
+    def __init__(self, lanes: int) -> None:
+        super().__init__(name=f"float64x{lanes}")
+        self.lanes = lanes
+        self.in_llvm = ir.VectorType(ir.DoubleType(), lanes)
 
 
-vector = _VectorType()
+vector = _VectorType(LANES)
+strip = _VectorType(STRIP)
 
 
 @register_model(_VectorType)
@@ -51,7 +58,7 @@ class _VectorModel(models.PrimitiveModel):
     """The vector, as LLVM holds it."""
 
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.in_llvm)
 
 
 def aligned_empty(*shape: int, dtype: DTypeLike = np.float64) -> Array:
@@ -91,11 +98,11 @@ def _check_access(operation: str, array: Any, index: Any, *, writes: bool, singl
     raise TypingError(f"{operation} needs {needed}, but was given {array} and {index}")
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    """A pointer to the LANES elements from `index`."""
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, lanes: int = LANES) -> Any:
+    """A pointer to the elements from `index`."""
     element = context.get_data_type(array_type.dtype)
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(element, LANES).as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(element, lanes).as_pointer())
 
 
 def _element_bytes(array_type: Any) -> int:
@@ -105,27 +112,44 @@ def _element_bytes(array_type: Any) -> int:
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """array.flat[index : index + LANES], of float64 or float32."""
+    return _load(vector, array, index)
+
+
+@intrinsic
+def load_strip(_: Any, array: Any, index: Any) -> Any:
+    """array.flat[index : index + STRIP]"""
+    return _load(strip, array, index)
+
+
+def _load(kind: Any, array: Any, index: Any) -> Any:
     _check_access("load", array, index, writes=False)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.load(_address(context, builder, array, *args), align=_element_bytes(array))
-        return builder.fpext(value, _VECTOR) if array.dtype == types.float32 else value
+        source, start = args
+        value = builder.load(_address(context, builder, array, source, start, kind.lanes), align=_element_bytes(array))
+        return builder.fpext(value, kind.in_llvm) if array.dtype == types.float32 else value
 
-    return vector(array, types.intp), emit
+    return kind(array, types.intp), emit
+
+
+def _kind(value: Any) -> Any:
+    """Of an argument that may be a strip. Any other must be a vector."""
+    return strip if value == strip else vector
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """array.flat[index : index + LANES] = value, for float64 or float32."""
+    """array.flat[index : index + LANES] = value, for float64 or float32. A strip fills only its own lanes."""
     _check_access("store", array, index, writes=True)
+    kind = _kind(value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target, start, stored = args
         if array.dtype == types.float32:
-            stored = builder.fptrunc(stored, ir.VectorType(ir.FloatType(), LANES))
-        builder.store(stored, _address(context, builder, array, target, start), align=_element_bytes(array))
+            stored = builder.fptrunc(stored, ir.VectorType(ir.FloatType(), kind.lanes))
+        builder.store(stored, _address(context, builder, array, target, start, kind.lanes), align=_element_bytes(array))
 
-    return types.void(array, types.intp, vector), emit
+    return types.void(array, types.intp, kind), emit
 
 
 @intrinsic
@@ -179,7 +203,7 @@ def _swap_bit(builder: Any, rows: list[Any], bit: int) -> None:
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     """These lanes of two vectors. The second one's are numbered from LANES."""
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, LANES), lanes))
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, len(lanes)), lanes))
 
 
 def _call(builder: Any, name: str, result: Any, args: Any) -> Any:
@@ -204,12 +228,21 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
     """The number in every lane."""
+    return _splat(vector)
 
+
+@intrinsic
+def splat_strip(_: Any, number: Any) -> Any:
+    """The number in every lane of a strip."""
+    return _splat(strip)
+
+
+def _splat(kind: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), args[0], _INDEX(0))
-        return _shuffle(builder, first, first, [0] * LANES)
+        first = builder.insert_element(ir.Constant(kind.in_llvm, ir.Undefined), args[0], _INDEX(0))
+        return _shuffle(builder, first, first, [0] * kind.lanes)
 
-    return vector(types.float64), emit
+    return kind(types.float64), emit
 
 
 def _define_operator(operation: Any, instruction: str) -> None:
@@ -236,12 +269,13 @@ _define_operator(operator.mul, "fmul")
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a b + c"""
+    """a b + c, of vectors or of strips."""
+    kind = _kind(c)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{LANES}f64", _VECTOR, args)
+        return _call(builder, f"llvm.fmuladd.v{kind.lanes}f64", kind.in_llvm, args)
 
-    return vector(vector, vector, vector), emit
+    return kind(kind, kind, kind), emit
 
 
 @intrinsic

@@ -1,5 +1,6 @@
 """Nested dissection: an order of elimination that keeps a sparse matrix's factors small."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from structsim.arrays import Array, Sparse
 _LEAF = 160  # rows: smaller parts give fewer entries, and larger ones make better use of BLAS
 _FEWEST_LEAVES = 4  # a smaller matrix is factored sooner than it is divided
 _HUB = 60  # neighbours: more than members give a node, as on a rigid floor, whose node touches all the others
+_KEPT = 4  # dissections: a structure needs up to three
 _SHALLOW = 4  # levels: a graph with fewer may owe its short paths to hubs
 
 
@@ -28,9 +30,17 @@ def dissect(matrix: Sparse, groups: Array, leaf: int = _LEAF) -> list[Part]:
     """
     if matrix.shape[0] <= _FEWEST_LEAVES * leaf:
         return [Part(np.arange(matrix.shape[0]), 0)]
-    _, labels = np.unique(groups, return_inverse=True)
+    pattern = (np.asarray(array, np.int64).tobytes() for array in (matrix.indices, matrix.indptr, groups))
+    return list(_dissect_pattern(*pattern, leaf))
+
+
+@lru_cache(maxsize=_KEPT)
+def _dissect_pattern(indices: bytes, starts: bytes, groups: bytes, leaf: int) -> list[Part]:
+    """Only the places of the entries matter, and a structure's variants all have the same."""
+    columns = np.frombuffer(indices, np.int64).copy()
+    _, labels = np.unique(np.frombuffer(groups, np.int64), return_inverse=True)
     rows_of = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
-    pattern = sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+    pattern = sparse.csr_array((np.ones(len(columns)), columns, np.frombuffer(starts, np.int64)), 2 * labels.shape)
     graph = rows_of @ pattern @ rows_of.T  # of the groups, which are called nodes from here on
     sizes = np.diff(rows_of.indptr)
     parts = []

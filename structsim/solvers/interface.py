@@ -1,7 +1,8 @@
 """What a simulation asks of a solver, and what it gets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -111,6 +112,16 @@ class Solver(ABC):
     @abstractmethod
     def solve(self, loads: Sequence[Any]) -> list[Solution]:
         """At most `batch` runs, each from rest."""
+
+    @property
+    def batch_key(self) -> Hashable:
+        """Equal for solvers whose runs can go in one batch."""
+        return self
+
+    def solve_with(self, runs: Sequence[tuple[Any, Any]]) -> list[Solution]:
+        """At most `batch` loads, each with its own solver, which has this one's `batch_key`."""
+        groups = groupby(runs, lambda run: run[0])
+        return [solution for solver, own in groups for solution in solver.solve([load for _, load in own])]
 
     def seconds(self, load: Load) -> float:
         """The least that such a run takes in a full batch, where that is worth a forecast."""

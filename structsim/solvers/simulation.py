@@ -3,9 +3,8 @@
 import math
 import timeit
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
-from itertools import groupby, islice
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -90,7 +89,7 @@ class Simulation:
         self._check_size(self.excitation.oversampling(recording.rate), 1)
         self._instruments = Instruments(recording, self.channels.names)
         self._at_steps: dict[float, Simulation] = {}
-        self._kin: deque[Simulation] = deque(maxlen=_KEPT_SOLVERS)  # of its structure, and with a solver
+        self._solvers: deque[tuple[Any, Solver]] = deque(maxlen=_KEPT_SOLVERS)  # each with what was asked of it
 
     def of_variant(self, structure: Structure) -> "Simulation":
         """The same for other losses, masses or conditions of its structure. A swap or a release needs a new one."""
@@ -103,7 +102,7 @@ class Simulation:
         """Its structure in another test. Where the two pose one problem they share a solver, and so its batches."""
         settings = self._sensors, recording, step, self._solver_name
         other = Simulation(self.structure, excitation, *settings, probes=self.probes)
-        other._kin = self._kin
+        other._solvers = self._solvers
         return other
 
     def at_step(self, step: float) -> "Simulation":
@@ -111,7 +110,7 @@ class Simulation:
         if step not in self._at_steps:
             settings = self.excitation, self._sensors, self.recording, step, self._solver_name
             self._at_steps[step] = Simulation(self.structure, *settings, probes=self.probes, loading=self.loading)
-            self._at_steps[step]._kin = self._kin
+            self._at_steps[step]._solvers = self._solvers
         return self._at_steps[step]
 
     @property
@@ -134,15 +133,6 @@ class Simulation:
     @property
     def _first_try(self) -> "Simulation":
         return self.at_step(self.ladder.first) if self.ladder else self
-
-    def _poses_same_problem(self, other: "Simulation") -> bool:
-        return (
-            (self._grid, self._by_spectrum) == (other._grid, other._by_spectrum)
-            and (self.recording.store, self.recording.measured) == (other.recording.store, other.recording.measured)
-            and self.recording.members == other.recording.members
-            and np.array_equal(self.loading.pattern, other.loading.pattern)
-            and np.array_equal(self.loading.ground, other.loading.ground)
-        )
 
     @cached_property
     def solver_class(self) -> type[Solver]:
@@ -169,15 +159,16 @@ class Simulation:
 
     @cached_property
     def solver(self) -> Solver:
-        for other in list(self._kin):
-            if other._poses_same_problem(self):
-                return other.solver
+        asked = self._grid, self._by_spectrum, self.recording.store, self.recording.measured, self.recording.members
+        for known, solver in list(self._solvers):
+            if known == asked and _act_alike(solver.problem.loading, self.loading):
+                return solver
         if set(self.recording.measured) - {"drift", "strain"}:
             self.probes.check_reached(self.structure, self.loading)
         problem = self._problem()
-        self.solver = FourierSolver(problem) if self._by_spectrum else self.solver_class(problem)
-        self._kin.append(self)
-        return self.solver
+        solver = FourierSolver(problem) if self._by_spectrum else self.solver_class(problem)
+        self._solvers.append((asked, solver))
+        return solver
 
     def _problem(self) -> Problem:
         stored = [name for name in self.recording.measured if name in self.recording.store]
@@ -279,7 +270,7 @@ class Simulation:
     @property
     def batch(self) -> int:
         """How many runs its solver takes at once."""
-        return self._first_try.solver.batch
+        return self.solver_class.batch if self.time_stepping else self.solver.batch
 
     def check(self) -> None:
         """Raise now what any of its runs would."""
@@ -418,17 +409,33 @@ class Simulation:
         return signals, drawn
 
 
+def _act_alike(one: Loading, other: Loading) -> bool:
+    return np.array_equal(one.pattern, other.pattern) and np.array_equal(one.ground, other.ground)
+
+
 def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
-    """Neighbours that have one solver go in its batches. No response depends on the others."""
-    solved = solve_together((simulation, simulation.solver_load(draw)) for simulation, draw in runs)
-    return [simulation.response(draw, *found) for (simulation, draw), found in zip(runs, solved, strict=True)]
+    """In as few batches as their solvers allow. No response depends on the others."""
+    problems = [(simulation, partial(simulation.solver_load, draw)) for simulation, draw in runs]
+    responses = {}
+    for place, load, solution in solve_together(problems):
+        simulation, draw = runs[place]
+        responses[place] = simulation.response(draw, load, solution)
+    return [responses[place] for place in range(len(runs))]
 
 
-def solve_together(problems: Iterable[tuple[Simulation, Any]]) -> Iterator[tuple[Any, Solution]]:
-    """Each load with its solution. Only one batch's loads are drawn at a time."""
-    for solver, group in groupby(problems, lambda problem: problem[0].solver):
-        while loads := [load for _, load in islice(group, solver.batch)]:
-            yield from zip(loads, solver.solve(loads), strict=True)
+def solve_together(problems: Sequence[tuple[Simulation, Callable[[], Any]]]) -> Iterator[tuple[int, Any, Solution]]:
+    """The place, load and solution of each, from what draws its load. Only one batch's loads are drawn at a time."""
+    solvers = [simulation.solver for simulation, _ in problems]
+    groups: dict[Hashable, list[int]] = {}
+    for place, solver in enumerate(solvers):
+        groups.setdefault(solver.batch_key, []).append(place)
+    for group in groups.values():
+        leader = solvers[group[0]]
+        for first in range(0, len(group), leader.batch):
+            places = group[first : first + leader.batch]
+            loads = [problems[place][1]() for place in places]
+            solutions = leader.solve_with([(solvers[place], load) for place, load in zip(places, loads, strict=True)])
+            yield from zip(places, loads, solutions, strict=True)
 
 
 @lru_cache(maxsize=16)

@@ -8,7 +8,7 @@ does not, the run is solved again with that stage in the load.
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -161,7 +161,7 @@ class StagedSimulation:
 
     @property
     def batch(self) -> int:
-        return self._whole_chain.batch
+        return self._first.batch if self.time_stepping else self._whole_chain.batch
 
     def check(self) -> None:
         self._whole_chain.check()
@@ -344,10 +344,11 @@ def run_staged(runs: Sequence[tuple[StagedSimulation, Draw]]) -> list[Response]:
     responses = {}
     attempts = {place: simulation.first_attempt(draw) for place, (simulation, draw) in enumerate(runs)}
     while attempts:
-        waiting = sorted(attempts.items(), key=lambda item: item[1].draw.stage)  # those of one chain side by side
+        waiting = list(attempts.items())
         attempts = {}
-        problems = ((attempt.simulation.chain(attempt), attempt.simulation.load(attempt)) for _, attempt in waiting)
-        for (place, attempt), (load, solution) in zip(waiting, solve_together(problems), strict=True):
+        problems = [(tried.simulation.chain(tried), partial(tried.simulation.load, tried)) for _, tried in waiting]
+        for number, load, solution in solve_together(problems):
+            place, attempt = waiting[number]
             found = attempt.simulation.conclude(attempt, load, solution)
             if isinstance(found, Response):
                 responses[place] = found

@@ -91,7 +91,7 @@ class SteppedRun:
         solver.check(load.timeline)
         history = load.corners()
         idle = min(int(history.any(axis=0).argmax()), load.timeline.before)  # samples before the load starts
-        self._solver = solver
+        self.solver = solver
         self._history = np.pad(history[:, idle:], ((0, 0), (1, 1)))
         self.steps = (history.shape[1] - idle) * substeps + 1
         start = (load.timeline.before - idle + 1) * substeps
@@ -104,10 +104,10 @@ class SteppedRun:
 
     def loads(self, first: int, last: int) -> Array:
         """(input, step)"""
-        sample, part = np.divmod(np.arange(first, min(last, self.steps)), self._solver.substeps)
+        sample, part = np.divmod(np.arange(first, min(last, self.steps)), self.solver.substeps)
         before = self._history[:, sample]
         after = self._history[:, sample + 1]
-        return before + (after - before) * (part / self._solver.substeps)
+        return before + (after - before) * (part / self.solver.substeps)
 
     def record(self, first: int, outputs: Array) -> None:
         """Take the signals' outputs (step, row) from step `first` on."""
@@ -156,7 +156,6 @@ class Extremes:
 
     def __init__(self, solver: StepSolver, runs: Sequence[SteppedRun], rest: Array) -> None:
         """`rest` are the outputs (row, lane) under gravity, from which motion counts."""
-        self._problem = solver.problem
         self._rows = solver.rows
         self._runs = runs
         self._rest = rest
@@ -169,16 +168,20 @@ class Extremes:
 
     def add(self, first: int, outputs: Array) -> None:
         """Take outputs (step, row, lane) from step `first` on. Runs of one length are reduced together, for speed."""
-        for recorded, late in {(run.recorded, run.late) for run in self._runs}:
+        for recorded in {run.recorded for run in self._runs}:
             lanes = [lane for lane, run in enumerate(self._runs) if run.recorded == recorded]
             settling = outputs[_overlap(range(recorded.start), first), self._drift]
             if settling.size:
                 self._check_collapse(settling.min(axis=0), settling.max(axis=0), lanes)
             during = outputs[_overlap(recorded, first)]
             if during.size:
-                self._add_recorded(during, outputs[_overlap(late, first), self._drift], lanes)
+                self._add_recorded(during, lanes)
+        for lane, run in enumerate(self._runs):
+            late = outputs[_overlap(run.late, first), self._drift, lane]
+            if late.size:
+                self._late_sum[:, lane] += late.sum(axis=0) - len(late) * self._rest[self._drift, lane]
 
-    def _add_recorded(self, outputs: Array, late_drifts: Array, lanes: list[int]) -> None:
+    def _add_recorded(self, outputs: Array, lanes: list[int]) -> None:
         self._lowest[:, lanes] = np.fmin(self._lowest, outputs.min(axis=0))[:, lanes]
         self._highest[:, lanes] = np.fmax(self._highest, outputs.max(axis=0))[:, lanes]
         self._check_collapse(self._lowest[self._drift], self._highest[self._drift], lanes)
@@ -188,7 +191,6 @@ class Extremes:
         # The sum of (drift - rest)^2, expanded so that no array of the block's size is made.
         squares = np.einsum("srl,srl->rl", drifts, drifts) - rest * (2 * drifts.sum(axis=0) - len(drifts) * rest)
         self._square_sum[:, lanes] += squares[:, lanes]
-        self._late_sum[:, lanes] += (late_drifts.sum(axis=0) - len(late_drifts) * rest)[:, lanes]
 
     def _check_collapse(self, lowest: Array, highest: Array, lanes: list[int]) -> None:
         rest = self._rest[self._drift]
@@ -201,10 +203,10 @@ class Extremes:
         return self._lowest[rows, lane] - rest, self._highest[rows, lane] - rest
 
     def drift_results(self, lane: int) -> dict[str, Array]:
-        drifts = self._problem.drifts
+        run = self._runs[lane]
+        drifts = run.solver.problem.drifts
         if drifts is None:
             return {}
-        run = self._runs[lane]
         lowest, highest = self._range(DRIFT_POINTS, lane)
         return {
             "peak_drift": drifts.worst(np.maximum(highest, -lowest)),
@@ -213,7 +215,8 @@ class Extremes:
         }
 
     def warnings(self, lane: int) -> list[str]:
-        return [limit.warning for limit in self._problem.limits if limit.passed(*self._range(limit.warning, lane))]
+        limits = self._runs[lane].solver.problem.limits
+        return [limit.warning for limit in limits if limit.passed(*self._range(limit.warning, lane))]
 
 
 def _overlap(steps: range, first: int) -> slice:

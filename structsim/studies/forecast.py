@@ -22,7 +22,7 @@ def forecast(plan: Plan, runs: int, slots: int, *, progress: bool) -> None:
         return
     if plan.time_stepping:  # a batch costs much the same, however full it is
         batches = sum(1 for _ in plan.tasks(range(runs), slots))
-        runs_in_turn = max(trial.batch, math.ceil(runs / batches)) * math.ceil(batches / slots)
+        runs_in_turn = trial.batch * math.ceil(batches / slots)
     else:
         runs_in_turn = math.ceil(runs / slots)
     seconds = trial.seconds() * runs_in_turn

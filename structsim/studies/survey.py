@@ -32,6 +32,7 @@ class Survey:
         self.axes: dict[str, Sequence[Any]] = {}  # the labels of each axis that the runs' results have
         self.results: dict[str, None] = {}  # the names of the simulations' results, in order
         self.time_stepping = False  # whether any run takes every step, and so takes long
+        self.batch = 1  # the most such runs that a solver takes at once
         # These are drawn for the floors and members of the structure as the study gives it.
         if "floor_mass" in self.varied:
             self._share("level", study.healthy.assembly.levels)
@@ -114,7 +115,9 @@ class Survey:
             self.results |= dict.fromkeys(simulation.result_names)
             if "peak_end_force" in self.results:
                 self._share("component", COMPONENTS)
-            self.time_stepping |= simulation.time_stepping
+            if simulation.time_stepping:
+                self.time_stepping = True
+                self.batch = max(self.batch, simulation.batch)
         return simulation
 
     def _share(self, axis: str, labels: Iterable[Any]) -> None:

@@ -51,7 +51,7 @@ def solve_member(members: MemberTable, steel: Steel, member: int, lane: int, own
     descent = 0.0  # at the start of the current step
     length = 0.0  # of that step, as a share of Newton's
     for _ in range(_ITERATIONS):
-        if _residual(members, steel, member, lane, work) < _MISFIT * members.strength[member]:
+        if _residual(members, steel, member, lane, work) < _MISFIT * members.strength[member, lane]:
             return True
         # The energy is convex, so a step that passed its lowest point is drawn back, by the secant rule.
         slope = _descent(work)
@@ -74,7 +74,7 @@ def _residual(members: MemberTable, steel: Steel, member: int, lane: int, work: 
     for section in range(SECTIONS):
         plastic = steel.sections[lane, member, section]
         d = section_deformation(members, member, section, work[FORCE], plastic)
-        found = plastic_deformation(members, member, d, steel.fibres[lane, member, section])
+        found = plastic_deformation(members, member, lane, d, steel.fibres[lane, member, section])
         for i in range(RESULTANTS):
             residual = found[i] - plastic[i]
             steel.strains[lane, member, section, i] = d[i]
@@ -133,7 +133,7 @@ def _linearise_sections(members: MemberTable, steel: Steel, member: int, lane: i
         r = work[_RESIDUAL + section]
         g = work[_D_PLASTIC + section]
         d = steel.strains[lane, member, section]
-        plastic_flexibility(members, member, (d[0], d[1], d[2]), steel.fibres[lane, member, section], t)
+        plastic_flexibility(members, member, lane, (d[0], d[1], d[2]), steel.fibres[lane, member, section], t)
         for i in range(RESULTANTS):
             g[i] = r[i] + t[i, 0] * r[0] + t[i, 1] * r[1] + t[i, 2] * r[2]
         moments = members.moments[member, section]

@@ -43,7 +43,7 @@ def extrapolate(batch: Batch, listed: Array, lane: int, sweep: int, reach: float
             if sweep == 0:
                 trail[place, _PLASTIC, i] = plastic
                 trail[place, _HEADING, i] = 0.0
-            change = (plastic - trail[place, _PLASTIC, i]) / batch.members.strength[element]
+            change = (plastic - trail[place, _PLASTIC, i]) / batch.members.strength[element, lane]
             largest = max(largest, abs(change))
             unsteadiness = max(unsteadiness, abs(change - trail[place, _CHANGE, i]))
             alignment += change * trail[place, _HEADING, i]
@@ -69,7 +69,7 @@ def _leap(batch: Batch, listed: Array, lane: int, sweeps: float) -> None:
             continue
         change = batch.active.trail[place, _CHANGE]
         heading = batch.active.trail[place, _HEADING]
-        scale = sweeps * members.strength[member]
+        scale = sweeps * members.strength[member, lane]
         for i in range(batch.elements.width[member]):
             heading[i] = change[i]
             if change[i]:

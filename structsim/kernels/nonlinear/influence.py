@@ -1,11 +1,12 @@
 """How elements act on each other through the elastic structure, without solving for the whole of it.
 
-With K = L L^T, an element's deformations are e = Y^T y, where Y = L^-1 rows, and a change dp adds volume Y dp to y.
-Y is zero but for the separators above the element, so both cost a few hundred products.
+With K = L L^T, an element's deformations are e = Y^T y, and a change dp adds V Y dp to y, where
+V is its volume over its modulus. Y is zero but for the separators above the element, so both cost a few hundred
+products.
 """
 
-from structsim.kernels import kernel, simd
-from structsim.kernels.block_sparse import BlockSparseRows, multiply
+from structsim.kernels import kernel
+from structsim.kernels.block_sparse import BlockSparseRows, any_marked, multiply_transposed
 from structsim.kernels.nonlinear.state import BASIC, Batch, Influences, Parts
 from structsim.kernels.simd import LANES, fma, load, splat, store, total, transpose
 
@@ -13,55 +14,77 @@ _NEGLIGIBLE = 1e-12  # a chunk's share of its column's squared length
 
 
 @kernel
-def learn(batch: Batch, forward: BlockSparseRows, element: int) -> None:
-    """Find an element's Y and H. When the pool is full, all others are forgotten, and are found again as needed."""
-    elements = batch.elements
-    parts = batch.parts
-    cache = batch.influences
-    x = cache.scratch
-    chunks = len(batch.active.changed)
-    if cache.used[0] + BASIC * chunks > len(cache.chunks):
-        cache.known[:] = False
-        cache.used[0] = 0
-    # One forward solve gives all of Y, with a lane for each of the element's deformations.
-    for k in range(elements.reach[element]):
-        for i in range(elements.width[element]):
-            x[parts.held + elements.dofs[element, k], i] = elements.rows[element, k, i]
-    multiply(forward, x)
-    for k in range(elements.reach[element]):
-        x[parts.held + elements.dofs[element, k]] = 0.0
-    for i in range(elements.width[element]):
-        _keep_column(cache, parts, element, i, elements.volume[element])
-    cache.known[element] = True
+def slot_of(batch: Batch, element: int, lane: int) -> int:
+    """Where the element's influences are kept for this lane's structure."""
+    return int(batch.influences.first_slot[lane] + element)
 
 
 @kernel
-def _keep_column(cache: Influences, parts: Parts, element: int, i: int, volume: float) -> None:
-    """From the Y in the scratch vector, take row i of H, and put column i's chunks that matter in the pool."""
+def learn(batch: Batch, backward: BlockSparseRows, element: int, lane: int) -> None:
+    """Find an element's Y and H. When the pool is full, all others are forgotten, and are found again as needed."""
+    elements = batch.elements
+    cache = batch.influences
+    if cache.used[0] + BASIC * len(batch.active.changed) > len(cache.chunks):
+        cache.known[:] = False
+        cache.used[0] = 0
+    # L^-1 is the transpose of the backward solve. That gives all of Y, with a lane for each deformation.
+    modulus = elements.modulus[element, lane]
+    for k in range(elements.reach[element]):
+        cache.reached[elements.dofs[element, k]] = True
+        for i in range(elements.width[element]):
+            cache.scratch[elements.dofs[element, k], i] = modulus * elements.rows[element, k, i]
+    multiply_transposed(backward, lane, cache.scratch, cache.reached)
+
+    slot = slot_of(batch, element, lane)
+    volume = elements.volume[element] / modulus
+    _keep_own(cache, batch.parts, slot, volume)
+    for i in range(elements.width[element]):
+        _keep_column(cache, batch.parts, slot, i, volume)
+    for row in range(batch.parts.y, batch.parts.held):
+        if cache.reached[row]:
+            cache.reached[row] = False
+            store(cache.scratch, row * LANES, splat(0.0))
+    cache.known[slot] = True
+
+
+@kernel
+def _keep_own(cache: Influences, parts: Parts, slot: int, volume: float) -> None:
+    """H, from the Y in the scratch vector."""
     x = cache.scratch
-    products = splat(0.0)
+    own = cache.own[slot]
+    own[:] = 0.0
     for row in range(parts.y, parts.held):
-        products = fma(splat(x[row, i]), load(x, row * LANES), products)
-    for j in range(BASIC):
-        cache.own[element, i, j] = volume * simd.lane(products, j)
-    cache.spans[element, i, 0] = cache.used[0]
+        if cache.reached[row]:
+            for i in range(BASIC):
+                for j in range(BASIC):
+                    own[i, j] += volume * x[row, i] * x[row, j]
+
+
+@kernel
+def _keep_column(cache: Influences, parts: Parts, slot: int, i: int, volume: float) -> None:
+    """Put the chunks that matter of column i in the pool."""
+    cache.spans[slot, i, 0] = cache.used[0]
     for chunk in range((parts.held - parts.y) // LANES):
+        first = parts.y + chunk * LANES
+        if not any_marked(cache.reached, first, LANES):
+            continue
         entry = cache.used[0]
         for k in range(LANES):
-            cache.values[entry, k] = x[parts.y + chunk * LANES + k, i]
+            cache.values[entry, k] = cache.scratch[first + k, i]
         values = load(cache.values, entry * LANES)
-        if volume * total(values * values) > _NEGLIGIBLE * cache.own[element, i, i]:
+        if volume * total(values * values) > _NEGLIGIBLE * cache.own[slot, i, i]:
             cache.chunks[entry] = chunk
             cache.used[0] += 1
-    cache.spans[element, i, 1] = cache.used[0]
+    cache.spans[slot, i, 1] = cache.used[0]
 
 
 @kernel
 def felt(batch: Batch, element: int, i: int, lane: int) -> float:
     """What the changes so far have added to deformation i."""
     cache = batch.influences
+    slot = slot_of(batch, element, lane)
     products = splat(0.0)
-    for k in range(cache.spans[element, i, 0], cache.spans[element, i, 1]):
+    for k in range(cache.spans[slot, i, 0], cache.spans[slot, i, 1]):
         change = load(batch.active.change, (cache.chunks[k] * LANES + lane) * LANES)
         products = fma(load(cache.values, k * LANES), change, products)
     return float(total(products))
@@ -77,9 +100,11 @@ def exert(batch: Batch, element: int, i: int, lane: int, growth: float) -> None:
     force = elements.volume[element] * growth
     for k in range(elements.reach[element]):
         batch.x[batch.parts.held + elements.dofs[element, k], lane] += force * elements.rows[element, k, i]
-    for k in range(cache.spans[element, i, 0], cache.spans[element, i, 1]):
+    slot = slot_of(batch, element, lane)
+    weight = splat(force / elements.modulus[element, lane])
+    for k in range(cache.spans[slot, i, 0], cache.spans[slot, i, 1]):
         place = (cache.chunks[k] * LANES + lane) * LANES
-        store(active.change, place, fma(load(cache.values, k * LANES), splat(force), load(active.change, place)))
+        store(active.change, place, fma(load(cache.values, k * LANES), weight, load(active.change, place)))
         active.changed[cache.chunks[k]] = True
 
 

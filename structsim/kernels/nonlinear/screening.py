@@ -17,7 +17,8 @@ def screen(batch: Batch, step: int, threshold: float) -> None:
     steel = batch.steel
     for member in range(len(members.strength)):
         s = _deformations(batch.elements, member, batch.x)
-        limit = splat(members.strength[member])
+        strength = load(members.strength, member * LANES)
+        limit = strength
         if steel.touched[member]:
             s = _less_plastic(s, batch.plastic, member)
             limit = load(steel.limit, member * LANES)
@@ -25,7 +26,7 @@ def screen(batch: Batch, step: int, threshold: float) -> None:
         if batch.elements.width[member] > 1:
             stress = stress + _bending_stress(members, member, s)
         store(steel.stress, member * LANES, stress)
-        suspects = lanes_above(stress, limit - splat((1 - threshold) * members.strength[member]))
+        suspects = lanes_above(stress, limit - splat(1 - threshold) * strength)
         if not suspects:
             continue
         for lane in range(LANES):
@@ -50,7 +51,7 @@ def enlist(batch: Batch, element: int, lane: int, step: int) -> None:
 
 @kernel
 def _deformations(elements: ElementTable, member: int, x: Array) -> Basic:
-    """e = rows^T u"""
+    """e = modulus rows^T u"""
     e0 = e1 = e2 = e3 = e4 = splat(0.0)
     dofs = elements.dofs[member]
     rows = elements.rows[member]
@@ -65,7 +66,8 @@ def _deformations(elements: ElementTable, member: int, x: Array) -> Basic:
             e2 = fma(splat(rows[k, 2]), u, e2)
             e3 = fma(splat(rows[k, 3]), u, e3)
             e4 = fma(splat(rows[k, 4]), u, e4)
-    return e0, e1, e2, e3, e4
+    modulus = load(elements.modulus, member * LANES)
+    return modulus * e0, modulus * e1, modulus * e2, modulus * e3, modulus * e4
 
 
 @kernel
@@ -101,6 +103,6 @@ def _yields(batch: Batch, member: int, lane: int, threshold: float) -> bool:
     for section in range(SECTIONS):
         plastic = batch.steel.sections[lane, member, section]
         d = section_deformation(batch.members, member, section, batch.work[FORCE], plastic)
-        if demand(batch.members, member, d, batch.steel.fibres[lane, member, section]) > threshold:
+        if demand(batch.members, member, lane, d, batch.steel.fibres[lane, member, section]) > threshold:
             return True
     return False

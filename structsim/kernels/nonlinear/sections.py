@@ -39,45 +39,45 @@ def _fibre_strains(members: MemberTable, member: int, d: Triple) -> Vector:
 
 
 @kernel
-def _overstress(members: MemberTable, member: int, strain: Vector, plastic: Vector) -> Vector:
+def _overstress(members: MemberTable, member: int, lane: int, strain: Vector, plastic: Vector) -> Vector:
     """A fibre's elastic trial stress, counted from the middle of its elastic band."""
-    return strain - plastic * splat(1 / (1 - members.hardening[member]))
+    return strain - plastic * splat(1 / (1 - members.hardening[member, lane]))
 
 
 @kernel
-def _flow(members: MemberTable, member: int, strain: Vector, plastic: Vector) -> Vector:
+def _flow(members: MemberTable, member: int, lane: int, strain: Vector, plastic: Vector) -> Vector:
     """The plastic strain that a step adds, by return mapping."""
-    stress = _overstress(members, member, strain, plastic)
-    strength = splat(members.strength[member])
+    stress = _overstress(members, member, lane, strain, plastic)
+    strength = splat(members.strength[member, lane])
     zero = splat(0.0)
     compressive_excess = where_above(zero - strength, stress, stress + strength, zero)
     excess = where_above(stress, strength, stress - strength, compressive_excess)
-    return excess * splat(1 - members.hardening[member])
+    return excess * splat(1 - members.hardening[member, lane])
 
 
 @kernel
-def demand(members: MemberTable, member: int, d: Triple, plastic: Array) -> float:
+def demand(members: MemberTable, member: int, lane: int, d: Triple, plastic: Array) -> float:
     """The largest trial stress over the yield stress. `plastic` holds the fibres' strains from the last step."""
-    stress = _overstress(members, member, _fibre_strains(members, member, d), load(plastic, 0))
-    return float(largest(size(stress)) / members.strength[member])
+    stress = _overstress(members, member, lane, _fibre_strains(members, member, d), load(plastic, 0))
+    return float(largest(size(stress)) / members.strength[member, lane])
 
 
 @kernel
-def plastic_deformation(members: MemberTable, member: int, d: Triple, plastic: Array) -> Triple:
+def plastic_deformation(members: MemberTable, member: int, lane: int, d: Triple, plastic: Array) -> Triple:
     """The plastic part of a section deformation d."""
     area, z, y = _layout(members, member)
     before = load(plastic, 0)
-    after = area * (before + _flow(members, member, _fibre_strains(members, member, d), before))
+    after = area * (before + _flow(members, member, lane, _fibre_strains(members, member, d), before))
     return total(after), total(after * z), total(after * y)
 
 
 @kernel
-def plastic_flexibility(members: MemberTable, member: int, d: Triple, plastic: Array, out: Array) -> None:
+def plastic_flexibility(members: MemberTable, member: int, lane: int, d: Triple, plastic: Array, out: Array) -> None:
     """out[:3, :3] = the section's tangent flexibility at d, less the elastic one, which is the identity."""
     area, z, y = _layout(members, member)
-    stress = _overstress(members, member, _fibre_strains(members, member, d), load(plastic, 0))
-    softening = area * splat(1 - max(members.hardening[member], _LEAST_HARDENING))
-    lost = where_above(size(stress), splat(members.strength[member]), softening, splat(0.0))
+    stress = _overstress(members, member, lane, _fibre_strains(members, member, d), load(plastic, 0))
+    softening = area * splat(1 - max(members.hardening[member, lane], _LEAST_HARDENING))
+    lost = where_above(size(stress), splat(members.strength[member, lane]), softening, splat(0.0))
     # The tangent stiffness is the identity, less what the yielding fibres have lost.
     k00 = 1 - total(lost)
     k11 = 1 - total(lost * z * z)
@@ -107,7 +107,7 @@ def commit_fibres(members: MemberTable, steel: Steel, member: int, lane: int, la
         fibres = steel.fibres[lane, member, section]
         late = steel.late_fibres[lane, member, section]
         strain = _fibre_strains(members, member, (d[0], d[1], d[2]))
-        flow = _flow(members, member, strain, load(fibres, 0))
+        flow = _flow(members, member, lane, strain, load(fibres, 0))
         plastic = load(fibres, 0) + flow
         if largest(size(flow)) > 0:
             store(fibres, 0, plastic)
@@ -118,6 +118,6 @@ def commit_fibres(members: MemberTable, steel: Steel, member: int, lane: int, la
                 extremes[1] = max(extremes[1], largest(size(strain)))
         permanent = steel.sections[lane, member, section]
         strain_without_load = _fibre_strains(members, member, (permanent[0], permanent[1], permanent[2]))
-        unloaded = _overstress(members, member, strain_without_load, plastic)
+        unloaded = _overstress(members, member, lane, strain_without_load, plastic)
         locked = max(locked, largest(size(unloaded)))
-    steel.limit[member, lane] = members.strength[member] - locked
+    steel.limit[member, lane] = members.strength[member, lane] - locked

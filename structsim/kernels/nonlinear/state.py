@@ -1,4 +1,5 @@
 """The arrays that the kernels share. An axis called lane holds the runs of a batch side by side.
+They have one geometry, but each may have its own moduli, strengths, masses, damping and dampers.
 
 A member's five basic deformations e and forces s = e - p are scaled to stresses, so that its elastic stiffness is
 the identity; p is their plastic part. Strains are multiplied by the modulus, and so are in Pa too.
@@ -27,15 +28,16 @@ class ElementTable(NamedTuple):
     width: Array  # how many basic deformations it has: 1 or BASIC
     reach: Array  # how many DOFs it touches
     dofs: Array  # (element, touched)
-    rows: Array  # (element, touched, BASIC): e = rows^T u
+    rows: Array  # (element, touched, BASIC): e = modulus rows^T u
+    modulus: Array  # (element, lane): a share of the material's; 1 for a damper
     volume: Array  # A L / E, so that the nodal forces are volume rows s; 1 for a damper
 
 
 class MemberTable(NamedTuple):
     """The steel and the fibres of the beams and trusses."""
 
-    strength: Array  # the yield stress, or infinity
-    hardening: Array  # the slope after yield, as a share of the modulus; it may be zero
+    strength: Array  # (member, lane): the yield stress, or infinity
+    hardening: Array  # (member, lane): the slope after yield, as a share of the modulus; it may be zero
     moments: Array  # (member, section, 4): what the four bending forces add to a section's two bending stresses
     shape: Array  # which fibres it has
     fibres: Array  # (shape, 3, fibre): share of the area, and distances from the strong and weak axes in radii
@@ -43,7 +45,10 @@ class MemberTable(NamedTuple):
 
 
 class DamperTable(NamedTuple):
-    """Maxwell dampers: a spring in series with a dashpot, whose force is coefficient |v|^exponent."""
+    """Maxwell dampers: a spring in series with a dashpot, whose force is coefficient |v|^exponent.
+
+    Each array has the first lane's dampers, then the second's, and so on.
+    """
 
     stiffness: Array
     coefficient: Array
@@ -72,7 +77,7 @@ class Scheme(NamedTuple):
     backward: BlockSparseRows  # u = L^-T y
     gauges: BlockSparseRows  # the columns' deformations, and the outputs
     rate: float  # 2 / dt, or zero for a static analysis
-    carry: float  # the share of w that stiffness-proportional damping adds to u
+    carry: Array  # by lane: the share of w that stiffness-proportional damping adds to u
 
 
 class ColumnTable(NamedTuple):
@@ -80,7 +85,7 @@ class ColumnTable(NamedTuple):
 
     member: Array
     stiffness: Array  # A / L: from an axial stress to N / L
-    standing: Array  # the axial stress that the factored matrix already allows for
+    standing: Array  # (column, lane): the axial stress that the factored matrix already allows for
     shears: Array  # (column, 2, lane): in the last step
 
 
@@ -112,15 +117,17 @@ class Active(NamedTuple):
 
 
 class Influences(NamedTuple):
-    """The columns of Y = L^-1 rows for the elements seen so far, each as a list of chunks of LANES DOFs."""
+    """The columns of Y = L^-1 modulus rows for the elements seen so far, each as a list of chunks of LANES DOFs."""
 
-    known: Array  # by element
-    own: Array  # (element, BASIC, BASIC): H = volume Y^T Y, what a unit of p adds to the element's own e
-    spans: Array  # (element, BASIC, 2): a column's range in the two pools
+    first_slot: Array  # by lane: an element's slot is its number after this. Lanes of one structure share theirs
+    known: Array  # by slot
+    own: Array  # (slot, BASIC, BASIC): H = volume Y^T Y / modulus, what a unit of p adds to its own e
+    spans: Array  # (slot, BASIC, 2): a column's range in the two pools
     chunks: Array  # the pool of the chunks' numbers
     values: Array  # the pool of their values, (entry, LANES)
     used: Array  # its one value counts the entries in use
-    scratch: Array  # a second stacked vector
+    scratch: Array  # a second stacked vector, as far as y; zero between uses
+    reached: Array  # by its row: whether it may not be zero
 
 
 class Clock(NamedTuple):
@@ -134,7 +141,7 @@ class Clock(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """All that the kernels know of up to LANES runs of one structure."""
+    """All that the kernels know of up to LANES runs."""
 
     x: Array  # (row, lane): the stacked vector
     parts: Parts

@@ -62,10 +62,11 @@ def _solve_step(batch: Batch, scheme: Scheme, step: int) -> None:
 @kernel
 def _list_dampers(batch: Batch, rate: float, step: int) -> None:
     """Start each lane's list with the dampers that work. In a static analysis none does."""
+    dampers = batch.dashpots.shape[1]
     for lane in range(LANES):
         batch.active.length[lane] = 0
-        for damper, coefficient in enumerate(batch.dampers.coefficient):
-            if rate and coefficient and step < batch.clock.stop[lane]:
+        for damper in range(dampers):
+            if rate and batch.dampers.coefficient[lane * dampers + damper] and step < batch.clock.stop[lane]:
                 enlist(batch, len(batch.members.strength) + damper, lane, step)
 
 
@@ -73,16 +74,17 @@ def _list_dampers(batch: Batch, rate: float, step: int) -> None:
 def _solve_displacements(scheme: Scheme, parts: Parts, x: Array) -> None:
     """u = L^-T y + carry w"""
     multiply(scheme.backward, x)
-    if scheme.carry:
-        for dof in range(parts.w):
-            w = load(x, (parts.w + dof) * LANES)
-            store(x, dof * LANES, fma(splat(scheme.carry), w, load(x, dof * LANES)))
+    carry = load(scheme.carry, 0)
+    for dof in range(parts.w):
+        w = load(x, (parts.w + dof) * LANES)
+        store(x, dof * LANES, fma(carry, w, load(x, dof * LANES)))
 
 
 @kernel
 def _commit_elements(batch: Batch, rate: float, step: int) -> None:
     """Make the step's plastic strains and damper forces the start of the next."""
     members = len(batch.members.strength)
+    dampers = batch.dashpots.shape[1]
     clock = batch.clock
     for lane in range(LANES):
         # A plastic strain counts toward the late mean for as many of the late steps as it lasts.
@@ -93,10 +95,10 @@ def _commit_elements(batch: Batch, rate: float, step: int) -> None:
         if step >= clock.stop[lane]:
             continue
         recording = clock.begin[lane] <= step < clock.end[lane]
-        for damper in range(batch.dashpots.shape[1]):
+        for damper in range(dampers):
             stroke = deformation(batch, members + damper, 0, lane)
             force = -batch.plastic[members + damper, 0, lane]
-            working = rate * batch.dampers.coefficient[damper] > 0
+            working = rate * batch.dampers.coefficient[lane * dampers + damper] > 0
             commit_damper(batch.dashpots[lane, damper], stroke, force, rate, recording and working)
 
 
@@ -143,7 +145,7 @@ def _expect_shears(batch: Batch) -> None:
     columns = batch.columns
     for column, member in enumerate(columns.member):
         gauges = parts.columns + COLUMN_GAUGES * column
-        added_stress = load(x, gauges * LANES) - splat(columns.standing[column])
+        added_stress = load(x, gauges * LANES) - load(columns.standing, column * LANES)
         if batch.steel.touched[member]:
             added_stress = added_stress - load(batch.plastic, member * BASIC * LANES)
         for side in range(SWAYS):

@@ -3,7 +3,7 @@
 from structsim.kernels import kernel
 from structsim.kernels.nonlinear import beams, dampers
 from structsim.kernels.nonlinear.extrapolation import LONGEST_LEAP, extrapolate
-from structsim.kernels.nonlinear.influence import exert, felt, learn
+from structsim.kernels.nonlinear.influence import exert, felt, learn, slot_of
 from structsim.kernels.nonlinear.state import BASIC, TOLERANCE, Batch, Scheme
 
 _SWEEPS = 20_000  # three or four are usual; a joint without mass, where every member yields, can need hundreds
@@ -15,12 +15,12 @@ _DIVERGED = 1e100  # a change that stands for failure
 
 @kernel
 def deformation(batch: Batch, element: int, i: int, lane: int) -> float:
-    """e[i] = rows^T u, in one lane."""
+    """e[i] = modulus rows^T u, in one lane."""
     elements = batch.elements
     value = 0.0
     for k in range(elements.reach[element]):
         value += elements.rows[element, k, i] * batch.x[elements.dofs[element, k], lane]
-    return value
+    return float(elements.modulus[element, lane] * value)
 
 
 @kernel
@@ -37,11 +37,11 @@ def equilibrate(batch: Batch, scheme: Scheme, lane: int) -> bool:
         damper_change = 0.0
         damper_force = 0.0
         for place, element in enumerate(listed):
-            if not batch.influences.known[element]:
-                learn(batch, scheme.forward, element)
+            if not batch.influences.known[slot_of(batch, element, lane)]:
+                learn(batch, scheme.backward, element, lane)
             if element < members:
                 growth = _visit_member(batch, element, place, lane)
-                members_settled &= growth <= TOLERANCE * batch.members.strength[element]
+                members_settled &= growth <= TOLERANCE * batch.members.strength[element, lane]
             else:
                 growth = _visit_damper(batch, element, place, lane, scheme.rate)
                 damper_change = max(damper_change, growth)
@@ -65,7 +65,8 @@ def _visit_member(batch: Batch, member: int, place: int, lane: int) -> float:
         if i < width:
             e = batch.active.start[place, i] + felt(batch, member, i, lane)
             work[beams.FORCE, i] = e - batch.plastic[member, i, lane]
-    if not beams.solve_member(batch.members, batch.steel, member, lane, batch.influences.own[member], work):
+    own = batch.influences.own[slot_of(batch, member, lane)]
+    if not beams.solve_member(batch.members, batch.steel, member, lane, own, work):
         return _DIVERGED
     growth = 0.0
     for i in range(width):
@@ -81,8 +82,9 @@ def _visit_damper(batch: Batch, element: int, place: int, lane: int, rate: float
     damper = element - len(batch.members.strength)
     before = -batch.plastic[element, 0, lane]
     stroke = batch.active.start[place, 0] + felt(batch, element, 0, lane)
-    own = batch.influences.own[element, 0, 0]
-    force = dampers.solve_damper(batch.dampers, damper, batch.dashpots[lane, damper], stroke, before, own, rate)
+    own = batch.influences.own[slot_of(batch, element, lane), 0, 0]
+    in_table = lane * batch.dashpots.shape[1] + damper
+    force = dampers.solve_damper(batch.dampers, in_table, batch.dashpots[lane, damper], stroke, before, own, rate)
     exert(batch, element, 0, lane, before - force)
     change = float(abs(force - before))
     return 0.0 if change * own < _ROUNDING else change

@@ -1,5 +1,6 @@
 """The state of a batch of runs: setting it up, moving it on, and reading it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,45 +26,47 @@ from structsim.kernels.nonlinear.state import (
 )
 from structsim.kernels.nonlinear.stepping import advance
 from structsim.kernels.simd import LANES, aligned_empty, aligned_zeros
+from structsim.solvers.nonlinear.elements import side_by_side
 from structsim.solvers.nonlinear.scheme import Model
 from structsim.solvers.results import damper_results, member_results
 
 _POOL = 1 << 21  # chunks of influence columns: 128 MB, of which only the used part takes memory
+_MOST_POOLS = 4  # for a batch of several structures
 _SETTLING = 10  # static steps under gravity, in which its P-delta converges
 
 
-def new_batch(model: Model, clock: Clock) -> Batch:
-    """A batch at rest and without its weight. The lanes that run come first in the clock."""
-    parts = model.parts
-    tables = model.tables
-    elements = len(tables.elements.width)
+def new_batch(models: Sequence[Model], clock: Clock) -> Batch:
+    """A batch at rest and without its weight, with a model for each lane. The lanes that run come first."""
+    parts = models[0].parts
+    element_table, members, damper_table = side_by_side([model.tables for model in models])
+    elements = len(element_table.width)
     chunks = parts.w // LANES
     runs = int(np.count_nonzero(clock.stop > 0))
     return Batch(
         x=aligned_zeros(parts.end, LANES),
         parts=parts,
-        elements=tables.elements,
-        members=tables.members,
-        dampers=tables.dampers,
-        columns=_columns(model),
+        elements=element_table,
+        members=members,
+        dampers=damper_table,
+        columns=_columns(models),
         plastic=aligned_zeros(elements, BASIC, LANES),
-        steel=_unyielded_steel(tables.members.strength, runs),
-        dashpots=np.zeros((runs, len(tables.dampers.stiffness), dampers.FIELDS)),
+        steel=_unyielded_steel(members.strength, runs),
+        dashpots=np.zeros((runs, elements - len(members.strength), dampers.FIELDS)),
         active=_empty_lists(elements, chunks),
-        influences=_unknown_influences(elements, chunks, parts.end),
+        influences=_unknown_influences(models, elements, chunks),
         clock=clock,
         late_u=aligned_zeros(parts.w, LANES),
         work=np.zeros((beams.WORK_ROWS, BASIC)),
     )
 
 
-def _columns(model: Model) -> ColumnTable:
-    p_delta = model.structure.p_delta
-    stiffness = model.tables.area_over_length[p_delta.members]
+def _columns(models: Sequence[Model]) -> ColumnTable:
+    p_delta = models[0].structure.p_delta
+    stiffness = models[0].tables.area_over_length[p_delta.members]
     return ColumnTable(
         member=p_delta.members,
         stiffness=stiffness,
-        standing=p_delta.tension / stiffness,
+        standing=np.column_stack([model.structure.p_delta.tension / stiffness for model in models]),
         shears=aligned_zeros(len(stiffness), SWAYS, LANES),
     )
 
@@ -72,7 +75,7 @@ def _unyielded_steel(strength: Array, runs: int) -> Steel:
     members = len(strength)
     return Steel(
         touched=np.zeros(members, bool),
-        limit=np.repeat(strength[:, None], LANES, axis=1),
+        limit=strength.copy(),
         stress=aligned_zeros(members, LANES),
         peak=aligned_zeros(members, LANES),
         fibres=np.zeros((runs, members, SECTIONS, LANES)),
@@ -97,17 +100,22 @@ def _empty_lists(elements: int, chunks: int) -> Active:
     )
 
 
-def _unknown_influences(elements: int, chunks: int, stacked_rows: int) -> Influences:
+def _unknown_influences(models: Sequence[Model], elements: int, chunks: int) -> Influences:
+    distinct = list(dict.fromkeys(models))
+    slots = len(distinct) * elements
+    stacked_rows = models[0].parts.held
     # With room for every column in full and for one element more, the pool never has to be emptied.
-    pool = min((elements + 1) * BASIC * chunks, _POOL)
+    pool = min((slots + 1) * BASIC * chunks, _POOL * min(len(distinct), _MOST_POOLS))
     return Influences(
-        known=np.zeros(elements, bool),
-        own=np.zeros((elements, BASIC, BASIC)),
-        spans=np.zeros((elements, BASIC, 2), np.uint32),
+        first_slot=np.array([distinct.index(model) * elements for model in models]),
+        known=np.zeros(slots, bool),
+        own=np.zeros((slots, BASIC, BASIC)),
+        spans=np.zeros((slots, BASIC, 2), np.uint32),
         chunks=np.empty(pool, np.uint32),
         values=aligned_empty(pool, LANES, dtype=np.float32),
         used=np.zeros(1, np.int64),
         scratch=aligned_zeros(stacked_rows, LANES),
+        reached=np.zeros(stacked_rows, bool),
     )
 
 
@@ -120,19 +128,22 @@ def take_steps(model: Model, batch: Batch, scheme: Scheme, first: int, loads: Ar
     return outputs
 
 
-def settle(model: Model, batch: Batch, static: Scheme | None, dynamic: Scheme) -> Array:
-    """Put the batch at rest under its weight, as of step 0, and return the outputs (output, lane) there."""
+def carry_weight(model: Model, batch: Batch, static: Scheme) -> None:
+    """Put the batch at rest under its weight, as of step 0."""
+    take_steps(model, batch, static, 1 - _SETTLING, np.zeros((_SETTLING, model.inputs, LANES)))
+    # The influences found so far are those of the static matrix.
+    batch.influences.known[:] = False
+    batch.influences.used[0] = 0
+
+
+def release(model: Model, batch: Batch, dynamic: Scheme) -> Array:
+    """Make a batch at rest ready for steps in time, and return its outputs (output, lane)."""
     parts = batch.parts
-    if static:
-        take_steps(model, batch, static, 1 - _SETTLING, np.zeros((_SETTLING, model.inputs, LANES)))
-        # The influences found so far are those of the static matrix.
-        batch.influences.known[:] = False
-        batch.influences.used[0] = 0
-        # w and z, without velocity or acceleration.
-        u = batch.x[parts.u : parts.w]
-        batch.x[parts.w : parts.z] = dynamic.rate * u
-        batch.x[parts.z : parts.y] = dynamic.rate**2 * u
-        multiply(dynamic.gauges, batch.x)
+    # w and z, without velocity or acceleration.
+    u = batch.x[parts.u : parts.w]
+    batch.x[parts.w : parts.z] = dynamic.rate * u
+    batch.x[parts.z : parts.y] = dynamic.rate**2 * u
+    multiply(dynamic.gauges, batch.x)
     return batch.x[parts.outputs : parts.outputs + model.outputs].copy()
 
 
@@ -146,7 +157,7 @@ def lane_results(model: Model, batch: Batch, lane: int) -> dict[str, Any]:
     residual_stress = np.abs(late_stresses[:, ENDS]).max(axis=(1, 2))
     gauges = batch.dashpots[lane][:, [dampers.PEAK_FORCE, dampers.PEAK_STROKE, dampers.ENERGY]]
     return {
-        **member_results(peak_stress, residual_stress, peak_strain, batch.members.strength),
+        **member_results(peak_stress, residual_stress, peak_strain, model.tables.members.strength),
         **damper_results(*gauges.T),
         "retried_steps": 0,
     }

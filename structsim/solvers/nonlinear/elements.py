@@ -1,5 +1,9 @@
 """A structure's members, dampers and columns, as the tables that the kernels read."""
 
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,38 +25,79 @@ _DIGITS = 14  # to which mirrored fibres lie at the same distances
 
 
 class KernelTables(NamedTuple):
-    """All that the kernels know of a structure, but for the matrices of a step."""
+    """All that the kernels know of one structure, but for the matrices of a step. Nothing has a lane's axis yet."""
 
     rows: Sparse  # (BASIC element + deformation, dof)
     elements: ElementTable
     members: MemberTable
     dampers: DamperTable
     area_over_length: Array  # by member
+    geometry: bytes  # a digest of all in them that the lanes of a batch must share
 
 
 def tables(structure: Structure, order: Array) -> KernelTables:
     """With the DOFs in the order of elimination."""
-    frame = structure.frame
-    assert frame
+    assert structure.frame
+    nominal = _nominal_tables(_Skeleton(structure.frame, structure.assembly.motion, order))
+    modulus = np.append(structure.moduli, np.ones(len(structure.frame.dampers)))
+    rows = sparse.csr_array(sparse.diags_array(np.repeat(modulus, BASIC)) @ nominal.rows)
+    return nominal._replace(rows=rows, elements=nominal.elements._replace(modulus=modulus))
+
+
+def side_by_side(lanes: Sequence[KernelTables]) -> tuple[ElementTable, MemberTable, DamperTable]:
+    """The tables of a batch, from those of each lane's structure."""
+    first = lanes[0]
+    modulus = np.column_stack([lane.elements.modulus for lane in lanes])
+    strength = np.column_stack([lane.members.strength for lane in lanes])
+    hardening = np.column_stack([lane.members.hardening for lane in lanes])
+    dampers = DamperTable(*np.hstack([lane.dampers for lane in lanes]))
+    return (
+        first.elements._replace(modulus=modulus),
+        first.members._replace(strength=strength, hardening=hardening),
+        dampers,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Skeleton:
+    """Equal for the variants of one structure: those with other losses, masses or conditions share these parts."""
+
+    frame: Frame
+    motion: Sparse
+    order: Array
+
+    def _identity(self) -> tuple[object, ...]:
+        frame = self.frame
+        return *map(id, (frame.members, frame.dampers, frame.coordinates, self.motion)), self.order.tobytes()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Skeleton) and self._identity() == other._identity()
+
+
+@lru_cache(maxsize=2)
+def _nominal_tables(skeleton: _Skeleton) -> KernelTables:
+    """With every modulus at its material's."""
+    frame = skeleton.frame
     shape = members.geometry(frame)
     area, modulus = np.array([(m.section.properties.area, m.material.modulus) for m in frame.members]).T
 
-    # Scale the stiffness roots so that they give stresses. A member that has lost all its modulus then gives none.
-    scale = structure.moduli * np.sqrt(modulus / (area * shape.length))
+    # Scale the stiffness roots so that they give stresses.
+    scale = np.sqrt(modulus / (area * shape.length))
     member_rows = np.delete(members.stiffness_roots(frame, shape), _TWIST, axis=1) * scale[:, None, None]
-    member_volume = area * shape.length / (modulus * np.where(structure.moduli, structure.moduli, 1))
 
     damper_ends = np.array([(damper.start, damper.end) for damper in frame.dampers], int).reshape(-1, 2)
     on_ends = np.vstack([member_rows, _stroke_rows(frame, damper_ends)])
-    rows = end_rows(on_ends, np.vstack([shape.ends, damper_ends]), structure.assembly.motion)[:, order]
-    volume = np.append(member_volume, np.ones(len(damper_ends)))
-    return KernelTables(
-        rows=rows,
-        elements=_element_table(rows, volume),
-        members=_member_table(frame),
-        dampers=_damper_table(frame),
-        area_over_length=area / shape.length,
-    )
+    rows = end_rows(on_ends, np.vstack([shape.ends, damper_ends]), skeleton.motion)[:, skeleton.order]
+    elements = _element_table(rows, np.append(area * shape.length / modulus, np.ones(len(damper_ends))))
+    steel = _member_table(frame)
+    area_over_length = area / shape.length
+    digest = hashlib.sha256()
+    for array in (*elements, steel.moments, steel.shape, steel.fibres, area_over_length):
+        digest.update(array.tobytes())
+    return KernelTables(rows, elements, steel, _damper_table(frame), area_over_length, digest.digest())
 
 
 def _stroke_rows(frame: Frame, ends: Array) -> Array:
@@ -93,7 +138,9 @@ def _element_table(rows: Sparse, volume: Array) -> ElementTable:
     dense = np.zeros((count, reach.max(), BASIC))
     dense[element, place, deformation] = entries.data
     bends = dense[:, :, 1:].any(axis=(1, 2))
-    return ElementTable(width=np.where(bends, BASIC, 1), reach=reach, dofs=dofs, rows=dense, volume=volume)
+    return ElementTable(
+        width=np.where(bends, BASIC, 1), reach=reach, dofs=dofs, rows=dense, modulus=np.ones(count), volume=volume
+    )
 
 
 def _member_table(frame: Frame) -> MemberTable:

@@ -1,7 +1,7 @@
 """The matrices of a step, made once for all steps and runs."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -86,7 +86,7 @@ class Model:
             backward=BlockSparseRows.of(backward, parts.u, upward=True),
             gauges=BlockSparseRows.of(gauges, parts.columns),
             rate=rate,
-            carry=carry,
+            carry=np.full(LANES, carry),
         )
 
     def _damping(self, rate: float) -> tuple[Sparse, float]:
@@ -132,6 +132,20 @@ class Model:
             rows = sparse.csr_array(readout.rows)[:, self.order]
             terms = {start: weight * rows for start, weight in weights[readout.quantity].items()}
             yield self._stacked(terms, rows.shape[0])
+
+
+def side_by_side(lanes: Sequence[Scheme]) -> Scheme:
+    """The scheme of a batch, from that of each lane's structure."""
+    first = lanes[0]
+    if all(lane is first for lane in lanes):
+        return first
+    return Scheme(
+        forward=BlockSparseRows.side_by_side([lane.forward for lane in lanes]),
+        backward=BlockSparseRows.side_by_side([lane.backward for lane in lanes]),
+        gauges=BlockSparseRows.side_by_side([lane.gauges for lane in lanes]),
+        rate=first.rate,
+        carry=np.array([lane.carry[0] for lane in lanes]),
+    )
 
 
 def _cholesky(matrix: Sparse, size: int) -> Sparse:

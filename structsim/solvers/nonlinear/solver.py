@@ -1,17 +1,19 @@
-"""Runs of a structure that yields or has dampers, up to sixteen at a time."""
+"""Runs of structures that yield or have dampers, up to sixteen at a time."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from structsim.arrays import Array
 from structsim.dataset.status import SUCCESS, Status, StatusKind
-from structsim.kernels.nonlinear.state import Batch, Clock
+from structsim.kernels.nonlinear.state import Batch, Clock, Scheme
 from structsim.kernels.simd import LANES
 from structsim.solvers.interface import Load, Problem, Solution
-from structsim.solvers.nonlinear.batch import lane_results, new_batch, settle, take_steps
-from structsim.solvers.nonlinear.scheme import Model
+from structsim.solvers.nonlinear.batch import carry_weight, lane_results, new_batch, release, take_steps
+from structsim.solvers.nonlinear.scheme import Model, side_by_side
 from structsim.solvers.stopping import check_stop
 from structsim.solvers.time_stepping import Extremes, SteppedRun, StepSolver
 
@@ -20,6 +22,10 @@ from structsim.solvers.time_stepping import Extremes, SteppedRun, StepSolver
 _BLOCK_VALUES = 1 << 19  # rows of the stacked vector, times steps
 _LEAST_BLOCK = 32  # steps
 _TRIAL = 20  # steps that are timed for a forecast
+# A batch of several structures reads each lane's own matrices in every step.
+_CACHED_BYTES = 1 << 23  # up to here they stay in the processor's cache, and cost little more than one
+_SLOWER_FROM_MEMORY = 3  # times, past that. So no more structures than this are better off in a batch each
+_MOST_BYTES = 1 << 29
 
 
 class NonlinearSolver(StepSolver):
@@ -33,17 +39,39 @@ class NonlinearSolver(StepSolver):
         self._block = max(_BLOCK_VALUES // self.model.parts.end, _LEAST_BLOCK)
         self._signal_rows = sum(readout.rows.shape[0] for readout in self.signals.values())
 
+    @cached_property
+    def batch_key(self) -> Hashable:
+        """Equal for structures of one geometry, whatever their moduli, strengths, masses, damping and dampers."""
+        model = self.model
+        if self._bytes_side_by_side > _MOST_BYTES:
+            return self
+        outputs = tuple((name, rows.start, rows.stop) for name, rows in self.rows.items())
+        columns = model.structure.p_delta.members.tobytes()
+        return self.dt, model.parts, model.tables.geometry, columns, self.static is None, outputs, self._signal_rows
+
+    @property
+    def _bytes_side_by_side(self) -> int:
+        return LANES * (self.dynamic.forward.values.nbytes + self.dynamic.backward.values.nbytes)
+
     def solve(self, loads: Sequence[Load]) -> list[Solution]:
-        runs = [self.schedule(load) for load in loads]
-        batch = self.start(runs)
-        rest = settle(self.model, batch, self.static, self.dynamic)
+        return self._solve_batch([self.schedule(load) for load in loads])
+
+    def solve_with(self, runs: Sequence[tuple[Any, Load]]) -> list[Solution]:
+        """Either way of solving them gives the same bits."""
+        solvers = {solver for solver, _ in runs}
+        if self._bytes_side_by_side > _CACHED_BYTES and len(solvers) <= _SLOWER_FROM_MEMORY:
+            return super().solve_with(runs)
+        return self._solve_batch([solver.schedule(load) for solver, load in runs])
+
+    def _solve_batch(self, runs: Sequence[SteppedRun]) -> list[Solution]:
+        batch, dynamic, rest = self.start(runs)
         extremes = Extremes(self, runs, rest)
         stop = batch.clock.stop  # the kernels bring a lane's forward when it fails
         first = 1
         while first < stop.max():
             check_stop()
             steps = range(first, min(first + self._block, stop.max()))
-            outputs = take_steps(self.model, batch, self.dynamic, first, self._inputs(runs, steps, stop))
+            outputs = take_steps(self.model, batch, dynamic, first, self._inputs(runs, steps, stop))
             for lane, run in enumerate(runs):
                 taken = max(stop[lane] - first, 0)
                 if taken:
@@ -53,10 +81,10 @@ class NonlinearSolver(StepSolver):
             extremes.add(first, outputs)
             stop[extremes.collapsed] = 0
             first = steps.stop
-        return [self._solution(batch, lane, run, extremes) for lane, run in enumerate(runs)]
+        return [_solution(batch, lane, run, extremes) for lane, run in enumerate(runs)]
 
-    def start(self, runs: Sequence[SteppedRun]) -> Batch:
-        """A batch with a lane for each run. The spare lanes never run."""
+    def start(self, runs: Sequence[SteppedRun]) -> tuple[Batch, Scheme, Array]:
+        """A batch at rest with a lane for each run, its scheme, and its outputs. The spare lanes never run."""
         clock = Clock(
             np.zeros(LANES, np.int64),
             np.zeros(LANES, np.int64),
@@ -69,7 +97,12 @@ class NonlinearSolver(StepSolver):
             clock.late[lane] = run.late.start
             clock.end[lane] = run.recorded.stop
             clock.stop[lane] = run.steps
-        return new_batch(self.model, clock)
+        solvers: list[Any] = [runs[min(lane, len(runs) - 1)].solver for lane in range(LANES)]
+        batch = new_batch([solver.model for solver in solvers], clock)
+        if self.static:
+            carry_weight(self.model, batch, side_by_side([solver.static for solver in solvers]))
+        dynamic = side_by_side([solver.dynamic for solver in solvers])
+        return batch, dynamic, release(self.model, batch, dynamic)
 
     def _inputs(self, runs: Sequence[SteppedRun], steps: range, stop: Array) -> Array:
         """(step, input, lane)"""
@@ -79,20 +112,21 @@ class NonlinearSolver(StepSolver):
             inputs[: len(own), :, lane] = own
         return inputs
 
-    def _solution(self, batch: Batch, lane: int, run: SteppedRun, extremes: Extremes) -> Solution:
-        if not (batch.clock.failed[lane] or extremes.collapsed[lane]):
-            return run.solution(SUCCESS, lane_results(self.model, batch, lane), extremes, lane)
-        step = batch.clock.stop[lane]
-        when = f"at {(step - run.recorded.start) * self.dt:.2f} s" if step > 0 else "under gravity"
-        return run.solution(Status(StatusKind.DIVERGED, f"it did not converge {when}"), {}, extremes, lane)
-
     def seconds(self, load: Load) -> float:
         """From a few elastic steps."""
         run = self.schedule(load)
-        batch = self.start([run])
+        batch, _, _ = self.start([run])
         no_load = np.zeros((_TRIAL, len(self.problem.loading.names), LANES))
-        settle(self.model, batch, self.static, self.dynamic)
         take_steps(self.model, batch, self.dynamic, 1, no_load[:1])  # this may compile
         began = time.perf_counter()
         take_steps(self.model, batch, self.dynamic, 2, no_load)
         return (time.perf_counter() - began) / _TRIAL * run.steps / LANES
+
+
+def _solution(batch: Batch, lane: int, run: SteppedRun, extremes: Extremes) -> Solution:
+    solver: Any = run.solver
+    if not (batch.clock.failed[lane] or extremes.collapsed[lane]):
+        return run.solution(SUCCESS, lane_results(solver.model, batch, lane), extremes, lane)
+    step = batch.clock.stop[lane]
+    when = f"at {(step - run.recorded.start) * solver.dt:.2f} s" if step > 0 else "under gravity"
+    return run.solution(Status(StatusKind.DIVERGED, f"it did not converge {when}"), {}, extremes, lane)
