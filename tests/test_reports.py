@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markupsafe import escape
 
 import structsim as ss
+from structsim.assessment.collapses import quantiles
 from structsim.output.page import Page
-from structsim.reports.collapses import quantiles
 from tests.support import BURST
 
 INTENSITIES = [1.0, 7.0, 14.0, 60.0]

@@ -221,6 +221,10 @@ def test_every_template_runs_and_reports(cli, name):
     cli("structsim", "generate", "study.toml", "-o", "data.h5", "--set", "runs=2")
     cli("structsim", "report", "data.h5", "-o", "report.html")
     assert Path("report.html").read_text(encoding="utf-8").count("<figure>") >= (3 if name == "matrices" else 4)
+    if name == "incremental":
+        assert {"Fragility", "Against height"} <= set(
+            re.findall("<h2>(.*?)</h2>", Path("report.html").read_text("utf-8"))
+        )
 
 
 @pytest.mark.parametrize("projection", [None, "3d"])

@@ -16,7 +16,9 @@ app.command()(calibrate.calibrate)
 app.command()(datasets.info)
 app.command()(datasets.table)
 app.command()(datasets.report)
+app.command()(datasets.fragility)
 app.command()(records.record)
+app.command()(records.select)
 app.command()(records.motions)
 
 

@@ -1,5 +1,6 @@
 """The commands that show a dataset."""
 
+import json
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import structsim as ss
-from structsim.output.files import check_output
-from structsim.output.terminal import AsJson, Force, print_file, print_json, print_table
+from structsim.output.files import check_distinct, check_output
+from structsim.output.terminal import AsJson, Force, note, print_file, print_json, print_table, toml_value
 
 if TYPE_CHECKING:
     from structsim.dataset.reader import Dataset
@@ -90,6 +91,9 @@ def table(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The CSV file; by default it is printed.")
     ] = None,
+    by_height: Annotated[
+        bool, typer.Option("--by-height", help="A row a floor instead: percentiles of drift and acceleration.")
+    ] = False,
     force: Force = False,
 ) -> None:
     """Export a row a run: its parameters, frequencies, losses and responses."""
@@ -98,10 +102,11 @@ def table(
     if output:
         check_output(output, force=force, inputs=(dataset,))
     with ss.open_dataset(dataset) as data:
-        if text := write_table(data, output):
+        runs = ss.height_profiles(data) if by_height else data.table()
+        if text := write_table(runs, output):
             print_file(text)
         else:
-            print(f"{output}: {len(data)} rows")
+            print(f"{output}: {len(runs)} rows")
 
 
 def report(
@@ -113,3 +118,62 @@ def report(
     check_output(output, force=force, inputs=(dataset,))
     ss.dataset_report(dataset).save(output, force=force)
     print(f"Report: {output}")
+
+
+def fragility(
+    dataset: Data,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STATE=VALUE", help="Where a state begins, such as severe=0.05. Default: the study's."),
+    ] = None,
+    intensity: Annotated[
+        str | None, typer.Option(help="sa, sa_avg, pgv, pga or a swept key. Default: what the study scales by.")
+    ] = None,
+    demand: Annotated[str | None, typer.Option(help="An array, such as peak_acceleration. Default: the drift.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="An array whose values get their own curves. Default: all that is swept.")
+    ] = None,
+    diverged: Annotated[
+        str, typer.Option(metavar="leave-out|collapse", help="What to make of runs that did not converge.")
+    ] = "leave-out",
+    confidence: Annotated[float, typer.Option(help="Of the intervals.")] = 0.9,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write the curves as CSV.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Also write an HTML page that draws them.")] = None,
+    as_json: AsJson = False,
+    force: Force = False,
+) -> None:
+    """Fit fragility curves to an incremental or multiple-stripe analysis."""
+    from structsim.dataset.summary import write_table
+    from structsim.reports.fragility import counts_in_words, curve_rows, left_out_in_words
+
+    check_distinct(output=output, report=report)
+    for path in filter(None, (output, report)):
+        check_output(path, force=force, inputs=(dataset,))
+    options: dict[str, Any] = {"intensity": intensity, "demand": demand, "by": by or None, "diverged": diverged}
+    found = ss.fragility(dataset, _limits(limit) if limit else None, confidence=confidence, **options)
+    if output:
+        write_table(found.table(), output)
+    if report:
+        ss.fragility_report(found).save(report, force=force)
+    if found.left_out:
+        note(left_out_in_words(found))
+    if as_json:
+        tables = {"curves": found.table(), "stripes": found.stripes()}
+        rows = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
+        print_json({"intensity": found.intensity, "demand": found.demand, "left_out": found.left_out, **rows})
+        return
+    print(counts_in_words(found), end="\n\n")
+    print_table(curve_rows(found))
+    for title, path in (("Curves", output), ("Report", report)):
+        if path:
+            print(f"{title}: {path}")
+
+
+def _limits(options: list[str]) -> dict[str, Any]:
+    limits = {}
+    for option in options:
+        state, equals, value = (part.strip() for part in option.rpartition("="))
+        if not (state and equals) or state in limits:
+            raise ss.InputError(f"--limit {option}: give each state once, with its value, as in --limit severe=0.05")
+        limits[state] = toml_value(value)
+    return limits

@@ -96,6 +96,8 @@ VARIABLES = {
     "damaged": _text("run", "the damage that was drawn"),
     "severity": Variable(("run",), np.float64, "1", "largest loss of any member or damper"),
     "pga": Variable(("run",), np.float64, "m/s2", "peak ground acceleration"),
+    "pgv": Variable(("run",), np.float64, "m/s", "peak ground velocity"),
+    "sa_avg": Variable(("run",), np.float64, "m/s2", "average spectral acceleration, at 5% damping"),
     "sa": Variable(("run",), np.float64, "m/s2", "spectral acceleration, at 5% damping"),
     "damage_state": _text("run", "label from the response"),
     "damage_index": Variable(("run",), np.float64, "1", "the measure that damage_state rests on"),
@@ -117,6 +119,7 @@ VARIABLES = {
     # The structure, for drawing
     "floor": Variable(("channel",), np.int64, "1", "floor of the sensor; -1 for none"),
     "direction": _text("channel", "direction of the sensor"),
+    "storey_top": Variable(("storey",), np.float64, "m", "height of the storey's top above the ground"),
     "channel_position": Variable(("channel", "xyz"), np.float64, "m", "position of the sensor"),
     "node_position": Variable(("node", "xyz"), np.float64, "m", "position of the node"),
     "member_nodes": Variable(("member", "end"), np.int64, "1", "rows of node that the member joins"),

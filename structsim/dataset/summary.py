@@ -2,25 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from structsim.dataset.format import OK
-from structsim.dataset.reader import Dataset
 from structsim.output.files import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"  # the start of a text that a spreadsheet would run
 _DIFFERENCES = {"acceleration": ".4%", "roof_displacement": ".4%", "peak_drift": ".4%", "residual_drift": ".1e"}
 
 
-def write_table(data: Dataset, path: Path | None) -> str | None:
-    """The table of runs as CSV, to a file or as text. A quote in front keeps a spreadsheet from running a name."""
-    table = data.table()
+def write_table(table: "pd.DataFrame", path: Path | None) -> str | None:
+    """A table as CSV, to a file or as text. A quote in front keeps a spreadsheet from running a name."""
+    table = table.reset_index(drop=table.index.name is None)
     texts = table.select_dtypes(exclude=["number", "bool"]).columns
     table[texts] = table[texts].replace(_FORMULA, "'", regex=True)
     if path is None:
-        return str(table.to_csv())
+        return str(table.to_csv(index=False))
     with replacing(path) as scratch:
-        table.to_csv(scratch, encoding="utf-8-sig")  # Excel needs the mark to read UTF-8
+        table.to_csv(scratch, index=False, encoding="utf-8-sig")  # Excel needs the mark to read UTF-8
     return None
 
 

@@ -1,6 +1,7 @@
 """Earthquakes as excitations: records as they are, or a fresh artificial motion for each run."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -9,23 +10,26 @@ from pydantic import BeforeValidator, Field, PrivateAttr, field_serializer, mode
 
 from structsim.arrays import Array
 from structsim.distributions import Distribution, lowest
-from structsim.errors import InputError
+from structsim.errors import InputError, within
 from structsim.excitation import synthetic
 from structsim.excitation.base import Excitation, Loading, Source, Timeline, ground_loading
-from structsim.excitation.measures import response_spectrum
+from structsim.excitation.measures import AVERAGED_BAND, Spectra, intensity_measures
 from structsim.excitation.reading import RecordFile
 from structsim.excitation.record import Record
 from structsim.excitation.record_folders import files_in, records_in
 from structsim.excitation.sampling import oversampling, sampled
+from structsim.excitation.targets import FITTED_BAND, AnyTarget, Band, Period, band_periods, fitting_factor
 from structsim.model.places import Direction, free_directions, unit_vector
 from structsim.model.structure import Structure
 from structsim.readers.directions import VERTICAL
 from structsim.settings import OneOrMore, PlainOr, Positive, listed
 
 _RECORDS_LIMIT = 10_000
+_KEPT_MATCHES = 256  # matched motions, which an incremental analysis takes again at every intensity
 _TAPER = 0.5  # s; a part cut from a record fades in over this time
 _PERIOD_DIGITS = 6  # of a default period, so that the last digits of another machine's arithmetic do not count
-LEVELS = "pga", "sa", "period"  # the keys that only scale a motion
+MEASURES = "pga", "pgv", "sa", "sa_avg"  # of intensity: each run stores them all, and can be scaled to one
+LEVELS = *MEASURES, "period", "average_over"  # the keys that only scale a motion
 
 Components = tuple[Record, ...]
 
@@ -60,8 +64,11 @@ class GroundMotion(Excitation):
         earthquake's components. The default is the three synthetic records.
     units, dt: for the files that do not state them.
     pga: the peak (m/s2) that each run's strongest component is scaled to, or a Distribution of it.
+    pgv: the same, for the peak velocity (m/s).
     sa: the same, for the spectral acceleration (m/s2, 5% damping) at `period`.
-    period: in s. With `sa`, the default is the undamaged structure's first period. Alone, it only has `sa` stored.
+    sa_avg: the same, for its geometric mean from 0.2 to 3 times `period`, or between the factors `average_over`.
+    target: a spectrum to fit from 0.2 to 2 times `period`, or between the factors `fit_over`.
+    period: in s. The default is the undamaged structure's first period.
     directions: one for each component. The default is x, then y, then z, but z for any that is known as vertical.
     """
 
@@ -72,15 +79,23 @@ class GroundMotion(Excitation):
     dt: Positive | None = Field(default=None, exclude=True)
     pga: PlainOr[Annotated[Positive, Field(le=100)], Distribution] | None = None
     sa: PlainOr[Annotated[Positive, Field(le=300)], Distribution] | None = None
-    period: Annotated[Positive, Field(le=100)] | None = None
+    pgv: PlainOr[Annotated[Positive, Field(le=10)], Distribution] | None = None
+    sa_avg: PlainOr[Annotated[Positive, Field(le=300)], Distribution] | None = None
+    average_over: Band | None = None
+    target: AnyTarget | None = None
+    fit_over: Band | None = None
+    period: Period | None = None
     directions: OneOrMore[Direction] | None = None
     _cache: dict[Any, Any] = PrivateAttr(default_factory=dict)  # copies share it
+    _first_period: float | None = None  # stands for `period` where that only tells what is stored, and shapes no run
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        level = self.one_of("pga", "sa", required=False)
+        level = self.one_of(*MEASURES, required=False)
         if level and lowest(getattr(self, level)) <= 0:
             raise InputError(f"{level} could be drawn as zero or less; use a positive range, or lognormal")
+        if self.fit_over and not self.target:
+            raise InputError("fit_over goes with a target")
         sizes = {len(components) for components in self.parents}
         if len(sizes) > 1 or not sizes <= {1, 2, 3}:
             raise InputError("records should all be single, or all be lists of two or of three components")
@@ -98,7 +113,7 @@ class GroundMotion(Excitation):
 
     def __getstate__(self) -> dict[Any, Any]:
         """Without the fitted motions, which a worker makes for itself."""
-        return super().__getstate__() | {"__pydantic_private__": {"_cache": {}}}
+        return super().__getstate__() | {"__pydantic_private__": {"_cache": {}, "_first_period": self._first_period}}
 
     def changed(self, key: str, value: Any) -> Self:
         if key not in LEVELS:
@@ -185,12 +200,21 @@ class GroundMotion(Excitation):
 
     def resolved(self, structure: Structure) -> Self:
         directions = self.directions or self._default_directions(structure)
-        return self.tuned_to(structure).model_copy(update={"directions": directions})
+        resolved = self.tuned_to(structure).model_copy(update={"directions": directions})
+        if resolved.target:
+            with within("target"):
+                resolved.target(resolved.fitted_periods)
+                if not resolved._horizontals:
+                    raise InputError("it is for horizontal shaking, and the ground shakes only vertically")
+        return resolved
 
     def tuned_to(self, structure: Structure) -> Self:
-        if self.sa is None or self.period:
+        if self.period or self._first_period:
             return self
-        return self.model_copy(update={"period": float(f"{structure.modes().periods[0]:.{_PERIOD_DIGITS}g}")})
+        period = float(f"{structure.modes().periods[0]:.{_PERIOD_DIGITS}g}")
+        if self.sa or self.sa_avg or self.target:
+            return self.model_copy(update={"period": period})
+        return self.knowing(first_period=period)
 
     def _default_directions(self, structure: Structure) -> tuple[Direction, ...]:
         count = len(self.parents[0])
@@ -201,53 +225,83 @@ class GroundMotion(Excitation):
     def loading(self, structure: Structure) -> Loading:
         return ground_loading(structure, self.directions or ())
 
-    def results(self, history: Array) -> dict[str, float]:
-        return {"pga": float(np.abs(history).max())}
-
     def intensities(self, history: Array, dt: float) -> dict[str, float]:
-        found = self.results(history)
-        if self.period:
-            found["sa"] = self._spectral_acceleration(history, dt)
-        return found
+        return intensity_measures(history, dt, self.period or self._first_period, self.average_over or AVERAGED_BAND)
 
-    def _spectral_acceleration(self, history: Array, dt: float) -> float:
-        """That of the strongest component."""
-        return float(response_spectrum(history, dt, self.period).max())
+    @property
+    def fitted_periods(self) -> Array:
+        """Those at which a resolved motion fits its target."""
+        assert self.period
+        return band_periods(self.period, self.fit_over or FITTED_BAND)
 
     def components(self, rng: np.random.Generator, parent: int) -> Components:
         return self.parents[parent]
 
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
-        wanted = self.pga or self.sa
+        measure = self.one_of(*MEASURES, required=False)
+        wanted = getattr(self, measure) if measure else None
         level = wanted.draw(rng.spawn(1)[0]) if isinstance(wanted, Distribution) else wanted
-        parent = number % self.sources
+        history = self._unscaled(rng, timeline, number % self.sources)
+        if not (measure and level):
+            return history
+        own_level = self.intensities(history[:, timeline.recorded], timeline.dt)[measure]
+        return history * (level / own_level) if own_level else history
+
+    def _unscaled(self, rng: np.random.Generator, timeline: Timeline, parent: int) -> Array:
+        """The part of a parent's motion that a run takes."""
         span = timeline.during * timeline.dt
+        start = self._start(parent, span)
+        history = _on_timeline(self.components(rng, parent), timeline, start)
+        return history * _fade_in(timeline.times, span) if start else history
+
+    def _start(self, parent: int, span: float) -> float:
         key = "start", parent, span
         if key not in self._cache:
             self._cache[key] = _strongest_start(self.parents[parent], span)
-        start = self._cache[key]
-        times = timeline.times
-        records = self.components(rng, parent)
-        history = np.array([sampled(record.acceleration, record.dt, start + times, timeline.dt) for record in records])
-        if start:
-            fade_time = min(_TAPER, span / 10)
-            history *= np.sin(np.pi / 2 * np.clip(times / fade_time, 0, 1)) ** 2
-        during = history[:, timeline.recorded]
-        own_level = self._spectral_acceleration(during, timeline.dt) if self.sa else np.abs(during).max()
-        return history * (level / own_level) if level and own_level else history
+        return float(self._cache[key])
+
+    @property
+    def _horizontals(self) -> list[int]:
+        """The components that a target is for."""
+        directions = self.directions or ()
+        return [place for place, direction in enumerate(directions) if unit_vector(direction)[:2].any()]
 
 
 class Recorded(GroundMotion):
-    """The records themselves. All the runs of one record share a group, so a split keeps them together."""
+    """The records themselves. All the runs of one record share a group, so a split keeps them together.
+
+    With a target, each is scaled so that the geometric mean of its horizontal components comes nearest to it.
+    """
 
     kind: Literal["record"] = "record"
 
+    @model_validator(mode="after")
+    def _check_target(self) -> Self:
+        self.one_of("target", *MEASURES, required=False)
+        return self
+
+    def _unscaled(self, rng: np.random.Generator, timeline: Timeline, parent: int) -> Array:
+        history = super()._unscaled(rng, timeline, parent)
+        if not self.target:
+            return history
+        spectra = Spectra(self.fitted_periods, timeline.dt)(history[self._horizontals, timeline.recorded])
+        return history * fitting_factor(spectra, self.target(self.fitted_periods))
+
 
 class Artificial(GroundMotion):
-    """A fresh Hilbert-Huang motion for each run. With keep_pulse, the runs of one parent share a group."""
+    """A fresh Hilbert-Huang motion for each run. With keep_pulse, the runs of one parent share a group.
+
+    With a target, each horizontal component is matched to it within 10%, and then scaled to any level that is given.
+    """
 
     kind: Literal["hht"] = "hht"
     keep_pulse: bool = False
+
+    @model_validator(mode="after")
+    def _check_target(self) -> Self:
+        if self.target and self.keep_pulse:
+            raise InputError("matching a target would change the pulse; give only one of target and keep_pulse")
+        return self
 
     @property
     def shares_history(self) -> bool:
@@ -266,6 +320,62 @@ class Artificial(GroundMotion):
 
     def components(self, rng: np.random.Generator, parent: int) -> Components:
         return tuple(Record(model.motions([rng])[0], model.parent.dt) for model in self._models(parent))
+
+    def _unscaled(self, rng: np.random.Generator, timeline: Timeline, parent: int) -> Array:
+        """With a target, the motion is cut first, so that the part which the run takes is what matches."""
+        if not self.target:
+            return super()._unscaled(rng, timeline, parent)
+        span = timeline.during * timeline.dt
+        kept = self._cache.setdefault("matched", {})
+        key = parent, span, self.period, self.directions, repr(rng.bit_generator.state)
+        components = kept.get(key) or self._matched_components(rng, parent, span)
+        if len(kept) < _KEPT_MATCHES:
+            kept[key] = components
+        return _on_timeline(components, timeline, 0.0)
+
+    def _matched_components(self, rng: np.random.Generator, parent: int, span: float) -> list[Record]:
+        start = self._start(parent, span)
+        components = []
+        factors = []
+        for place, model in enumerate(self._models(parent)):
+            with within(model.parent.name):
+                if place in self._horizontals:
+                    matched, factor = self._matched(model, rng, start, span)
+                    components.append(matched)
+                    factors.append(factor)
+                else:
+                    components.append(_part(Record(model.motions([rng])[0], model.parent.dt), start, span))
+        for place in set(range(len(components))) - set(self._horizontals):  # a vertical keeps its share of the shaking
+            components[place] = Record(components[place].acceleration * np.mean(factors), components[place].dt)
+        return components
+
+    def _matched(self, model: Any, rng: np.random.Generator, start: float, span: float) -> tuple[Record, float]:
+        """A matched part of a fresh motion, and how many times stronger it is than that part of the parent."""
+        from structsim.excitation.motions.matching import Matcher
+
+        assert self.target
+        assert self.period
+        own = _part(model.parent, start, span)
+        matcher = Matcher(self.target, self.period, self.fit_over or FITTED_BAND, len(own.acceleration), own.dt)
+        motion = matcher.first_match(lambda: _part(Record(model.motions([rng])[0], own.dt), start, span).acceleration)
+        matched = Record(motion, own.dt)
+        return matched, float(np.sqrt(matched.arias_intensity / own.arias_intensity))
+
+
+def _on_timeline(components: Sequence[Record], timeline: Timeline, start: float) -> Array:
+    times = start + timeline.times
+    return np.array([sampled(record.acceleration, record.dt, times, timeline.dt) for record in components])
+
+
+def _fade_in(times: Array, span: float) -> Array:
+    return np.sin(np.pi / 2 * np.clip(times / min(_TAPER, span / 10), 0, 1)) ** 2
+
+
+def _part(record: Record, start: float, span: float) -> Record:
+    """`span` seconds of a record from `start` on, or as many as it has."""
+    first = round(start / record.dt)
+    values = record.acceleration[first : first + round(span / record.dt)]
+    return Record(values * _fade_in(record.time[: len(values)], span) if start else values, record.dt)
 
 
 def _is_folder(entry: Any) -> bool:

@@ -1,5 +1,6 @@
 """Response spectra and integrals of ground acceleration, with time along the last axis."""
 
+import functools
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
@@ -12,6 +13,10 @@ from structsim.kernels.modal import ModalFilter
 from structsim.kernels.oscillators import Oscillators
 from structsim.settings import NonNegative, Positive, checked
 
+DAMPING = 0.05  # the ratio at which response spectra are usually given
+AVERAGED_BAND = (0.2, 3.0)  # times the first period: the range of the average Sa of Eads, Miranda and Lignos
+_AVERAGED_PERIODS = 47  # with the period itself, three vectors of oscillators
+_KEPT_BANKS = 32
 _PERIODS_LIMIT = 1_000_000  # far more than a spectrum needs, so it catches a slip before memory runs out
 _BETWEEN = 3  # points a step, where the peak is sought between samples
 # Periods, in steps of the record:
@@ -43,7 +48,7 @@ def oscillator_bank(periods: Array, dt: float, damping: float) -> Callable[[Arra
 
 @checked
 def response_spectrum(
-    acceleration: Any, dt: Positive, periods: Any, damping: Annotated[NonNegative, Field(lt=1)] = 0.05
+    acceleration: Any, dt: Positive, periods: Any, damping: Annotated[NonNegative, Field(lt=1)] = DAMPING
 ) -> Array:
     """Pseudo-acceleration at each period (s), in the units of `acceleration`, which is (..., time).
 
@@ -56,22 +61,50 @@ def response_spectrum(
         raise InputError("acceleration needs at least 2 samples along its last axis")
     if (wanted < 0).any() or wanted.size > _PERIODS_LIMIT:
         raise InputError(f"periods should be at most {_PERIODS_LIMIT:,} values, none negative")
-    flat = wanted.ravel()
-    rigid = flat <= _RIGID * dt
-    resolved = flat >= _RESOLVED * dt
-    short = ~rigid & ~resolved
-    bands = [
-        _PeriodBand(chosen, split, oscillator_bank(flat[chosen], dt / split, damping))
-        for chosen, split in ((resolved, 1), (short, _BETWEEN))
-        if chosen.any()
-    ]
-    rows = records.reshape(-1, records.shape[-1])
-    result = np.empty((len(rows), wanted.size))
-    for record, out in zip(rows, result, strict=True):
-        out[rigid] = np.abs(record).max()
-        for chosen, split, spectrum in bands:
-            out[chosen] = spectrum(record if split == 1 else _subdivided(record, split))
-    return result.reshape(records.shape[:-1] + wanted.shape)
+    spectra = Spectra(wanted.ravel(), dt, damping)(records.reshape(-1, records.shape[-1]))
+    return spectra.reshape(records.shape[:-1] + wanted.shape)
+
+
+class Spectra:
+    """`response_spectrum` for many records of one step: from (record, time) to (record, period)."""
+
+    def __init__(self, periods: Array, dt: float, damping: float = DAMPING) -> None:
+        self._rigid = periods <= _RIGID * dt
+        resolved = periods >= _RESOLVED * dt
+        short = ~self._rigid & ~resolved
+        self._bands = [
+            _PeriodBand(chosen, split, oscillator_bank(periods[chosen], dt / split, damping))
+            for chosen, split in ((resolved, 1), (short, _BETWEEN))
+            if chosen.any()
+        ]
+
+    def __call__(self, records: Array) -> Array:
+        result = np.empty((len(records), len(self._rigid)))
+        for record, out in zip(records, result, strict=True):
+            out[self._rigid] = np.abs(record).max()
+            for chosen, split, spectrum in self._bands:
+                out[chosen] = spectrum(record if split == 1 else _subdivided(record, split))
+        return result
+
+
+def intensity_measures(
+    history: Array, dt: float, period: float | None, averaged: tuple[float, float] = AVERAGED_BAND
+) -> dict[str, float]:
+    """Each measure of a motion (component, time), for the component that has the most of it.
+
+    "sa" is at the period, and "sa_avg" the geometric mean at evenly spaced periods over the `averaged` multiples of it.
+    """
+    measures = {"pga": np.abs(history).max(), "pgv": np.abs(integral(history, dt)).max()}
+    if period:
+        spectra = _measuring_spectra(period, averaged, dt)(history)
+        measures["sa"] = spectra[:, 0].max()
+        measures["sa_avg"] = (spectra[:, 1:] ** (1 / _AVERAGED_PERIODS)).prod(axis=1).max()
+    return {name: float(value) for name, value in measures.items()}
+
+
+@functools.lru_cache(maxsize=_KEPT_BANKS)
+def _measuring_spectra(period: float, averaged: tuple[float, float], dt: float) -> Spectra:
+    return Spectra(period * np.append(1.0, np.linspace(*averaged, _AVERAGED_PERIODS)), dt)
 
 
 def _subdivided(record: Array, split: int) -> Array:

@@ -16,7 +16,9 @@ from structsim.output.files import PathLike
 from structsim.output.page import Page
 from structsim.reports.drawing import Sketch, draw
 from structsim.reports.forces import add_forces
+from structsim.reports.fragility import add_fragility
 from structsim.reports.parameters import add_parameters
+from structsim.reports.profiles import add_profiles
 from structsim.reports.stages import add_damage_states, load_in_words, stages_in_words, state_rows
 from structsim.reports.stresses import add_stresses
 
@@ -49,6 +51,8 @@ def dataset_report(data: Dataset | PathLike) -> Page:
             _add_frequencies(page, dataset, scenarios)
         if "damage_state" in dataset.study:
             add_damage_states(page, dataset)
+        add_fragility(page, dataset)
+        add_profiles(page, dataset)
         add_parameters(page, dataset)
         if dataset.verification:
             page.heading("Verification")

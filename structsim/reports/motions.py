@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 
 from structsim.arrays import Array
 from structsim.excitation.measures import integral, response_spectrum
-from structsim.excitation.motions.ensemble import Motions
+from structsim.excitation.motions.ensemble import Match, Motions
 from structsim.excitation.motions.hilbert import hilbert_spectrum, intrinsic_modes
 from structsim.output.charts import subplot_grid
 from structsim.output.page import Page
+from structsim.reports.targets import target_figure
 
 _PERIODS = np.geomspace(0.05, 10, 160)  # s
 _JUDGED = (_PERIODS >= 0.2) & (_PERIODS <= 6)  # the periods of buildings
@@ -43,17 +44,30 @@ class MotionsReport(Page):
         self.heading(motions.parent.name)
         spectra = response_spectrum(motions.acceleration, motions.dt, _PERIODS)
         target = motions.parent.spectrum(_PERIODS)
-        ratio = (np.median(spectra, axis=0) / target)[_JUDGED]
-        self.text(
-            f"Over these {len(motions)} motions, the median 5% spectrum from 0.2 to 6 s is "
-            f"{ratio.min():.2f} to {ratio.max():.2f} times the parent's."
-        )
+        if motions.match:
+            self._add_match(motions, motions.match)
+        else:
+            ratio = (np.median(spectra, axis=0) / target)[_JUDGED]
+            self.text(
+                f"Over these {len(motions)} motions, the median 5% spectrum from 0.2 to 6 s is "
+                f"{ratio.min():.2f} to {ratio.max():.2f} times the parent's."
+            )
         self.table(_measures(motions), ("", "parent", "median", "5th percentile", "95th percentile"))
         self.figure(_traces(motions), "The parent and the first motions, integrated as they are.")
         self.figure(
             _hilbert(motions), f"Hilbert spectra, of the parent and as the mean of up to {_DECOMPOSED} motions' own."
         )
         self.figure(_spectra_and_energy(motions, target, spectra), "Response spectra, and the build-up of energy.")
+
+    def _add_match(self, motions: Motions, match: Match) -> None:
+        periods = match.periods
+        ratios = response_spectrum(motions.acceleration, motions.dt, periods) / match.target(periods)
+        self.text(
+            f"From {periods[0]:.3g} to {periods[-1]:.3g} s, the 5% spectra of these {len(motions)} motions are "
+            f"{ratios.min():.2f} to {ratios.max():.2f} times the target."
+        )
+        records = [motions[k] for k in range(len(motions))]
+        self.figure(target_figure(records, match.target, periods), "The motions' spectra, against their target.")
 
 
 def _measures(motions: Motions) -> list[list[str]]:

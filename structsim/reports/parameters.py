@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from structsim.arrays import Array
+from structsim.assessment.collapses import BAND, COLLAPSED, ended_runs, largest_response, left_out, quantiles
+from structsim.assessment.intensities import stored_intensity
 from structsim.dataset.reader import Dataset
 from structsim.output.charts import colour, legend_columns, literal, subplot_grid
 from structsim.output.page import Page, sentences
-from structsim.reports.collapses import COLLAPSED, ended_runs, largest_response, left_out, quantiles
 
 # These keep the figures legible, and the page small.
 _MOST_LINES = 12
@@ -24,7 +25,6 @@ _LOG_RANGE = 50  # the ratio of the largest swept value to the smallest, from wh
 _BARS_WIDTH = 0.6  # of the distance between two names, over which their bars are spread
 _TRIANGLE_ROWS = 4  # more would reach down among the results
 _HEADROOM = 0.2  # above the highest result, for the triangles
-_BAND = (0.16, 0.5, 0.84)  # the median, and one standard deviation of a lognormal on each side
 
 _SHARE_COLLAPSED = "runs collapsed, %"
 _SHAPE_CHANGE = "1 - MAC, worst of modes 1 to 3"
@@ -75,7 +75,7 @@ def _cause_of_damage(data: Dataset) -> str:
     """With stages, the loss is a result, and the earthquake's intensity is what was drawn."""
     if "stages" not in data.study:
         return "severity"
-    intensity = "sa" if "sa" in data else "pga"
+    intensity = stored_intensity(data)
     return intensity if intensity in data and len(np.unique(data[intensity].astype(np.float32))) > 1 else ""
 
 
@@ -179,7 +179,7 @@ def _summary(result: pd.Series, x: pd.Series, *, mean: bool) -> _Summary:
     means = groups.mean()
     if mean:
         return _Summary(means.index.to_numpy(), means.to_numpy(), means.to_numpy(), means.to_numpy())
-    low, median, high = np.transpose([quantiles(group, _BAND) for _, group in groups])
+    low, median, high = np.transpose([quantiles(group, BAND) for _, group in groups])
     return _Summary(means.index.to_numpy(), low, median, high)
 
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from structsim.arrays import Array
+from structsim.assessment.intensities import intensity_in_words, stored_intensity
 from structsim.dataset.format import UNDAMAGED
 from structsim.dataset.reader import Dataset
 from structsim.dataset.status import StatusKind
@@ -71,9 +72,11 @@ def _range_in_words(values: Array) -> str:
 def _index_figure(data: Dataset, states: dict[str, Array], measure: str) -> Figure:
     """The measure against the earthquake's intensity, and against the first frequency."""
     across = {"first frequency when recorded, Hz": data["frequencies"][:, 0]}
-    intensity = next((name for name in ("sa", "pga") if name in data), None)
+    intensity = stored_intensity(data)
+    if intensity and len(np.unique(data["frequencies"][data.ok, 0])) == 1:  # nothing changed it
+        across = {}
     if intensity:
-        across = {f"{intensity}, m/s²": data[intensity], **across}
+        across = {intensity_in_words(data, intensity): data[intensity], **across}
     figure, axes = subplot_grid(len(across), 2, height=3.4, sharey=True)
     index = data["damage_index"]
     step = len(data) // _MOST_POINTS + 1

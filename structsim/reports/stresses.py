@@ -11,10 +11,10 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from structsim.arrays import Array
+from structsim.assessment.collapses import COLLAPSED, ended_runs, largest_response, left_out, quantiles
 from structsim.dataset.reader import Dataset
 from structsim.output.charts import literal, subplot_grid
 from structsim.output.page import Page, sentences
-from structsim.reports.collapses import COLLAPSED, ended_runs, largest_response, left_out, quantiles
 from structsim.reports.drawing import Canvas
 
 _MOST_MAPS = 18  # in a figure, so that the page stays small

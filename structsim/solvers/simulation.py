@@ -313,6 +313,13 @@ class Simulation:
             history = self._history(draw, timeline)
         return Load(history, timeline, self.excitation.smooth, filtered, zero, samples)
 
+    def intensities(self, draw: Draw) -> dict[str, float]:
+        """What a run stores about its load, without solving it."""
+        return self._intensities(self.load(draw))
+
+    def _intensities(self, load: Load) -> dict[str, float]:
+        return self.excitation.intensities(load.history[:, load.timeline.recorded], load.timeline.dt)
+
     def _history(self, draw: Draw, timeline: Timeline) -> Array:
         history = self.excitation.draw(random_stream(draw.seed, LOAD), timeline, draw.number)
         return history if draw.scale == 1 else history * draw.scale
@@ -360,7 +367,7 @@ class Simulation:
         status = solution.status
         results: dict[str, Any] = {}
         if isinstance(load, Load):
-            results |= self.excitation.intensities(load.history[:, load.timeline.recorded], load.timeline.dt)
+            results |= self._intensities(load)
         signals: dict[str, Any] = {}
         noiseless: dict[str, Array] = {}
         warnings: tuple[str, ...] = ()

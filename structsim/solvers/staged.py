@@ -204,11 +204,20 @@ class StagedSimulation:
         marks = tuple(spans[number].start for number in _inspected(attempt))
         return chain.load(attempt.draw)._replace(marks=marks)
 
+    def intensities(self, draw: Draw) -> dict[str, float]:
+        """What a run stores about its loads, without solving it."""
+        attempt = self.first_attempt(draw)
+        return self._intensities(attempt, self.load(attempt))
+
+    def _intensities(self, attempt: _Attempt, load: Load) -> dict[str, float]:
+        stages = self.chain(attempt).excitation.stage_intensities(load.history, load.timeline, attempt.draw.number)
+        return _largest(stages)
+
     def conclude(self, attempt: _Attempt, load: Load, solution: Solution) -> Response | _Attempt:
         """The run's response from its chain's solution; or the next attempt, if a stage was not linear."""
         draw = attempt.draw
         chain = self.chain(attempt)
-        intensities = _largest(chain.excitation.stage_intensities(load.history, load.timeline, draw.number))
+        intensities = self._intensities(attempt, load)
         states = self._states(attempt, solution)
         if solution.status.ok and len(states) < len(solution.states):
             solution = Solution(_UNSTABLE)

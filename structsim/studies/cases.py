@@ -197,6 +197,13 @@ class Cases:
             found |= state.modes
         return found
 
+    def intensities(self, run: Run) -> dict[str, float]:
+        """What a run stores about its earthquake, from its load alone."""
+        with suppress(InputError):
+            setup, state, draw = self.case(run, self.drawn(run))
+            return self.simulation(setup, state).intensities(draw)
+        return {}
+
     def compute(self, runs: Sequence[Run]) -> list[tuple[Status, dict[str, Any]]]:
         """Each run's status and values. A draw that leaves no usable structure fails that run alone."""
         prepared = [self._prepared(run) for run in runs]

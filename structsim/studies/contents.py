@@ -12,7 +12,9 @@ import numpy as np
 from structsim.dataset.format import RESULTS_VERSION, TEXT, VARIABLES, Variable
 from structsim.dataset.writer import Layout
 from structsim.excitation.base import Excitation, Source
+from structsim.excitation.ground import MEASURES
 from structsim.excitation.stages import Stages
+from structsim.model.drift import floor_heights
 from structsim.model.frame import rigid_outlines
 from structsim.sensors.recording import Recording
 from structsim.studies.cases import Cases, Run, array_name, hashed
@@ -24,7 +26,14 @@ _MODAL_TRUTHS = "frequencies", "mac", "mode_shapes", "modal_damping"
 TRUTHS = *_MODAL_TRUTHS, "loss", "damage", "damaged", "severity"  # results that need no time history
 _PACKAGES = "structsim", "numpy", "scipy", "numba", "h5py"
 _DRAWN_ALONG = {"floor_mass": "level", "member_stiffness": "member", "mode_damping": "mode"}
-_UNITS = {"pga": "m/s2", "sa": "m/s2", "period": "s", "duration": "s", "snr": "dB", "step": "s"}  # by a key's end
+_UNITS = {name: VARIABLES[name].units for name in MEASURES} | {  # by a key's end
+    "period": "s",
+    "duration": "s",
+    "step": "s",
+    "snr": "dB",
+    "sds": "g",
+    "sd1": "g",
+}
 _HASH_BITS = 128  # of `hashed`
 _ID_BITS = 48  # of a group and of a parent's id: a spreadsheet keeps all their digits
 
@@ -57,6 +66,7 @@ def dataset_layout(cases: Cases, runs: Sequence[Run], survey: Survey, identity: 
         "direction": survey.first.channels.directions,
         **_drawing(cases, survey),
         **survey.axes,
+        "storey_top": _storey_tops(cases, survey),
         **swept,
     }
     signals = dict.fromkeys(study.recording.store) if study.history else {}
@@ -75,6 +85,15 @@ def dataset_layout(cases: Cases, runs: Sequence[Run], survey: Survey, identity: 
 def _columns(rows: Sequence[Any]) -> dict[str, Sequence[Any]]:
     """From a NamedTuple a run to an array a field."""
     return dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
+
+
+def _storey_tops(cases: Cases, survey: Survey) -> Sequence[float]:
+    """For each storey and direction. There are none if the runs' structures may differ in them."""
+    storeys = survey.axes.get("storey")
+    if not storeys or any(split_key(key)[0] == "structure" for key in (*survey.varied, *cases.variants.lists)):
+        return []
+    heights = floor_heights(cases.study.healthy.assembly)
+    return np.repeat(heights, len(storeys) // len(heights)).tolist()
 
 
 def _truths(survey: Survey) -> list[str]:

@@ -13,6 +13,7 @@ from structsim.dataset.reader import BeingWritten, Dataset
 from structsim.dataset.status import Status, StatusKind
 from structsim.dataset.writer import Row, Writer, create
 from structsim.errors import InputError
+from structsim.excitation.ground import MEASURES
 from structsim.output.files import (
     beside,
     check_writable,
@@ -54,7 +55,7 @@ def _continuation(path: Path, plan: Plan) -> "Destination":
             raise InputError(f"{path} has an array of your own, {clashes[0]!r}, whose name this study needs; rename it")
         if old.results_version < RESULTS_VERSION:
             return Recomputation(path, plan, rows, "comes from an earlier release, whose results had another meaning")
-        if lacking := [name for name in layout.results if name not in ours and name not in TRUTHS]:
+        if lacking := [name for name in layout.results if name not in ours and name not in (*TRUTHS, *MEASURES)]:
             return Recomputation(path, plan, rows, f"lacks {lacking[0]}")
         if rows != list(range(len(plan.runs))) or not ours >= set(layout.names) or not _is_sound(old, ours):
             return Extension(path, plan, rows)
@@ -150,12 +151,15 @@ class Extension(Destination):
     def _copy_runs(self, old: Dataset, scratch: Path) -> set[int]:
         layout = self._plan.layout
         stored = [name for name in layout.results if name in old]
+        lacking = set(layout.results) - set(stored)
         kept = set()
         with Writer(scratch, layout) as writer:
             for old_row, status, values in _finished(old, stored, retry=True):
                 row = self._rows[old_row]
-                if len(stored) < len(layout.results):  # a scenario of random damage has brought more truths with it
+                if lacking & set(TRUTHS):  # a scenario of random damage has brought more truths with it
                     values = self._plan.cases.truths(self._plan.runs[row]) | dict(values)
+                if lacking & set(MEASURES):  # releases up to 0.3.0 stored fewer
+                    values = self._plan.cases.intensities(self._plan.runs[row]) | dict(values)
                 writer.write([layout.row(row, status, values)])
                 kept.add(row)
         return kept

@@ -3,21 +3,48 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from structsim.arrays import Array
-from structsim.errors import InputError
+from structsim.errors import InputError, within
+from structsim.excitation.motions.matching import Matcher
 from structsim.excitation.motions.model import BLOCK, MotionModel
 from structsim.excitation.reading import read_record
 from structsim.excitation.record import Record
+from structsim.excitation.targets import FITTED_BAND, AnyTarget, Band, Period, Target, band_periods
 from structsim.settings import Count, Whole, checked
 
 MotionCount = Annotated[Count, Field(le=1_000_000)]
 _MEMORY_LIMIT = 1 << 29  # values: 4 GB
+
+
+class Match(NamedTuple):
+    """A spectrum that motions are matched to, between two multiples of a period."""
+
+    target: Target
+    period: float
+    band: tuple[float, float]
+
+    @property
+    def periods(self) -> Array:
+        return band_periods(self.period, self.band)
+
+
+def match_of(
+    target: Target | None, period: float | None, band: tuple[float, float], *, keep_pulse: bool
+) -> Match | None:
+    if (target is None) != (period is None):
+        raise InputError("a target and a period go together: the motions match the one around the other")
+    if not (target and period):
+        return None
+    if keep_pulse:
+        raise InputError("matching a target would change the pulse; give only one of target and keep_pulse")
+    return Match(target, period, band)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +53,7 @@ class Motions:
 
     acceleration: Array  # (motion, time), m/s2
     parent: Record
+    match: Match | None = None  # what they were matched to
 
     @property
     def dt(self) -> float:
@@ -51,28 +79,50 @@ def motion_record(parent: Record, number: int, acceleration: Array) -> Record:
     return Record(acceleration, parent.dt, f"artificial motion {number} from {parent.name}")
 
 
-def blocks(parent: Record, count: int, seed: int, *, keep_pulse: bool) -> Iterator[Array]:
+def blocks(parent: Record, count: int, seed: int, *, keep_pulse: bool, match: Match | None = None) -> Iterator[Array]:
     """Motions a few at a time. Blocks are always computed whole, so not even rounding depends on the count."""
     with threadpool_limits(1):
+        with within(parent.name):
+            matcher = match and Matcher(*match, len(parent.acceleration), parent.dt)
         model = MotionModel(parent, keep_pulse=keep_pulse)
         # The parent's signs join the seed, so that two parents never share phases, while its scale does not matter.
         key = zlib.crc32(np.signbit(parent.acceleration).tobytes())
         for first in range(0, count, BLOCK):
             generators = [np.random.Generator(np.random.SFC64([key, k, seed])) for k in range(first, first + BLOCK)]
-            yield model.motions(generators)[: count - first]
+            if matcher:
+                with within(parent.name):
+                    block = [matcher.first_match(partial(_one, model, rng)) for rng in generators[: count - first]]
+                yield np.array(block)
+            else:
+                yield model.motions(generators)[: count - first]
+
+
+def _one(model: MotionModel, rng: np.random.Generator) -> Array:
+    return model.motions([rng])[0]
 
 
 @checked
-def hht_motions(record: Any, n: MotionCount, *, seed: Whole = 0, keep_pulse: bool = False) -> Motions:
+def hht_motions(
+    record: Any,
+    n: MotionCount,
+    *,
+    seed: Whole = 0,
+    keep_pulse: bool = False,
+    target: AnyTarget | None = None,
+    period: Period | None = None,
+    fit_over: Band = FITTED_BAND,
+) -> Motions:
     """`n` independent motions with the evolving spectrum of a Record, or of a file that needs no options.
 
     They have the parent's step and length, and end at rest. Motion k depends on the parent, the seed and k alone.
     keep_pulse: give every motion the parent's strongest velocity pulse, and draw only the rest.
+    target: a spectrum that each motion matches within 10%, between the multiples `fit_over` of `period` (s).
     """
+    match = match_of(target, period, fit_over, keep_pulse=keep_pulse)
     parent = record if isinstance(record, Record) else read_record(record)
     if n * len(parent.acceleration) > _MEMORY_LIMIT:
         raise InputError(f"{n:,} motions would take over 4 GB; `structsim motions` writes them straight to a file")
     acceleration = np.empty((n, len(parent.acceleration)))
-    for number, block in enumerate(blocks(parent, n, seed, keep_pulse=keep_pulse)):
+    for number, block in enumerate(blocks(parent, n, seed, keep_pulse=keep_pulse, match=match)):
         acceleration[number * BLOCK : number * BLOCK + len(block)] = block
-    return Motions(acceleration, parent)
+    return Motions(acceleration, parent, match)

@@ -12,8 +12,9 @@ import numpy as np
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.excitation.motions.ensemble import MotionCount, Motions, blocks, motion_record
+from structsim.excitation.motions.ensemble import MotionCount, Motions, blocks, match_of, motion_record
 from structsim.excitation.record import Record
+from structsim.excitation.targets import FITTED_BAND, AnyTarget, Band, Period
 from structsim.output import terminal
 from structsim.output.files import check_output, replacing
 from structsim.settings import OneOrMore, Whole, checked
@@ -33,17 +34,21 @@ def write_motions(
     format: Literal["hdf5", "at2", "csv"] = "hdf5",
     seed: Whole = 0,
     keep_pulse: bool = False,
+    target: AnyTarget | None = None,
+    period: Period | None = None,
+    fit_over: Band = FITTED_BAND,
     force: bool = False,
     progress: bool = False,
     sample: Callable[[Motions], object] | None = None,
 ) -> None:
-    """Write `n` motions of each parent. `sample` is handed each parent's first 200."""
+    """Write `n` motions of each parent, as `hht_motions` makes them. `sample` is handed each parent's first 200."""
+    match = match_of(target, period, fit_over, keep_pulse=keep_pulse)
     if format == "hdf5" and output.suffix.lower() in (".at2", ".csv"):
         raise InputError(
             f"{output}: for {output.suffix} files, name a folder and add --format {output.suffix[1:].lower()}"
         )
     paths = _paths(parents, n, output, format)
-    inputs = tuple(dict.fromkeys(path for parent in parents for path in parent.files))
+    inputs = (*dict.fromkeys(path for parent in parents for path in parent.files), *(target.files if target else ()))
     for path in paths:
         check_output(path, force=force, inputs=inputs)
     paths[0].parent.mkdir(parents=True, exist_ok=True)
@@ -58,19 +63,21 @@ def write_motions(
             """Blocks of motions, parent after parent."""
             for parent in parents:
                 kept: list[Array] = []
-                for block in blocks(parent, n, seed, keep_pulse=keep_pulse):
+                for block in blocks(parent, n, seed, keep_pulse=keep_pulse, match=match):
                     yield block
                     advance(len(block))
                     if sample:
                         kept += list(block[: _SAMPLE - len(kept)])
                 if sample:
-                    sample(Motions(np.array(kept), parent))
+                    sample(Motions(np.array(kept), parent, match))
 
         if format == "hdf5":
             with replacing(output) as scratch, h5py.File(scratch, "x") as file:
                 file.attrs.update(
                     format="structsim motions", format_version=1, seed=str(seed), keep_pulse=int(keep_pulse)
                 )
+                if match:
+                    file.attrs.update(target=match.target.model_dump_json(), period=match.period, fit_over=match.band)
                 _fill(file, parents, n, made())
         else:
             for row, motion in enumerate(chain.from_iterable(made())):

@@ -3,8 +3,7 @@
 import numpy as np
 
 from structsim.arrays import Array
-
-DAMPING = 0.05  # the ratio at which response spectra are usually given
+from structsim.excitation.measures import DAMPING
 
 # What counts as a miss. Spectra and gains are in their logarithms.
 _BUILDING_BAND = (0.16, 5.3)  # Hz: periods from about 0.2 to 6 s, where buildings have their main modes

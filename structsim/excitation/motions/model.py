@@ -8,8 +8,8 @@ import scipy.fft
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.excitation.baseline import BaselineCorrection
-from structsim.excitation.measures import oscillator_bank
-from structsim.excitation.motions.fitting import DAMPING, SpectrumFit
+from structsim.excitation.measures import DAMPING, oscillator_bank
+from structsim.excitation.motions.fitting import SpectrumFit
 from structsim.excitation.motions.hilbert import Knots
 from structsim.excitation.motions.phase_sum import PhaseSum
 from structsim.excitation.motions.pulse import velocity_pulse

@@ -9,6 +9,7 @@ from structsim.arrays import Array
 from structsim.dataset.reader import Dataset
 from structsim.dataset.status import StatusKind
 
+BAND = (0.16, 0.5, 0.84)  # the median, and one standard deviation of a lognormal on each side
 COLLAPSED = "collapsed"  # the table's column of flags
 
 

@@ -1,0 +1,218 @@
+"""Fragility curves from a dataset: an incremental analysis, a multiple-stripe one, or a cloud of runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from structsim.arrays import Array
+from structsim.assessment.collapses import BAND, COLLAPSED, quantiles
+from structsim.assessment.intensities import case_keys, case_name, intensity_array, intensity_in_words
+from structsim.assessment.lognormal import Confidence, FragilityCurve, fit_fragility
+from structsim.dataset.reader import Dataset, opened
+from structsim.dataset.status import StatusKind
+from structsim.errors import InputError, unknown
+from structsim.settings import OneOrMore, Positive, Word, checked
+from structsim.solvers.limits import COLLAPSE_DRIFT
+from structsim.studies.damage_states import DamageStates
+
+COLLAPSE = "collapse"  # the last state
+DRIFTS = "peak_drift", "residual_drift"
+_DIGITS = 6  # of an intensity, within which runs are of one stripe
+_MOST_STRIPES = 60
+_BINS = 8  # that stand in for the stripes, where every run has an intensity of its own
+_DEMAND_OF_STATES = {"drift": "peak_drift", "residual-drift": "residual_drift", "park-ang": "damage_index"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fragility:
+    """A curve for each case and state. `fragility["healthy", "collapse"]` is one, and `table()` lists them all.
+
+    A case is a scenario, with a value of each swept key that does not set the intensity.
+    """
+
+    curves: Mapping[tuple[str, str], FragilityCurve]
+    runs: pd.DataFrame  # those that count, with each one's case, motion, intensity, and demand: infinite in a collapse
+    limits: Mapping[str, float]  # of the demand, by state; that of a collapse is infinite
+    intensity: str  # the dataset's array, as is the demand
+    demand: str
+    intensity_label: str
+    demand_units: str
+    confidence: float
+    left_out: Mapping[str, int]  # runs, by how they ended
+    source: Path
+
+    def __getitem__(self, key: str | tuple[str, str]) -> FragilityCurve:
+        """Where there is one case, the state alone will do."""
+        if isinstance(key, str) and len(self.cases) > 1:
+            raise InputError(f"there are several cases; name one too, as in [{self.cases[0]!r}, {key!r}]")
+        case, state = (self.cases[0], key) if isinstance(key, str) else key
+        if case not in self.cases:
+            raise unknown("case", case, self.cases)
+        if state not in self.limits:
+            raise unknown("state", state, self.limits)
+        return self.curves[case, state]
+
+    def __repr__(self) -> str:
+        return self.table().to_string(index=False, float_format="{:.3g}".format, na_rep="-")
+
+    @property
+    def cases(self) -> list[str]:
+        return list(dict.fromkeys(case for case, _ in self.curves))
+
+    def table(self) -> pd.DataFrame:
+        """A row for each curve."""
+        rows = []
+        for (case, state), curve in self.curves.items():
+            demands = self.runs.loc[self.runs["case"] == case, "demand"]
+            rows.append(
+                {
+                    "case": case,
+                    "state": state,
+                    "limit": self.limits[state],
+                    "median": curve.median,
+                    "median_low": curve.median_interval[0],
+                    "median_high": curve.median_interval[1],
+                    "dispersion": curve.dispersion,
+                    "dispersion_low": curve.dispersion_interval[0],
+                    "dispersion_high": curve.dispersion_interval[1],
+                    "reached": int((demands >= self.limits[state]).sum()),
+                    "runs": len(demands),
+                    "motions": curve.motions,
+                    "note": curve.note,
+                }
+            )
+        return pd.DataFrame(rows)
+
+    def stripes(self) -> pd.DataFrame:
+        """A row for each case and intensity: the demand's 16%, median and 84%, and the runs that reached each state."""
+        rows = []
+        for case, own in self.runs.groupby("case", sort=False):
+            for stripe, runs in own.groupby("stripe"):
+                demands = runs["demand"]
+                spread = dict(zip(("low", "median", "high"), quantiles(demands, BAND), strict=True))
+                counts = {f"reached[{state}]": int((demands >= limit).sum()) for state, limit in self.limits.items()}
+                rows.append({"case": case, "intensity": stripe, "runs": len(runs), **spread, **counts})
+        return pd.DataFrame(rows)
+
+
+@checked
+def fragility(
+    data: Any,
+    limits: Annotated[dict[str, Positive], Field(max_length=50)] | None = None,
+    *,
+    intensity: str | None = None,
+    demand: str | None = None,
+    by: OneOrMore[str] | None = None,
+    diverged: Word[Literal["leave-out", "collapse"]] = "leave-out",
+    confidence: Confidence = 0.9,
+) -> Fragility:
+    """Lognormal fragility curves of a dataset or its path, by maximum likelihood. A collapse reaches every state.
+
+    limits: each state's name, with the demand at which it begins. The default is the study's `damage_state`, or else
+        the default drifts of that. The state "collapse" is added, unless it is given a limit here.
+    intensity: "sa", "sa_avg", "pgv", "pga", or a swept or varied key. The default is what the study scales by.
+    demand: an array such as "peak_drift" or "peak_acceleration". Each run counts with its largest size.
+    by: the arrays whose values each get their own curves. The default is the scenario and what else is swept.
+    diverged: what to make of a run that did not converge.
+    """
+    with opened(data) as dataset:
+        return fragility_of(dataset, limits, intensity, demand, by, diverged, confidence)
+
+
+def fragility_of(
+    data: Dataset,
+    limits: Mapping[str, float] | None = None,
+    intensity: str | None = None,
+    demand: str | None = None,
+    by: tuple[str, ...] | None = None,
+    diverged: str = "leave-out",
+    confidence: float = 0.9,
+) -> Fragility:
+    """`fragility`, of an open dataset that may be incomplete."""
+    intensity = intensity_array(data, intensity)
+    demand, limits = _demand_and_limits(data, demand, limits)
+    failures = [StatusKind.COLLAPSED.value, *[StatusKind.DIVERGED.value] * (diverged == "collapse")]
+    collapsed = np.isin(data.status_kind, failures)
+    runs = pd.DataFrame(
+        {
+            "case": _cases(data, by or case_keys(data, intensity)),
+            "motion": data.group,
+            "parent": np.where(data["parent"] == "", None, data["parent"]) if "parent" in data else None,
+            "curve": _curves(data),
+            "intensity": data[intensity],
+            "demand": np.where(collapsed, np.inf, _largest(data, demand)),
+            COLLAPSED: collapsed,
+        }
+    ).rename_axis("run")
+    ended = collapsed | (data.status_kind == StatusKind.OK)
+    counted = ended & (runs["intensity"] > 0) & runs["demand"].notna()
+    if not counted.any():
+        raise InputError(f"{data.path} has no run with both a {demand} and an intensity above zero")
+    endings = np.where(ended, "without a value", data.status_kind)
+    left_out = pd.Series(endings[~counted]).value_counts().to_dict()
+    runs = runs[counted].copy()
+    runs["stripe"] = runs.groupby("case")["intensity"].transform(_stripes)
+    curves = {
+        (str(case), state): fit_fragility(
+            own["intensity"], own["demand"] >= limit, own["motion"], confidence=confidence
+        )
+        for case, own in runs.groupby("case", sort=False)
+        for state, limit in limits.items()
+    }
+    described = intensity_in_words(data, intensity), data.units(demand)
+    return Fragility(curves, runs, limits, intensity, demand, *described, confidence, left_out, data.path)
+
+
+def _demand_and_limits(
+    data: Dataset, demand: str | None, limits: Mapping[str, float] | None
+) -> tuple[str, dict[str, float]]:
+    states = data.study.get("damage_state") or {"measure": "drift", "limits": DamageStates().starts}
+    own_demand = _DEMAND_OF_STATES[states["measure"]]
+    demand = demand or own_demand
+    if demand not in data or demand not in _demands(data):
+        if demand == "peak_drift":
+            raise InputError(f'{data.path} holds no drifts; add recording.measure = ["drift"], or name another demand')
+        raise unknown("demand", demand, _demands(data))
+    if limits is None:
+        if demand != own_demand:
+            raise InputError(f"give the limits of {demand}, in {data.units(demand)}, at which the states begin")
+        limits = states["limits"]
+    if demand in DRIFTS and max(limits.values(), default=0) > COLLAPSE_DRIFT:
+        raise InputError(f"the limits are ratios, and a run collapses at {COLLAPSE_DRIFT}; a drift of 1% is 0.01")
+    rising = dict(sorted(limits.items(), key=lambda item: item[1]))
+    return demand, rising | {COLLAPSE: rising.get(COLLAPSE, np.inf)}
+
+
+def _demands(data: Dataset) -> list[str]:
+    """The arrays of numbers that have a value, or a row of them, for each run."""
+    by_run = [name for name in data.names if data.axes(name)[:1] == ("run",) and len(data.axes(name)) <= 2]
+    return [name for name in by_run if data.read(name, slice(1)).dtype.kind == "f"]
+
+
+def _largest(data: Dataset, name: str) -> Array:
+    return np.fmax.reduce(np.abs(data[name]).reshape(len(data), -1), axis=1)
+
+
+def _cases(data: Dataset, keys: Any) -> list[str]:
+    for key in keys:
+        if key not in data or data.axes(key) != ("run",):
+            raise unknown("array", key, ["scenario", "parent", *data.swept])
+    return [case_name(keys, values) for values in zip(*(data[key].tolist() for key in keys), strict=True)]
+
+
+def _curves(data: Dataset) -> Array:
+    """With `motion`, it tells apart the runs that lie on one curve. A station's two components are one motion."""
+    return data["number"] if "number" in data else np.zeros(len(data), int)
+
+
+def _stripes(intensities: pd.Series) -> pd.Series:
+    """Each run's intensity; or where runs hardly share them, the median of its bin."""
+    rounded = intensities.map(lambda value: float(f"{value:.{_DIGITS}g}"))
+    if rounded.nunique() <= min(_MOST_STRIPES, max(len(rounded) / 2, _BINS)):
+        return rounded
+    return rounded.groupby(pd.qcut(rounded, _BINS, labels=False, duplicates="drop")).transform("median")

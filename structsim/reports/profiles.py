@@ -1,0 +1,125 @@
+"""Drift and acceleration against height."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from structsim.assessment.intensities import case_keys, case_name, stripe_keys
+from structsim.assessment.profiles import height_profiles, profiles_of
+from structsim.dataset.reader import Dataset, opened
+from structsim.output.charts import colour, legend_columns, literal, subplot_grid
+from structsim.output.files import PathLike
+from structsim.output.page import Page, sentences
+
+_MOST_LINES = 12
+_MOST_BANDS = 4  # lines that get their bands; more would hide each other
+_STRIPES = 3  # rows of panels, from the weakest earthquakes to the strongest in which a median stands
+_HEADROOM = 1.1
+_STILL = 1e-6  # of the motion in the other direction
+_AXES = {  # each quantity's label, and the factor from SI to its unit
+    "peak_drift": ("peak drift, %", 100),
+    "residual_drift": ("residual drift, %", 100),
+    "peak_acceleration": ("peak acceleration, m/s²", 1),
+}
+
+
+def plot_profiles(data: Dataset | PathLike) -> Figure:
+    """Each scenario's median against height, with the band from 16% to 84%. Of swept intensities it shows three."""
+    with opened(data) as dataset:
+        return _figure(height_profiles(dataset), case_keys(dataset), stripe_keys(dataset))
+
+
+def add_profiles(page: Page, data: Dataset) -> None:
+    """A section for a structure of several floors, under earthquakes or with its drifts measured."""
+    if "pga" not in data and "peak_drift" not in data:
+        return
+    table = profiles_of(data)
+    if table.empty or table.loc[table["floor"] > 0, "floor"].nunique() < 2:
+        return
+    cases = case_keys(data)
+    count = len(table[cases].drop_duplicates())
+    caption = [
+        "The median over runs" + (", and the band from 16% to 84%." if count <= _MOST_BANDS else "."),
+        "A collapse counts as larger than any run, so a band may reach the right edge."
+        * table["collapsed"].any().item(),
+        f"Only the first {_MOST_LINES} of {count} cases are drawn." * (count > _MOST_LINES),
+    ]
+    page.heading("Against height")
+    page.figure(_figure(table, cases, stripe_keys(data)), sentences(caption))
+
+
+def _figure(table: pd.DataFrame, cases: list[str], stripes: list[str]) -> Figure:
+    table = table.assign(
+        line=[case_name(cases, values) for values in table[cases].to_numpy(object).tolist()],
+        row=[case_name(stripes, values) for values in table[stripes].to_numpy(object).tolist()],
+    )
+    lines = list(table["line"].unique()[:_MOST_LINES])
+    stripe_names = _shown_stripes(table)
+    quantities = [quantity for quantity in _AXES if quantity in set(table["quantity"])]
+    directions = _moving_directions(table)
+    rows = [(stripe, direction) for stripe in stripe_names for direction in directions]
+    by_height = table["height"].notna().all()
+    heights = dict(zip(table["floor"], table["height" if by_height else "floor"], strict=True))
+    options = {
+        "height": 3.6 if len(rows) == 1 else 2.7,
+        "width": min(10.0, 1.5 + 3.2 * len(quantities)),
+        "sharey": True,
+    }
+    figure, axes = subplot_grid(len(rows) * len(quantities), len(quantities), **options)  # type: ignore[arg-type]
+    panels = iter(axes)
+    for stripe, direction in rows:
+        own = table[(table["row"] == stripe) & (table["direction"] == direction)]
+        for column, quantity in enumerate(quantities):
+            ax = next(panels)
+            _draw(ax, own[own["quantity"] == quantity], quantity, lines, heights)
+            if not column:
+                title = ", ".join(filter(None, [literal(stripe), f"in {direction}" * (len(directions) > 1)]))
+                ax.set_title(title, fontsize="medium", loc="left")
+                ax.set_ylabel("height, m" if by_height else "floor")
+    if not by_height:
+        axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes[0].set_ylim(bottom=0)
+    marks = [Line2D([], [], color=colour(number)) for number in range(len(lines))]
+    labels = list(map(literal, lines))
+    figure.legend(marks, labels, loc="outside upper center", ncols=legend_columns(labels), frameon=False)
+    return figure
+
+
+def _shown_stripes(table: pd.DataFrame) -> list[str]:
+    names = table["row"].unique()
+    standing = table.loc[np.isfinite(table["median"]) & (table["floor"] > 0), "row"].unique()
+    names = standing if len(standing) else names
+    return list(names[np.unique(np.linspace(0, len(names) - 1, _STRIPES).round().astype(int))])
+
+
+def _moving_directions(table: pd.DataFrame) -> list[str]:
+    """A direction in which the structure has no more than round-off is not worth a row."""
+    sizes = table["median"].where(np.isfinite(table["median"]), 0.0)
+    shares = sizes / sizes.groupby(table["quantity"]).transform("max").replace(0.0, 1.0)
+    largest = shares.groupby(table["direction"]).max()
+    return list(largest.index[largest >= _STILL * largest.max()])
+
+
+def _draw(ax: Axes, table: pd.DataFrame, quantity: str, lines: list[str], heights: dict[int, float]) -> None:
+    """A drift holds over its whole storey, so it is drawn as steps."""
+    label, scale = _AXES[quantity]
+    banded = len(lines) <= _MOST_BANDS
+    values = scale * table[["low", "median", "high"] if banded else ["median"]].to_numpy()
+    right = _HEADROOM * values[np.isfinite(values)].max(initial=0.0) or 1.0
+    for number, line in enumerate(lines):
+        own = table[table["line"] == line]
+        y = own["floor"].map(heights).to_numpy(float)
+        low, median, high = scale * own[["low", "median", "high"]].to_numpy().T
+        marker = "o"
+        if quantity != "peak_acceleration":
+            y = np.repeat(np.append(0.0, y), 2)[1:-1]
+            low, median, high = np.repeat([low, median, high], 2, axis=1)
+            marker = ""
+        ax.plot(median, y, color=colour(number), marker=marker, markersize=3, linewidth=1.2)
+        if banded:
+            edges = np.minimum(low, right), np.minimum(high, right)
+            ax.fill_betweenx(y, *edges, color=colour(number), alpha=0.15, linewidth=0)
+    ax.set(xlabel=label, xlim=(0, right))
