@@ -14,6 +14,7 @@ for name in sys.argv[1:] or (
     "laws",
     "degrading",
     "post_earthquake",
+    "incremental",
     "identification",
     "calibration",
     "monitoring",

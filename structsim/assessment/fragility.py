@@ -12,7 +12,7 @@ from pydantic import Field
 from structsim.arrays import Array
 from structsim.assessment.collapses import BAND, COLLAPSED, quantiles
 from structsim.assessment.intensities import case_keys, case_name, intensity_array, intensity_in_words
-from structsim.assessment.lognormal import Confidence, FragilityCurve, fit_fragility
+from structsim.assessment.lognormal import FEWEST_MOTIONS, Confidence, FragilityCurve, fit_fragility
 from structsim.dataset.reader import Dataset, opened
 from structsim.dataset.status import StatusKind
 from structsim.errors import InputError, unknown
@@ -36,7 +36,9 @@ class Fragility:
     """
 
     curves: Mapping[tuple[str, str], FragilityCurve]
-    runs: pd.DataFrame  # those that count, with each one's case, motion, intensity, and demand: infinite in a collapse
+    runs: (
+        pd.DataFrame
+    )  # those that count, with each one's case, motion, parent, intensity, and demand: infinite in a collapse
     limits: Mapping[str, float]  # of the demand, by state; that of a collapse is infinite
     intensity: str  # the dataset's array, as is the demand
     demand: str
@@ -143,7 +145,6 @@ def fragility_of(
             "case": _cases(data, by or case_keys(data, intensity)),
             "motion": data.group,
             "parent": np.where(data["parent"] == "", None, data["parent"]) if "parent" in data else None,
-            "curve": _curves(data),
             "intensity": data[intensity],
             "demand": np.where(collapsed, np.inf, _largest(data, demand)),
             COLLAPSED: collapsed,
@@ -159,7 +160,7 @@ def fragility_of(
     runs["stripe"] = runs.groupby("case")["intensity"].transform(_stripes)
     curves = {
         (str(case), state): fit_fragility(
-            own["intensity"], own["demand"] >= limit, own["motion"], confidence=confidence
+            own["intensity"], own["demand"] >= limit, _independent(own), confidence=confidence
         )
         for case, own in runs.groupby("case", sort=False)
         for state, limit in limits.items()
@@ -205,9 +206,13 @@ def _cases(data: Dataset, keys: Any) -> list[str]:
     return [case_name(keys, values) for values in zip(*(data[key].tolist() for key in keys), strict=True)]
 
 
-def _curves(data: Dataset) -> Array:
-    """With `motion`, it tells apart the runs that lie on one curve. A station's two components are one motion."""
-    return data["number"] if "number" in data else np.zeros(len(data), int)
+def _independent(runs: pd.DataFrame) -> pd.Series:
+    """Equal for runs whose outcomes go together: those of one parent, such as a station's two components.
+
+    Too few parents give no interval. Their motions then count one by one, and the interval holds for no other parents.
+    """
+    enough = runs["parent"].notna().all() and runs["parent"].nunique() >= FEWEST_MOTIONS
+    return runs["parent" if enough else "motion"]
 
 
 def _stripes(intensities: pd.Series) -> pd.Series:

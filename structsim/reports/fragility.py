@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from structsim.assessment.collapses import COLLAPSED
 from structsim.assessment.fragility import DRIFTS, Fragility, fragility_of
 from structsim.assessment.intensities import stored_intensity
-from structsim.assessment.lognormal import Interval
+from structsim.assessment.lognormal import FEWEST_MOTIONS, Interval
 from structsim.dataset.reader import Dataset
 from structsim.output.charts import colour, legend_columns, literal, subplot_grid
 from structsim.output.page import Page, sentences
@@ -76,9 +76,9 @@ def _draw_demands(ax: Axes, fragility: Fragility, case: str, stripes: pd.DataFra
         ax.plot(np.minimum(scale * np.append(0, demands), far), np.append(0, intensities), **style)
 
     runs = fragility.runs[fragility.runs["case"] == case]
-    incremental = runs["motion"].duplicated().any() and not runs.duplicated(["motion", "curve", "stripe"]).any()
+    incremental = runs["motion"].duplicated().any() and not runs.duplicated(["motion", "stripe"]).any()
     if incremental:
-        for _, own in list(runs.groupby(["motion", "curve"]))[:_MOST_CURVES]:
+        for _, own in list(runs.groupby("motion"))[:_MOST_CURVES]:
             rising = own.sort_values("intensity")
             trace(rising["demand"], rising["intensity"], color="silver", linewidth=0.5)
     else:
@@ -148,7 +148,7 @@ def counts_in_words(fragility: Fragility) -> str:
         "A collapse reaches every state."
     )
     parents = runs["parent"].nunique()
-    if 0 < parents < runs["motion"].nunique():
+    if 0 < parents < min(FEWEST_MOTIONS, runs["motion"].nunique()):
         counts += f" The motions have {parents:,} parent{'s' * (parents > 1)}, and the intervals hold for no others."
     return counts
 
