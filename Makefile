@@ -4,18 +4,25 @@ BIN := .venv/$(SCRIPTS)
 # A process for each core runs whole files of tests, and the libraries' own threads would only compete with them.
 PARALLEL := --numprocesses auto --dist loadfile
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# Python compiles only the modules that are used, and keeps the result for the many processes that the tests start.
+INSTALL := -m pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test oldest bench browser
+.PHONY: demo test lint pytest oldest bench browser
 
 demo: .venv/installed
 	$(BIN)/structsim generate asce -o demo/asce.h5 --force
 	$(BIN)/damageml train demo/asce.h5 -o demo/detector --force
 
-test: .venv/installed-dev browser
+test: lint pytest
+
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/installed-dev browser
 	$(ONE_THREAD) $(BIN)/pytest $(PARALLEL)
 
 # The tests, on the oldest version of each library that pyproject.toml allows.
@@ -39,7 +46,7 @@ browser:
 
 # The tests and benchmarks were run with this release of PyTorch.
 .venv/installed-%: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet torch==2.13.0 -e ".[$*]"
+	$(BIN)/python $(INSTALL) torch==2.13.0 -e ".[$*]"
 	touch $@ .venv/installed
 
 # aeon caps numba's version, so it gets an environment of its own.

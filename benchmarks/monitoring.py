@@ -9,7 +9,9 @@ import os
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import damageml
 import structsim as ss
+from benchmarks.timing import BIN, best, command
 
 HEALTHY = "scenarios={healthy=[]}"
 OWN_COLOUR = "excitation.0.own_colour=true"
@@ -54,9 +57,9 @@ class Bench:
         folder = self.folder / name
         if not folder.exists():
             data = self.dataset("asce-braces", 1001)
-            began = time.process_time()
+            began = time.perf_counter()
             seconds = damageml.train(data, folder, detector=name).metrics["seconds"]["training"]
-            print(f"{name}: learns in {seconds:.0f} s; with its tests and report {time.process_time() - began:.0f} s")
+            print(f"{name}: learns in {seconds:.0f} s; with its tests and report {time.perf_counter() - began:.0f} s")
         return damageml.load(folder)
 
 
@@ -81,12 +84,22 @@ def placed(title: str, locator: damageml.Detector, data: Path, target: str) -> N
 
 
 def healthy_runs(bench: Bench, detector: damageml.Detector) -> None:
-    data = bench.test_set(1002, 200, HEALTHY)
-    began = time.process_time()
-    called_healthy("everyday changes", detector, data, "97%")
-    print(f"{detector.name}: {40 * bench.runs(200) / (time.process_time() - began):.0f} times real time (target 100)")
+    called_healthy("everyday changes", detector, bench.test_set(1002, 200, HEALTHY), "97%")
     called_healthy("each force its own colour", detector, bench.test_set(1003, 80, HEALTHY, OWN_COLOUR), "95%")
     called_healthy("wind", detector, bench.test_set(1004, 80, HEALTHY, WIND), "95%")
+
+
+def speed(bench: Bench) -> None:
+    """`predict` on 30 everyday runs of 40 s, with and without damage, as a whole command and in Python."""
+    data = bench.dataset("asce-everyday", 1021, "runs=15")
+    for name in ("locator", "novelty"):
+        detector = bench.trained(name)
+        for cores in (1, 2):
+            cost = command(BIN / "damageml", "predict", detector.folder_, data, cores=cores, repeats=2)
+            print(f"{name}, command, {cores} cores: {30 * 40 / cost.seconds:.0f} times real time (target 100 on one)")
+        X = damageml.windows(data, 10_000)[0]
+        seconds = np.mean([best(partial(detector.verdict, window[None]), 2) for window in X])
+        print(f"{name}, a verdict in Python, one core: {40 / seconds:.0f} times real time")
 
 
 def locator_alarms(bench: Bench) -> None:
@@ -117,11 +130,15 @@ def novelty(bench: Bench) -> None:
 
 
 def model_error(bench: Bench) -> None:
-    """The model is not calibrated first, so alignment alone has to bridge frequencies that differ by up to 24%."""
+    """With the model calibrated first, and without: alignment alone then bridges frequencies up to 24% off."""
     healthy = bench.dataset("asce-everyday", 1012, HEALTHY, REAL, "runs=20")
-    aligned = bench.trained("locator").align(damageml.windows(healthy, 10_000)[0])
-    called_healthy("aligned at 120 DOF", aligned, bench.test_set(1013, 100, HEALTHY, REAL), "97%")
-    placed("aligned at 120 DOF, 15% loss", aligned, bench.test_set(1014, 80, one_brace(0.15), REAL), "90%")
+    fitted = ss.calibrate(ss.load_study("asce-braces", ["seed=1020"]), healthy, vary=False).study
+    data = ss.generate(fitted, bench.folder / "1020.h5", workers=1).path
+    calibrated = damageml.train(data, detector="locator", test=0.002, robustness=False).detector
+    for title, locator in (("calibrated and aligned", calibrated), ("only aligned", bench.trained("locator"))):
+        aligned = locator.align(damageml.windows(healthy, 10_000)[0])
+        called_healthy(f"{title} at 120 DOF", aligned, bench.test_set(1013, 100, HEALTHY, REAL), "97%")
+        placed(f"{title} at 120 DOF, 15% loss", aligned, bench.test_set(1014, 80, one_brace(0.15), REAL), "90%")
 
 
 def shear_building(path: Path, seed: int, scenarios: dict, runs: object, **settings: object) -> Path:
@@ -161,10 +178,13 @@ def classifier(bench: Bench) -> None:
     done = damageml.train(bench.dataset("asce-field", 1018), test=0.07, robustness=False)
     print(f"default on asce-field: {done.metrics['method']}, {done.metrics['accuracy']:.1%} of its test runs")
     study = ss.load_study("asce-everyday", ["seed=1019", f"runs={bench.runs(10)}"])
-    data = ss.generate(study.changed("scenarios", ss.load_study("asce-field").scenarios), bench.folder / "1019.h5")
+    field = ss.load_study("asce-field")
+    study = study.changed("structure", field.structure).changed("scenarios", field.scenarios)
+    data = ss.generate(study, bench.folder / "1019.h5")
     said = [verdict["prediction"] for verdict in damageml.predict(done.detector, data.path)]
     with ss.open_dataset(data.path) as dataset:
         tally("default, everyday changes: named", list(dataset.scenario == said), "none")
+        print("  the others:", Counter(f"{a} as {b}" for a, b in zip(dataset.scenario, said, strict=True) if a != b))
 
 
 def painter_street(bench: Bench, measured: Path) -> None:
@@ -194,7 +214,17 @@ def real_structures(bench: Bench) -> None:
     painter_street(bench, measured)
 
 
-PARTS = (locator_alarms, small_damage, ten_minutes, novelty, model_error, earthquakes, classifier, real_structures)
+PARTS = (
+    speed,
+    locator_alarms,
+    small_damage,
+    ten_minutes,
+    novelty,
+    model_error,
+    earthquakes,
+    classifier,
+    real_structures,
+)
 
 
 def main(arguments: Sequence[str] = ()) -> None:
