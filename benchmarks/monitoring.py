@@ -26,7 +26,18 @@ HEALTHY = "scenarios={healthy=[]}"
 OWN_COLOUR = "excitation.0.own_colour=true"
 WIND = "excitation={kind='wind'}"
 REAL = "structure.dofs=120"  # the finer model stands for the real structure
-PAINTER_INPUTS = ["chan-[123]", "chan-1[6-9]", "chan-20"]  # the foot of the bent, and the ground by the abutments
+# Rate, channels on the ground, and channels on the bridge. 1 to 3 are at the bent, and 16 to 20 by the abutments.
+PAINTER_CHANNELS = (
+    (50, "1 2 3 16 17 18 19 20", "4 6 7 8 9 10 11"),
+    (100, "1 2 3 16 17 18 19 20", "4 6 7 8 9 10 11"),
+    (50, "3", "7"),
+    (100, "3", "7"),
+    (50, "3 17 20", "4 7 9"),
+    (50, "1 2 3", "4 6 7 8 9 10 11"),
+    (50, "2", "6 8 10"),
+    (50, "3", "4 7 9"),
+    (50, "", "7 9"),
+)
 PAINTER_TRAINING = 11  # the events before 2022-12-20
 PAINTER_SOFTENED = (11, 12, 14)
 
@@ -187,19 +198,25 @@ def classifier(bench: Bench) -> None:
         print("  the others:", Counter(f"{a} as {b}" for a, b in zip(dataset.scenario, said, strict=True) if a != b))
 
 
-def painter_street(bench: Bench, measured: Path) -> None:
-    path = bench.folder / "painter.h5"
-    ss.import_measured(measured / "painter-street", path, resample=50, force=True)
+def painter_events(bench: Bench, measured: Path, rate: int, channels: list[str]) -> np.ndarray:
+    path = bench.folder / f"painter-{rate}.h5"
+    if not path.exists():
+        ss.import_measured(measured / "painter-street", path, resample=rate)
     with ss.open_dataset(path) as data:
-        names = list(data.channels)
-        events = np.array([data.signal(row)[:, : data.length.min()] for row in range(len(data))])
-    ground = [row for row, name in enumerate(names) if any(Path(name).match(wanted) for wanted in PAINTER_INPUTS)]
-    column = [names.index("chan-3"), names.index("chan-7")]
-    for title, X, inputs in (("all channels", events, ground), ("the column's foot and top", events[:, column], 0)):
-        detector = damageml.detector("novelty", inputs=inputs, rate=50).fit(X[:PAINTER_TRAINING])
-        said = {row: detector.verdict(X[[row]])["prediction"] for row in range(PAINTER_TRAINING, len(X))}
-        softened = [said.pop(row) for row in PAINTER_SOFTENED]
-        print(f"Painter Street, {title}: softened {softened}; the others {list(said.values())}", flush=True)
+        rows = [data.channels.index(f"chan-{number}") for number in channels]
+        return np.array([data.signal(run)[rows, : data.length.min()] for run in range(len(data))])
+
+
+def painter_street(bench: Bench, measured: Path) -> None:
+    for rate, ground, bridge in PAINTER_CHANNELS:
+        X = painter_events(bench, measured, rate, ground.split() + bridge.split())
+        inputs = list(range(len(ground.split()))) or None
+        detector = damageml.detector("novelty", inputs=inputs, rate=rate).fit(X[:PAINTER_TRAINING])
+        verdicts = detector.verdicts(X[PAINTER_TRAINING:])
+        said = {row: verdict["prediction"] for row, verdict in enumerate(verdicts, PAINTER_TRAINING)}
+        softened = Counter(said.pop(row) for row in PAINTER_SOFTENED)
+        others = Counter(said.values())
+        print(f"Painter Street, {rate} Hz, {ground} to {bridge}: softened {dict(softened)}, others {dict(others)}")
 
 
 def real_structures(bench: Bench) -> None:

@@ -1,6 +1,7 @@
 """Modal analysis, against signals made here from known modes."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -183,6 +184,30 @@ def rough_model():
     start = fitter.with_peaks(fitter.without_modes(), peaks)
     parameters = start.with_vector(start.vector + 0.003 * rng.standard_normal(len(start.vector)))
     return fitter, parameters, fitter.bands(parameters, FINE)
+
+
+@pytest.mark.parametrize("channels", [1, 16, 17, 35])
+def test_the_cost_is_that_of_a_complex_gaussian_at_any_width(channels):
+    """Rows of 16 fill a vector, so the kernels take another path for each further one."""
+    rng = np.random.default_rng(channels)
+    fitter = Fitter(transform(rng.normal(size=(channels, 1000)), RATE))
+    peaks = [Peak(frequency, 0.03, 0.01, rng.normal(size=channels)) for frequency in np.linspace(2, 15, 18)]
+    parameters = fitter.with_peaks(fitter.without_modes(), peaks)
+    parameters = replace(parameters, forces=rng.normal(size=(18, 18)), delays=rng.normal(0, 1e-3, channels))
+    model = fitter.evaluate(parameters, fitter.bands(parameters, FINE))
+
+    roots = (
+        parameters.shapes @ (model.responses[..., None] * parameters.forces.T) * np.sqrt(model.colours[:, None, None])
+    )
+    covariances = (roots @ adjoint(roots)).mean(axis=1) + model.noise[:, :, None] * np.eye(channels)
+    advance = model.advance[:, :, None]
+    observed = advance * model.bands.matrices[:, :channels, :channels] * adjoint(advance)
+    traces = np.trace(np.linalg.solve(covariances, observed), axis1=1, axis2=2).real
+    assert model.cost == pytest.approx(model.bands.counts @ (np.linalg.slogdet(covariances).logabsdet + traces))
+
+    step = 1e-7 * rng.normal(size=len(parameters.vector)) * np.maximum(np.abs(parameters.vector), 1e-3)
+    up, down = (fitter.evaluate(parameters.with_vector(parameters.vector + own), model.bands) for own in (step, -step))
+    assert model.gradient.vector @ step == pytest.approx((up.cost - down.cost) / 2, rel=1e-3)
 
 
 def test_the_gradient_matches_finite_differences(rough_model):

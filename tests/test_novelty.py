@@ -9,6 +9,11 @@ import scipy.io
 
 import damageml
 import structsim as ss
+from damageml.detectors.modal.baseline import Expectation
+from damageml.detectors.modal.change import ChangeLevels, Departure
+from damageml.detectors.modal.chart import Chart, ModeSet, Pairing
+from damageml.detectors.modal.equations import ModalEquations
+from damageml.detectors.modal.reference import steady_modes
 from tests.support import FIXTURES
 
 HEALTHY = {"healthy": []}
@@ -173,3 +178,53 @@ def test_novelty_is_aligned_on_files_that_are_shorter_than_its_window(novelty, t
     X = signals(simulated(tmp_path / "b.h5", HEALTHY | SOFT, 1, 4, **real))
     assert novelty.alarm(X[:1]).all()
     assert aligned.alarm(X).tolist() == [False, True]
+
+
+def test_a_fall_of_all_frequencies_is_found_before_any_one_leaves_its_range():
+    """Six frequencies that scatter by 1% each fall by 2%, which is 4.9 deviations of their mean."""
+    rng = np.random.default_rng(0)
+    expected = Expectation(np.zeros(6), 0.01**2 * np.eye(6))
+
+    def departure(fall):
+        values = rng.normal(-fall, 0.01, 6)
+        return Departure.of(ModalEquations(1e5 * np.eye(6), 1e5 * values), expected, np.arange(6), np.ones(6))
+
+    levels = ChangeLevels.of([departure(0) for _ in range(200)], 0.01, frequencies=True)
+    fallen = [departure(0.02) for _ in range(300)]
+    assert np.mean([levels.score(own) > 1 for own in fallen]) > 0.95
+    assert np.mean([(np.abs(own.sizes) > levels.sizes).any() for own in fallen]) < 0.5
+    assert np.mean([levels.score(departure(0)) > 1 for _ in range(1500)]) < 0.015
+    ruled_out = levels.fall_ruled_out(fallen[0])
+    assert np.mean([departure(ruled_out).fall > levels.fall for _ in range(500)]) == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_healthy_verdict_names_the_fall_that_it_rules_out(novelty, later):
+    words = novelty.verdict(signals(later)[:1])["rules_out"]
+    assert 1 < float(words.removeprefix("a fall of ").split("%")[0]) < 6
+
+
+def test_a_recording_whose_filter_cuts_off_a_mode_is_judged_on_the_others(novelty, later):
+    spectra = np.fft.rfft(signals(later)[[0, -1]])
+    spectra[..., np.fft.rfftfreq(2048, 1 / 64) > 14] = 0
+    healthy, soft = novelty.verdicts(np.fft.irfft(spectra))
+    assert (healthy["prediction"], soft["prediction"]) == ("healthy", "damaged")
+    assert [mode["shift"] is None for mode in healthy["modes"]] == [False, True]
+
+
+def test_modes_that_wander_do_not_unseat_the_steady_ones():
+    rng = np.random.default_rng(1)
+    chart = Chart.around(ModeSet(2.0 ** np.arange(7), np.eye(7)))
+    scatter = np.array([0.01, 0.01, 0.2, 0.2, 0.2, 0.2, 0.2])
+    pairings = [
+        Pairing(np.arange(7), ModeSet(chart.frequencies * rng.lognormal(0, scatter), np.eye(7))) for _ in range(11)
+    ]
+    assert steady_modes(chart, pairings).tolist() == [0, 1]
+
+
+def test_painter_street_is_softened_in_three_events_and_no_other(reference, tmp_path):
+    folder = reference / "measured" / "painter-street"
+    ss.import_measured(folder, tmp_path / "a.h5", resample=50, channels=["chan-3", "chan-7"])
+    with ss.open_dataset(tmp_path / "a.h5") as data:
+        X = data.acceleration[:, :, : data.length.min()]
+    detector = damageml.detector("novelty", inputs=0, rate=50).fit(X[:11])
+    assert (11 + np.flatnonzero(detector.alarm(X[11:]))).tolist() == [11, 12, 14]

@@ -11,6 +11,7 @@ from damageml.tasks.base import Verdict
 from structsim.arrays import Array
 from structsim.settings import Number, Settings
 
+POWER = 0.9  # with which a change must be found, for a healthy verdict to rule it out
 _SCORES_PAST_QUANTILE = 4  # with fewer beyond it, a quantile is too uncertain to use
 _TAIL_DIVISOR = 6  # the tail is this part of the scores: more would steady its fit, but is no longer the tail
 _SHORTEST_TAIL = 5

@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
 from damageml.data.windows import Windows, evenly, most_fitted
+from damageml.detectors.alarms import POWER
 from damageml.detectors.arrays import Arrays, inside, under
 from damageml.detectors.modal.baseline import Expectation, Sample, learn_baseline
 from damageml.detectors.modal.detector import Finding, ModalDetector, healthy_windows
@@ -32,7 +33,6 @@ from structsim.arrays import Array, finite_array
 from structsim.errors import InputError
 
 COVERAGE = 0.95  # of the intervals
-POWER = 0.9  # with which a loss must be found, for a healthy verdict to rule it out
 
 _FEWEST_WINDOWS = 20  # fewer leave too little to learn the healthy scatter from
 # Where healthy runs are few, the least damaged stand in: this part of all runs, up to this many.

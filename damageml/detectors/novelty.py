@@ -25,10 +25,17 @@ from damageml.detectors.modal.samples import (
 )
 from damageml.detectors.modal.table import FeatureModel, as_frame, columns, is_table
 from damageml.detectors.threads import one_thread
-from damageml.tasks.base import Task, Verdict
+from damageml.formatting import percent
+from damageml.tasks.base import UNKNOWN, Task, Verdict
 from damageml.tasks.novelty import NoveltyDetection
 from structsim.arrays import Array
 from structsim.errors import InputError
+
+_GREAT_FALL = 1 - 0.5**0.5  # of the frequencies, where half of the stiffness is lost
+_TOO_UNSTEADY = (
+    "its modes are too unsteady to rule out even the loss of half the stiffness; train on more or longer recordings, "
+    "and for earthquakes name every sensor on the ground with --inputs"
+)
 
 
 class Novelty(ModalDetector):
@@ -81,7 +88,7 @@ class Novelty(ModalDetector):
             for row in rows.tolist()
             if row in fits
         ]
-        self.levels_ = ChangeLevels.of(departures, self.false_alarms)
+        self.levels_ = ChangeLevels.of(departures, self.false_alarms, frequencies=True)
 
     def _lessons(self, windows: Windows) -> Lessons:
         """A dataset's true modes serve where its signals bear them out. Otherwise the signals are fitted."""
@@ -144,7 +151,7 @@ class Novelty(ModalDetector):
         chart = self.observer_.chart
         departure = self._departure(self.baseline_, equations, covariates)
         healthy = chart.frequencies * np.exp(self.baseline_.mean[chart.frequency_coordinates])
-        is_seen = np.count_nonzero(equations.matrix[:, chart.frequency_coordinates], axis=0) > 0
+        is_seen = equations.observes(chart.frequency_coordinates)
         has_moved = self.levels_.moved(departure, np.arange(chart.size).reshape(len(chart), -1))
         modes = [
             {
@@ -155,7 +162,17 @@ class Novelty(ModalDetector):
             for mode in range(len(chart))
         ]
         score = self.levels_.score(departure)
-        return Finding(score, {"prediction": "damaged" if score > 1 else "healthy", "modes": modes})
+        state = {"prediction": "damaged"} if score > 1 else self._without_alarm(departure)
+        return Finding(score, state | {"modes": modes})
+
+    def _without_alarm(self, departure: Departure) -> Verdict:
+        """Healthy, unless the recording would have missed even the loss of half the stiffness."""
+        if np.isinf(self.levels_.fall):  # it was saved by a release that did not test the common fall
+            return {"prediction": "healthy"}
+        fall = -np.expm1(-self.levels_.fall_ruled_out(departure))
+        if fall > _GREAT_FALL:
+            return {"prediction": UNKNOWN, "reason": _TOO_UNSTEADY}
+        return {"prediction": "healthy", "rules_out": f"a fall of {percent(fall)} or more in all its frequencies"}
 
     # Saving
 

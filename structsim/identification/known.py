@@ -52,7 +52,12 @@ def refit(
     shapes: a gain of 1 + g multiplies its whole row. A mode that the recording does not show has `seen` false and
     wide errors. Peaks that are none of these modes are fitted too, and listed in `other_frequencies`.
     """
-    fourier, harmonics = remove_harmonics(transform(signals, rate, inputs))
+    return refit_transform(transform(signals, rate, inputs), frequencies, damping, shapes)
+
+
+def refit_transform(fourier: Fourier, frequencies: ArrayLike, damping: ArrayLike, shapes: ArrayLike) -> IdentifiedModes:
+    """`refit`, for a caller that needs the recording's usable band first."""
+    fourier, harmonics = remove_harmonics(fourier)
     frequencies, damping, shapes = _checked_modes(fourier, frequencies, damping, shapes)
     scaled_shapes = np.nan_to_num(shapes[fourier.rows]) / fourier.expansion[fourier.rows].sum(axis=1, keepdims=True)
     scaled_shapes[:, ~scaled_shapes.any(axis=0)] = 1  # the mode moves none of the live channels

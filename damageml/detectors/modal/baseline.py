@@ -33,7 +33,8 @@ class Sample(NamedTuple):
     def of_fits(cls, fits: Sequence[ModalEquations], ranges: Array, covariates: Array, units: Array) -> Self:
         """What a window does not show is filled in from the other windows, and counts as an error of measurement."""
         mean = np.zeros(len(ranges))
-        prior_precision = np.diag(ranges**-2.0)
+        bound = np.diag(ranges**-2.0)  # without it, what no window shows would grow in every pass
+        prior_precision = bound
         typical = typical_noise(fits, ranges)
         for _ in range(_FILLING_PASSES):
             values = np.empty((len(fits), len(ranges)))
@@ -43,7 +44,7 @@ class Sample(NamedTuple):
                 noise += covariance / len(fits)
             mean = values.mean(axis=0)
             spread = (values - mean).T @ (values - mean) / len(fits) + typical
-            prior_precision = np.linalg.inv(_FILLING_WIDTH * (spread + np.diag(np.diagonal(spread))))
+            prior_precision = np.linalg.inv(_FILLING_WIDTH * (spread + np.diag(np.diagonal(spread)))) + bound
         return cls(values, noise, typical, covariates, units)
 
     @property

@@ -48,6 +48,10 @@ class ModalEquations(NamedTuple):
         """The normal equations, with their right side as a last column. Those of independent stretches add up."""
         return self.matrix.T @ np.column_stack([self.matrix, self.values])
 
+    def observes(self, coordinates: Array) -> Array:
+        """For each of some coordinates, whether any equation holds it."""
+        return np.asarray(self.matrix[:, coordinates].any(axis=0))
+
     def less(self, change: Array) -> "ModalEquations":
         """What would have been observed without a change of the coordinates."""
         return self._replace(values=self.values - self.matrix @ change)

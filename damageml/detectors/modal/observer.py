@@ -10,18 +10,21 @@ from damageml.detectors.modal.chart import Chart, ModeSet
 from damageml.detectors.modal.setup import SensorSetup
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.identification.known import refit
+from structsim.identification.known import refit_transform
 from structsim.identification.results import IdentifiedModes
 from structsim.identification.search import identify
-from structsim.identification.spectra import FEWEST_SAMPLES
+from structsim.identification.spectra import FEWEST_SAMPLES, transform
 
 FEWEST_CYCLES = 10  # of the lowest mode in a recording
 HIGHEST = 0.4  # of the rate: a little under the most that a fit reaches, so that a mode has room to move
+SAME_MODE = 2.0  # in `Chart.distances`, below which two windows show one mode
 _VAGUE_SHAPE = 0.5  # the error of a unit shape, beyond which it is far from Gaussian, and the mode is left out
 _MOST_DAMPING = 0.3  # beyond it, a fit has followed a hump of the load and not a mode
 _BROAD = 0.06  # the damping from which a mode can also be a chance hump in noise
 _VAGUE_DAMPING = 0.3  # the error of such a mode's damping, as a share of it, from which it is taken for one
 _DISPLACED = 0.25  # the share of the modes that must have given way to other peaks, to be worth a search
+_STRONG_PEAKS = 0.05  # the share of the response that those peaks must carry
+_STRAYED = 0.4  # the share in unsound poles, from which they are taken to reach for a peak that lies elsewhere
 _NOISELESS = 1e-9  # the least eigenvalue of the channels' correlations, which any real sensor's noise exceeds
 _ADDED_NOISE = 0.05  # of each channel's RMS. Less would keep more of the weak modes, and take longer
 _UNKNOWN_ENTRY = 1.0  # the variance of a dead sensor's entry in a unit shape
@@ -50,7 +53,7 @@ class Observer:
 
     def starting_from(self, modes: ModeSet) -> Self:
         """With other starting values for the chart's modes."""
-        return replace(self, start=modes.joined(self.start.only(np.arange(len(self.chart), len(self.damping)))))
+        return replace(self, start=modes.joined(self._unwatched))
 
     @property
     def shortest(self) -> int:
@@ -61,20 +64,39 @@ class Observer:
         """Where the known modes are missing, or have given way to other peaks, the window is searched afresh."""
         is_output = ~self.setup.is_input
         window = _with_some_noise(window, is_output)
-        shapes = np.full((len(window), len(self.damping)), np.nan)
-        shapes[is_output] = self.start.shapes
         inputs = self.setup.live_inputs(window)
-        frequencies = np.minimum(self.start.frequencies, HIGHEST * self.setup.rate)
+        nothing = ModeSet(np.zeros(0), self.start.shapes[:, :0], np.zeros((0, 0)))
         try:
-            fitted = refit(window, self.setup.rate, frequencies, self.damping, shapes, inputs)
-        except InputError:  # it is constant, or a filter has cut the modes off
-            return ModeSet(np.zeros(0), self.start.shapes[:, :0], np.zeros((0, 0)))
-        found = np.flatnonzero(is_sound(fitted)[: len(self.chart)])
-        displaced = min(len(self.chart) - len(found), len(fitted.other_frequencies))
-        if len(found) and displaced < _DISPLACED * len(self.chart):
-            return mode_set(fitted, is_output, self.start.shapes).only(found)
+            fourier = transform(window, self.setup.rate, inputs)
+        except InputError:  # it is constant
+            return nothing
+        low, high = fourier.limits  # a recorder's filter may have cut off the higher modes
+        frequencies = np.minimum(self.start.frequencies, HIGHEST * self.setup.rate)
+        in_band = np.flatnonzero((frequencies >= low) & (frequencies <= high))
+        watched = np.count_nonzero(in_band < len(self.chart))
+        if not watched:
+            return nothing
+        start = self.start.only(in_band)
+        shapes = np.full((len(window), len(in_band)), np.nan)
+        shapes[is_output] = start.shapes
+        fitted = refit_transform(fourier, frequencies[in_band], self.damping[in_band], shapes)
+        is_found = is_sound(fitted)[:watched]
+        if not _has_lost_track(fitted, is_found):
+            return mode_set(fitted, is_output, start.shapes).only(np.flatnonzero(is_found))
         searched = identify(window, self.setup.rate, inputs)
-        return mode_set(searched, is_output).only(np.flatnonzero(is_sound(searched)))
+        modes = mode_set(searched, is_output)
+        return modes.only(np.flatnonzero(is_sound(searched) & ~self._is_unwatched(modes)))
+
+    @property
+    def _unwatched(self) -> ModeSet:
+        return self.start.only(np.arange(len(self.chart), len(self.damping)))
+
+    def _is_unwatched(self, modes: ModeSet) -> Array:
+        """Which of some modes are known ones that the chart leaves out. None may stand in for a missing mode."""
+        if len(self.chart) == len(self.damping):
+            return np.zeros(len(modes.frequencies), bool)
+        to_unwatched = Chart.around(self._unwatched).distances(modes).min(axis=0)
+        return np.asarray(to_unwatched < np.minimum(self.chart.distances(modes).min(axis=0), SAME_MODE))
 
     def arrays(self) -> Arrays:
         return {
@@ -96,6 +118,18 @@ class Observer:
             ModeSet(arrays["start_frequencies"], arrays["start_shapes"]),
             arrays["damping"],
         )
+
+
+def _has_lost_track(fitted: IdentifiedModes, is_found: Array) -> bool:
+    """Whether much of the response lies in other peaks, or in poles that are no sound modes.
+
+    Faint modes come and go in a real structure, and a search would only lose the strong ones among them.
+    """
+    in_other_peaks = 1 - fitted.shares.sum()
+    in_lost_modes = fitted.shares[: len(is_found)][~is_found].sum()
+    displaced = min(np.count_nonzero(~is_found), len(fitted.other_frequencies))
+    has_given_way = displaced >= _DISPLACED * len(is_found) and in_other_peaks >= _STRONG_PEAKS
+    return bool(not is_found.any() or has_given_way or in_lost_modes >= _STRAYED)
 
 
 def _with_some_noise(window: Array, is_output: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from damageml.data.windows import MODE_SHAPES, Windows, evenly
 from damageml.detectors.modal.chart import Chart, ModeSet, Pairing
-from damageml.detectors.modal.observer import FEWEST_CYCLES, HIGHEST, Observer, is_sound, mode_set
+from damageml.detectors.modal.observer import FEWEST_CYCLES, HIGHEST, SAME_MODE, Observer, is_sound, mode_set
 from damageml.detectors.modal.setup import SensorSetup
 from damageml.detectors.threads import in_threads
 from structsim.arrays import Array
@@ -17,7 +17,6 @@ from structsim.identification.search import identify
 from structsim.identification.spectra import FEWEST_SAMPLES
 
 _SEARCHED = 5  # windows that are searched for modes. A search takes several times as long as a fit of known modes
-_SAME_MODE = 2.0  # in `Chart.distances`, below which two windows show one mode
 _CONFIRMED = 0.3  # the share of the searched windows that must show a mode. A fit then finds it in more of them
 _SAME_PEAK = 0.03  # of a frequency's logarithm, within which two windows' modes are counted against each other
 _USUALLY = 0.7  # the share of all healthy windows that must show it, for it to be watched
@@ -137,14 +136,25 @@ def steady_modes(chart: Chart, pairings: list[Pairing]) -> Array:
     A real structure has poles that come and go, or wander. They are worth fitting, but say nothing of its state.
     """
     shares = share_seen(pairings, len(chart))
-    own_shifts: list[list[float]] = [[] for _ in range(len(chart))]
-    for places, modes in pairings:
-        shifts = np.log(modes.frequencies / chart.frequencies[places])
-        for place, shift in zip(places, shifts, strict=True):
-            own_shifts[place].append(shift - np.median(shifts))
-    wandering = np.array([np.std(own) if own else np.inf for own in own_shifts])
-    is_steady = (shares >= _USUALLY) & (wandering <= _WANDERING)
-    return np.flatnonzero(is_steady if is_steady.any() else shares == shares.max())
+    shifts = np.full((len(pairings), len(chart)), np.nan)
+    for row, (places, modes) in enumerate(pairings):
+        shifts[row, places] = np.log(modes.frequencies / chart.frequencies[places])
+    steady = np.flatnonzero(shares >= min(_USUALLY, shares.max()))
+    # The worst goes first, since it also unsettles the common shift that the others are measured against.
+    while len(steady) > 1:
+        wandering = _wandering(shifts[:, steady])
+        if wandering.max() <= _WANDERING:
+            break
+        steady = np.delete(steady, wandering.argmax())
+    return steady
+
+
+def _wandering(shifts: Array) -> Array:
+    """How much each mode scatters about the median shift of its window. `shifts` is (window, mode), NaN if unseen."""
+    seen = np.ma.masked_invalid(shifts)
+    against_others = (seen - np.ma.median(seen, axis=1, keepdims=True)).std(axis=0)
+    alone = seen.std(axis=0)  # of two modes, each scatters equally against their median, and this decides
+    return np.asarray(np.minimum(against_others, alone).filled(np.inf))
 
 
 def moved_to_recordings(observer: Observer, windows: Windows) -> Observer:
@@ -189,5 +199,5 @@ def _is_new(modes: ModeSet, known: ModeSet) -> Array:
 
 def _shown_in(modes: ModeSet, other: ModeSet) -> Array:
     """For each mode, whether another set has it too."""
-    shown, _ = pair(Chart.around(modes).distances(other), _SAME_MODE)
+    shown, _ = pair(Chart.around(modes).distances(other), SAME_MODE)
     return np.isin(np.arange(len(modes.frequencies)), shown)

@@ -82,7 +82,7 @@ class FeatureModel(NamedTuple):
         departures = [
             _departure(own, sample.values[row], sample.covariates[row]) for rows, own in held_out for row in rows
         ]
-        return cls(centre, scale, baseline, ChangeLevels.of(departures, false_alarms))
+        return cls(centre, scale, baseline, ChangeLevels.of(departures, false_alarms, frequencies=False))
 
     def verdict(self, features: Array, covariates: Array, names: Sequence[str]) -> Verdict:
         """On one row. It lists each feature's shift from the healthy value, in its own unit."""
