@@ -8,6 +8,8 @@ from .assessment.profiles import height_profiles as height_profiles
 from .calibration.calibrate import calibrate as calibrate
 from .calibration.measured import MeasuredModes as MeasuredModes
 from .calibration.result import Calibration as Calibration
+from .conversion.convert import Conversion as Conversion
+from .conversion.convert import convert as convert
 from .dataset.importing import import_measured as import_measured
 from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import linalg, sparse
 
 import structsim as ss
-from structsim.structures.constraints import allowed_motion
+from structsim.commands.constraints import allowed_motion
 
 TIP_STIFFNESS = 3 * 200e9 * 1e-4 / 27
 

@@ -212,7 +212,7 @@ def test_matrices_never_guess_a_direction():
         ss.simulate(ss.structures.matrices(M, K=K, directions="x"), sensors={"nodes": 2, "directions": "y"})
 
 
-@pytest.mark.parametrize("name", sorted(set(bundled_names()) - {"opensees", "tower", "tower-stress"}))
+@pytest.mark.parametrize("name", sorted(set(bundled_names()) - {"model", "opensees", "tower", "tower-stress"}))
 def test_every_template_runs_and_reports(cli, name):
     cli("structsim", "init", name, "-o", "study.toml")
     names = json.loads(cli("structsim", "members", "study.toml", "--json").out)

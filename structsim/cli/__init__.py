@@ -1,10 +1,11 @@
 """The structsim command. Each subcommand imports what it needs, so that --help is instant."""
 
-from structsim.cli import calibrate, datasets, identify, measured, records, statics, studies
+from structsim.cli import calibrate, convert, datasets, identify, measured, records, statics, studies
 from structsim.output.terminal import application, run
 
 app = application("Simulate damaged buildings, and write labelled datasets.")
 app.command()(studies.init)
+app.command()(convert.convert)
 app.command()(studies.modes)
 app.command()(studies.members)
 app.command()(statics.pushover)

@@ -13,6 +13,7 @@ from pydantic import BeforeValidator
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse, read_only
+from structsim.commands.script import Script
 from structsim.errors import InputError, within
 from structsim.linalg.cholesky import Cholesky, definite_factor, dense_factor, loosest_dof
 from structsim.model.alterations import altered_frame, concerned, with_weaker_dampers
@@ -57,6 +58,7 @@ class Structure:
     scale: float = 1.0  # of the whole stiffness, from conditions such as temperature, which are not damage
     scatter: Array | float = 1.0  # the same, for each member
     damping_factors: Array | None = None  # on the damping ratio of each of the lowest modes
+    script: Script | None = None  # a converted model that only OpenSees can run; its matrices then give only modes
 
     @classmethod
     def healthy(
@@ -191,7 +193,9 @@ class Structure:
 
     @cached_property
     def yields(self) -> bool:
-        """Whether a member or a link is not linear."""
+        """Whether a member or a link is not linear, or may not be."""
+        if self.script:
+            return True
         return self.frame is not None and not all(member.is_linear for member in self.frame.members)
 
     @property

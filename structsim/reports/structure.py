@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.model.frame import FIXED_ENDS, rigid_outlines
+from structsim.model.frame import FIXED_ENDS
+from structsim.model.lines import lines_of
 from structsim.model.places import Places, locate
 from structsim.model.structure import Structure
 from structsim.reports.drawing import BLUE, GREY, Canvas, Sketch, draw
@@ -29,13 +30,10 @@ def _new_axes(count: int) -> list[Axes]:
 
 
 def _sketch(structure: Structure) -> Sketch:
-    frame = structure.frame
     if structure.assembly.coordinates is None:
         raise InputError("the structure has no coordinates to draw; give them with its matrices")
-    if frame is None:
-        no_lines = np.zeros((0, 2), int)
-        return Sketch(structure.assembly.coordinates, no_lines, no_lines)
-    return Sketch(frame.coordinates, np.array([(m.start, m.end) for m in frame.members]), rigid_outlines(frame))
+    no_lines = np.zeros((0, 2), int)
+    return Sketch(structure.assembly.coordinates, *lines_of(structure) or (no_lines, no_lines))
 
 
 @checked

@@ -30,6 +30,8 @@ _TRACE = 1e-9  # of a member's first stiffness, which it keeps so that its flexi
 
 def forgets(structure: Structure) -> bool:
     """Whether small vibrations feel the same stiffness whatever came before, as they do in bilinear steel."""
+    if structure.script:
+        return False
     return not (structure.nonlinear and structure.frame) or structure.frame.is_plain
 
 

@@ -137,6 +137,10 @@ class Simulation:
     @cached_property
     def solver_class(self) -> type[Solver]:
         """The time-stepping solvers are imported only here, since they take long to load."""
+        if self.structure.script:
+            from structsim.solvers.opensees.scripted import ScriptSolver
+
+            return ScriptSolver
         if self._solver_name == "opensees":
             from structsim.solvers.opensees.solver import OpenSeesSolver
 

@@ -76,7 +76,7 @@ class StagedSimulation:
         self._modes = modes
         self._step = step
         self._solver_name = solver
-        self._step_all = step_all or solver == "opensees"
+        self._step_all = step_all or solver == "opensees" or structure.script is not None
         self._alone = self._stages_alone()
         self._under_gravity: Baseline | None = None
         self._chains: dict[tuple[int, frozenset[int]], ChainSimulation] = {}

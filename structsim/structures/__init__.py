@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from structsim.model.structure import Structure
 from structsim.structures.benchmark import asce
+from structsim.structures.converted.loading import model
 from structsim.structures.from_matrices import matrices
 from structsim.structures.from_tables import tables
 from structsim.structures.girder_bridge import bridge
@@ -16,7 +17,7 @@ from structsim.structures.sac import sac
 from structsim.structures.shear_building import shear
 
 KINDS: dict[str, Callable[..., Structure]] = {
-    kind.__name__: kind for kind in (asce, lab, tower, sac, shear, frame, bridge, tables, matrices)
+    kind.__name__: kind for kind in (asce, lab, tower, sac, shear, frame, bridge, tables, matrices, model)
 }
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "from_opensees",
     "lab",
     "matrices",
+    "model",
     "sac",
     "save_matrices",
     "shear",

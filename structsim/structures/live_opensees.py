@@ -4,33 +4,31 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from structsim.arrays import Array, Sparse
+from structsim.commands.constraints import AllowedMotion
+from structsim.commands.live import (
+    Dof,
+    check_masses_feel_the_ground,
+    check_size,
+    free_motion,
+    numbered_dofs,
+    start_analysis,
+    tangent,
+)
 from structsim.errors import InputError
 from structsim.model.assembly import upward_axis
 from structsim.model.damping import Damping
 from structsim.model.frame import COMPONENTS
 from structsim.model.structure import Structure
 from structsim.settings import Number, checked
-from structsim.structures.constraints import AllowedMotion, allowed_motion
 from structsim.structures.from_matrices import Floors, from_variables
 from structsim.structures.matrix_files import HAS_MODAL_DAMPING, check_matrix_output, matrix_arrays, write_arrays
 from structsim.structures.opensees_laws import nonlinearity
 
-_SIZE_LIMIT = 12_000  # OpenSees hands over each matrix in full, as a list: 40 bytes an entry, and 6 GB here
-_DIRECTIONS = {1: ("x",), 2: ("x", "y", "rz"), 3: COMPONENTS}  # of a frame's node, by the number of dimensions
 _SAME_LEVEL = 1e-6  # m
 _ROUNDING = 1e-9  # of the largest force in a sum
 _PROBE = {"x": 1.0, "y": 0.7, "z": 0.4}  # m/s; unequal, so that no mode along a diagonal is at right angles to it
-
-
-class _Dof(NamedTuple):
-    node: int
-    number: int  # at its node, from 1
-    direction: str
-    point: list[float]  # x, y and z
-    follows: bool  # whether a constraint names it as the one that follows
 
 
 class _LiveMatrices(NamedTuple):
@@ -62,18 +60,18 @@ def from_opensees(
     """
     if output:
         check_matrix_output(output, force=force)
-    _check_size(ops)
+    check_size(ops)
     _check_linear(ops, linearise=linearise)
     try:
-        dofs = _numbered_dofs(ops)
-        motion = _allowed_motion(ops, dofs)
-        live = _LiveMatrices(_tangent(ops, mass=1.0), _tangent(ops, damping=1.0), _tangent(ops, stiffness=1.0))
+        dofs = numbered_dofs(ops)
+        motion = free_motion(ops, dofs)
+        live = _LiveMatrices(tangent(ops, mass=1.0), tangent(ops, damping=1.0), tangent(ops, stiffness=1.0))
         has_modal_damping = _holds_modal_damping(ops, dofs, live.damping)
     finally:
         ops.wipeAnalysis()
     if not len(motion.independent):
         raise InputError("the structure cannot move: supports hold every node")
-    _check_masses_feel_the_ground(dofs, motion, live.mass)
+    check_masses_feel_the_ground(dofs, motion, live.mass)
     mass, own_damping, stiffness = (motion.basis.T @ matrix @ motion.basis for matrix in live)
     rows = [dofs[row] for row in motion.independent]
     variables = {
@@ -92,14 +90,6 @@ def from_opensees(
     return structure
 
 
-def _check_size(ops: Any) -> None:
-    size = sum(len(ops.nodeDisp(tag)) for tag in ops.getNodeTags())
-    if not size:
-        raise InputError("OpenSees holds no model; build it first")
-    if size > _SIZE_LIMIT:
-        raise InputError(f"the model's nodes have {size:,} DOF, past the limit of {_SIZE_LIMIT:,}")
-
-
 def _check_linear(ops: Any, *, linearise: bool) -> None:
     found = nonlinearity(ops)
     if found.dampers:
@@ -115,79 +105,13 @@ def _check_linear(ops: Any, *, linearise: bool) -> None:
         )
 
 
-def _start_analysis(
-    ops: Any, weights: tuple[float, float, float] = (0.0, 0.0, 0.0), supports: float = 0.0, constraints: float = 0.0
-) -> None:
-    """Make the system's matrix a weighted sum of M, C, K and the penalties of the supports and of the constraints.
-
-    Penalty is the one handler that leaves every DOF its own equation. Transformation loses mass along a chain of
-    constraints, so the constraints are read from their penalties and applied here, exactly.
-    """
-    ops.wipeAnalysis()
-    ops.constraints("Penalty", supports, constraints)
-    ops.numberer("Plain")
-    ops.system("FullGeneral")
-    ops.algorithm("Linear")
-    ops.integrator("GimmeMCK", *weights)
-    ops.analysis("Transient")
-    ops.initialize()
-
-
-def _system_matrix(ops: Any) -> Sparse:
-    size = ops.systemSize()
-    return sparse.csr_array(np.reshape(ops.printA("-ret"), (size, size)).T)
-
-
-def _tangent(ops: Any, *, mass: float = 0.0, damping: float = 0.0, stiffness: float = 0.0) -> Sparse:
-    _start_analysis(ops, (mass, damping, stiffness))
-    return _system_matrix(ops)
-
-
-def _numbered_dofs(ops: Any) -> list[_Dof]:
-    """Every DOF of every node, in the order of the equations."""
-    _start_analysis(ops)
-    followers = set(ops.getConstrainedNodes())
-    by_equation = {}
-    for tag in ops.getNodeTags():
-        point = ops.nodeCoord(tag)
-        equations = ops.nodeDOFs(tag)
-        directions = _DIRECTIONS[len(point)]
-        if len(equations) > len(directions) or len(equations) in (4, 5):
-            raise InputError(f"node {tag} has {len(equations)} DOFs in {len(point)}D, which are not a frame's")
-        following = ops.getConstrainedDOFs(tag) if tag in followers else []
-        for number, (equation, direction) in enumerate(zip(equations, directions, strict=False), 1):
-            by_equation[equation] = _Dof(tag, number, direction, [*point, 0.0, 0.0][:3], number in following)
-    return [by_equation[equation] for equation in range(ops.systemSize())]
-
-
-def _allowed_motion(ops: Any, dofs: list[_Dof]) -> AllowedMotion:
-    _start_analysis(ops, supports=1.0)
-    fixed = _system_matrix(ops).diagonal() > 0
-    _start_analysis(ops, constraints=1.0)
-    return allowed_motion(_system_matrix(ops), fixed, np.array([dof.follows for dof in dofs]))
-
-
-def _check_masses_feel_the_ground(dofs: list[_Dof], motion: AllowedMotion, mass: Sparse) -> None:
-    """Refuse a mass on a rigid lever about a support. Its node has no row, so ground shaking would not load it."""
-    swings = (abs(motion.basis).sum(axis=1) > 0) & (mass.diagonal() > 0)
-    for direction in "xyz":
-        along = np.array([dof.direction == direction for dof in dofs])
-        carried = motion.basis @ along[motion.independent].astype(float)
-        missed = np.flatnonzero(along & swings & ~np.isclose(carried, 1.0))
-        if len(missed):
-            raise InputError(
-                f"node {dofs[missed[0]].node} has mass, and follows a node that is fixed in {direction}, so ground "
-                "shaking would miss it. Replace that support, or the constraint, by a stiff element"
-            )
-
-
-def _holds_modal_damping(ops: Any, dofs: list[_Dof], damping: Sparse) -> bool:
+def _holds_modal_damping(ops: Any, dofs: list[Dof], damping: Sparse) -> bool:
     """Whether the model has modal damping, which no command of OpenSees tells.
 
     The whole model is given a uniform velocity, which stretches no dashpot. Modal damping then resists in the
     equations, but is missing from the forces that the elements and nodes report.
     """
-    _start_analysis(ops)
+    start_analysis(ops)
     velocity = np.array([_PROBE.get(dof.direction, 0.0) for dof in dofs])
     present = np.array([ops.nodeVel(dof.node, dof.number) for dof in dofs])
     before = _resisting_forces(ops, dofs)
@@ -206,20 +130,20 @@ def _holds_modal_damping(ops: Any, dofs: list[_Dof], damping: Sparse) -> bool:
     return True
 
 
-def _set_velocities(ops: Any, dofs: list[_Dof], velocities: Array) -> None:
+def _set_velocities(ops: Any, dofs: list[Dof], velocities: Array) -> None:
     for dof, velocity in zip(dofs, velocities.tolist(), strict=True):
         ops.setNodeVel(dof.node, dof.number, velocity, "-commit")
 
 
-def _resisting_forces(ops: Any, dofs: list[_Dof]) -> Array:
+def _resisting_forces(ops: Any, dofs: list[Dof]) -> Array:
     """(2, dof): as the equations have them, and as the elements and nodes report them."""
-    _start_analysis(ops)
+    start_analysis(ops)
     ops.reactions("-dynamic")  # first, since it also applies the loads
     in_equations = -np.ravel(ops.printB("-ret"))
     return np.array([in_equations, [ops.nodeReaction(dof.node, dof.number) for dof in dofs]])
 
 
-def _support_level(dofs: list[_Dof], motion: AllowedMotion) -> float | None:
+def _support_level(dofs: list[Dof], motion: AllowedMotion) -> float | None:
     """The height of the nodes that are held against sway, or None if they stand at several heights."""
     rows = [dofs[row] for row in motion.independent]
     upward = upward_axis(np.array([row.point for row in rows]), moves_in_z=any(row.direction == "z" for row in rows))

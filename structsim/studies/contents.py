@@ -15,7 +15,7 @@ from structsim.excitation.base import Excitation, Source
 from structsim.excitation.ground import MEASURES
 from structsim.excitation.stages import Stages
 from structsim.model.drift import floor_heights
-from structsim.model.frame import rigid_outlines
+from structsim.model.lines import lines_of
 from structsim.sensors.recording import Recording
 from structsim.studies.cases import Cases, Run, array_name, hashed
 from structsim.studies.identity import Identity
@@ -175,24 +175,23 @@ def _parameters(cases: Cases, survey: Survey, swept: dict[str, list[Any]]) -> di
 def _drawing(cases: Cases, survey: Survey) -> dict[str, Any]:
     """What a report draws the structure from. There is none of a structure that the runs' members are not part of."""
     study = cases.study
-    frame = study.healthy.frame
-    if frame is None:
+    lines = lines_of(study.healthy)
+    if lines is None:
         return {}
     first_runs = [Run(scenario, 0, 0) for scenario in study.scenarios]
     structures = [cases.case(run, cases.drawn(run)).state.structure for run in first_runs]
     if any(structure.members != study.healthy.members for structure in structures):
         return {}
-    outlines = rigid_outlines(frame)
     return {
         "xyz": ["x", "y", "z"],
         "end": ["start", "end"],
-        "node": frame.nodes,
+        "node": study.healthy.assembly.nodes,
         "member": study.healthy.members,
         "state": list(study.scenarios),
         "channel_position": survey.first.channels.positions,
-        "node_position": frame.coordinates,
-        "member_nodes": [(member.start, member.end) for member in frame.members],
-        "edge": np.arange(len(outlines)),
-        "edge_nodes": outlines,
+        "node_position": study.healthy.assembly.coordinates,
+        "member_nodes": lines.members,
+        "edge": np.arange(len(lines.edges)),
+        "edge_nodes": lines.edges,
         "member_loss": [structure.member_loss for structure in structures],
     }

@@ -13,7 +13,7 @@ _UNITS = {"days": 86400, "hours": 3600, "minutes": 60}
 
 def forecast(plan: Plan, runs: int, slots: int, *, progress: bool) -> None:
     """A large model in OpenSees gets one even without `progress`, since it can take days."""
-    in_opensees = plan.study.solver == "opensees" and plan.study.healthy.size > _MANY_DOFS
+    in_opensees = plan.study.in_opensees and plan.study.healthy.size > _MANY_DOFS
     may_be_long = plan.time_stepping or runs >= _MANY_RUNS
     if not (in_opensees or (progress and may_be_long)):
         return

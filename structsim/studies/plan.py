@@ -44,7 +44,7 @@ class Plan:
         settings = study.resolved()
         if self.chooses_steps:  # only then, since a linear study is the same whatever the default
             settings.setdefault("step", CheckedStep().model_dump())
-        self.identity = Identity(settings, digests(self.cases.variants), study.solver == "opensees")
+        self.identity = Identity(settings, digests(self.cases.variants), study.in_opensees)
         self.layout = dataset_layout(self.cases, self.runs, survey, self.identity)
 
     def trial(self) -> AnySimulation | None:

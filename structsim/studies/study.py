@@ -234,6 +234,11 @@ class Study(Settings):
         """The structure before any scenario's damage."""
         return self.built(self.structure)
 
+    @property
+    def in_opensees(self) -> bool:
+        """Whether OpenSees solves its runs, because it says so or because no other solver can."""
+        return self.solver == "opensees" or self.healthy.script is not None
+
     def built(self, structure: Any) -> Structure:
         """From the study's [structure] table, or a variant of it."""
         if isinstance(structure, dict):

@@ -32,7 +32,7 @@ _TINY = 1e-300  # stands for a drift of zero in a division
 def check(plan: Plan) -> None:
     """Refuse, before any work, a study that cannot be verified."""
     with within("verify"):
-        if plan.study.solver == "opensees" or not plan.study.history:
+        if plan.study.in_opensees or not plan.study.history:
             raise InputError("it compares our own time histories with OpenSees's, and this study has none")
         opensees_version()
         translation.commands(plan.study.healthy)

@@ -4,15 +4,16 @@ import os
 import pickle
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from structsim.arrays import Array, Sparse
 from structsim.dataset.status import SUCCESS, Status, StatusKind
+from structsim.errors import InputError
 from structsim.solvers.opensees.gauges import DamperGauges, GaugedMembers, MemberGauges
 from structsim.solvers.opensees.library import load_opensees
 
@@ -25,6 +26,8 @@ _READERS = {"displacement": "nodeDisp", "velocity": "nodeVel", "acceleration": "
 # Into how many pieces a failed step is cut, and by which algorithm they are solved. Each try is slower than the last.
 _RETRIES = [(2, "KrylovNewton"), (4, "Newton"), (16, "NewtonLineSearch"), (64, "KrylovNewton"), (256, "ModifiedNewton")]
 _PULSE_INTERVAL = 0.2  # s; well under the parent's time between two looks
+
+Beat = Callable[[], None]  # tells the parent that the work goes on
 
 
 class NodeOutput(NamedTuple):
@@ -43,8 +46,8 @@ class Job:
     gauged: range  # the samples at which dampers count; members are also read as often before them
     late: int  # the sample from which residuals are averaged
     outputs: list[NodeOutput]
-    members: GaugedMembers
-    dampers: list[int | None]
+    members: GaugedMembers | None = None
+    dampers: list[int | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,16 +58,24 @@ class ChildResult:
     seconds: float = 0.0  # spent in stepping
 
 
-def analyse(job: Job, beat: Callable[[], None]) -> ChildResult:
-    """`beat` is called after every step."""
-    ops = load_opensees()
-    for name, *arguments in job.commands:
+def give(ops: Any, commands: Iterable[tuple[Any, ...]]) -> bool:
+    """Call each command, and tell whether every analysis among them converged."""
+    for name, *arguments in commands:
         failed = getattr(ops, name)(*arguments)
         if failed and name == "analyze":
-            return _diverged("under gravity")
-    members = MemberGauges(ops, job.members)
+            return False
+    return True
+
+
+def analyse(job: Job, beat: Beat) -> ChildResult:
+    """`beat` is called after every step."""
+    ops = load_opensees()
+    if not give(ops, job.commands):
+        return _diverged("under gravity")
+    members = MemberGauges(ops, job.members) if job.members else None
     dampers = DamperGauges(ops, job.dampers)
-    members.read(late=False)
+    if members:
+        members.read(late=False)
     outputs = np.zeros((job.samples, sum(output.weights.shape[0] for output in job.outputs)))
     retried = 0
     began = time.perf_counter()
@@ -75,11 +86,11 @@ def analyse(job: Job, beat: Callable[[], None]) -> ChildResult:
                 return _diverged(f"at {job.start + sample * job.dt:.2f} s", outputs[:sample] - outputs[0])
             ops.algorithm(*job.algorithm[1:])
         outputs[sample] = _read(ops, job.outputs)
-        if sample < job.gauged.stop and (sample - job.gauged.start) % job.gauged.step == 0:
+        if members and sample < job.gauged.stop and (sample - job.gauged.start) % job.gauged.step == 0:
             members.read(late=sample >= job.late)
             dampers.read(counted=sample in job.gauged)
         beat()
-    results = {**members.results(), **dampers.results(), "retried_steps": retried}
+    results = {**(members.results() if members else {}), **dampers.results(), "retried_steps": retried}
     return ChildResult(SUCCESS, outputs - outputs[0], results, time.perf_counter() - began)
 
 
@@ -100,7 +111,7 @@ def _read(ops: Any, outputs: list[NodeOutput]) -> Array:
     return np.concatenate(values)
 
 
-def _retry(ops: Any, until: float, step: float, beat: Callable[[], None]) -> bool:
+def _retry(ops: Any, until: float, step: float, beat: Beat) -> bool:
     """Go on from the last converged state, with ever smaller steps and other algorithms."""
     for pieces, algorithm in _RETRIES:
         ops.algorithm(algorithm)
@@ -132,7 +143,17 @@ class _Pulse:
 
 
 def main() -> None:
+    """Do the task in the folder that the command line names. Its bad input is the parent's to raise."""
     folder = Path(sys.argv[1])
-    pulse = _Pulse(folder / PULSE)
-    result = analyse(pickle.loads((folder / JOB).read_bytes()), pulse.beat)
-    (folder / OUTCOME).write_bytes(pickle.dumps(result))
+    task = pickle.loads((folder / JOB).read_bytes())
+    try:
+        outcome = task(_Pulse(folder / PULSE).beat)
+    except InputError as error:
+        outcome = InputError(str(error))
+    finish(folder, outcome)
+
+
+def finish(folder: Path, outcome: Any) -> NoReturn:
+    """Hand over the outcome, and end at once, whatever else a user's script has left running."""
+    (folder / OUTCOME).write_bytes(pickle.dumps(outcome))
+    os._exit(0)

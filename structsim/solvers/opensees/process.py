@@ -6,11 +6,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from structsim.dataset.status import Status, StatusKind
-from structsim.solvers.opensees.child import JOB, OUTCOME, PULSE, ChildResult, Job
+from structsim.errors import InputError
+from structsim.solvers.opensees.child import JOB, OUTCOME, PULSE, Beat, ChildResult, Job, analyse
 from structsim.solvers.stopping import check_stop
 
 CHILD = "from structsim.solvers.opensees.child import main; main()"
@@ -20,12 +24,28 @@ _LOG_TAIL = 2000  # bytes that are searched for a crash's last lines
 _LAST_LINES = 3
 _LAST_CHARACTERS = 300  # a status stays short enough for a table
 
+T = TypeVar("T")
+
+
+class Crash(Exception):
+    """The child died or hung."""
+
 
 def run_child(job: Job) -> ChildResult:
-    """Only this process and its child see the folder, so its pickles are our own."""
+    try:
+        return in_child(partial(analyse, job))
+    except Crash as crash:
+        return ChildResult(Status(StatusKind.CRASHED, str(crash)))
+
+
+def in_child(task: Callable[[Beat], T]) -> T:
+    """What a function returns in a process of its own.
+
+    Only this process and its child see the folder, so its pickles are our own.
+    """
     with tempfile.TemporaryDirectory(prefix="structsim-") as name:
         folder = Path(name)
-        (folder / JOB).write_bytes(pickle.dumps(job))
+        (folder / JOB).write_bytes(pickle.dumps(task))
         (folder / PULSE).touch()
         # -P keeps the working folder off the path, and the parent's own path stands in for it.
         settings = {
@@ -42,15 +62,13 @@ def run_child(job: Job) -> ChildResult:
             child.kill()
             child.wait()
         if hung:
-            return _crashed(f"OpenSees hung: no step ended in {PATIENCE:g} s")
+            raise Crash(f"OpenSees hung: no step ended in {PATIENCE:g} s")
         if child.returncode or not (folder / OUTCOME).exists():
-            return _crashed(f"OpenSees crashed with status {child.returncode}: {_last_words(folder / 'log')}")
-        outcome: ChildResult = pickle.loads((folder / OUTCOME).read_bytes())
-        return outcome
-
-
-def _crashed(text: str) -> ChildResult:
-    return ChildResult(Status(StatusKind.CRASHED, text))
+            raise Crash(f"OpenSees crashed with status {child.returncode}: {_last_words(folder / 'log')}")
+        outcome: T = pickle.loads((folder / OUTCOME).read_bytes())
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
 
 
 def _hangs(child: subprocess.Popen[bytes], pulse: Path) -> bool:

@@ -1,5 +1,6 @@
 """A structure's runs in OpenSees."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
@@ -28,16 +29,12 @@ def opensees_version() -> str:
         raise InputError('this needs OpenSeesPy; in the checkout, run: pip install ".[opensees]"') from None
 
 
-class OpenSeesSolver(StepSolver):
-    def __init__(self, problem: Problem) -> None:
-        opensees_version()
-        structure = problem.structure
-        self._commands = translation.commands(structure, problem.grid.top / RECORDED_BAND)
-        super().__init__(problem)
-        assert structure.frame
-        self._members = gauged_members(structure)
-        tagged = enumerate(structure.frame.dampers, start=len(structure.members) + 1)
-        self._dampers = [tag if damper.coefficient else None for tag, damper in tagged]
+class ChildSolver(StepSolver):
+    """Each run is a job for a child process."""
+
+    @abstractmethod
+    def _job(self, loads: Array, recorded: range) -> Job:
+        """For these loads (input, step), of which some steps are recorded."""
 
     def solve(self, loads: Sequence[Load]) -> list[Solution]:
         return [self._solution(load) for load in loads]
@@ -56,6 +53,18 @@ class OpenSeesSolver(StepSolver):
         """From a few elastic steps."""
         ramp = 1e-3 * np.tile(np.arange(_TRIAL), (len(self.problem.loading.names), 1))
         return run_child(self._job(ramp, range(_TRIAL))).seconds / (_TRIAL - 1) * self.schedule(load).steps
+
+
+class OpenSeesSolver(ChildSolver):
+    def __init__(self, problem: Problem) -> None:
+        opensees_version()
+        structure = problem.structure
+        self._commands = translation.commands(structure, problem.grid.top / RECORDED_BAND)
+        super().__init__(problem)
+        assert structure.frame
+        self._members = gauged_members(structure)
+        tagged = enumerate(structure.frame.dampers, start=len(structure.members) + 1)
+        self._dampers = [tag if damper.coefficient else None for tag, damper in tagged]
 
     def _job(self, loads: Array, recorded: range) -> Job:
         return Job(

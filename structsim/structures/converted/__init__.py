@@ -1,0 +1,1 @@
+"""A model that `structsim convert` wrote, as a structure."""
