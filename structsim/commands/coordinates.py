@@ -1,7 +1,7 @@
 """From a script's units and axes to ours: SI, with z up in 3D."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.units import FORCES, LENGTHS, G, spelled
+
+Up = Literal["y", "z"]
 
 _FORCES = FORCES | {"mn": 1e6, "lb": FORCES["lbf"], "kgf": G, "tf": 1e3 * G, "tonf": 1e3 * G}
 _COMPONENTS = {1: (0,), 2: (0, 1, 5), 3: (0, 1, 2, 3, 4, 5)}  # of a node's DOFs, by the number of dimensions
@@ -52,7 +54,7 @@ class Coordinates(NamedTuple):
 
     units: Units
     dimensions: int
-    up: str  # "y" or "z"
+    up: Up
 
     @property
     def is_turned(self) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 
 from structsim.commands.allowed import Command, allowed
 from structsim.commands.arguments import dimensions, named
-from structsim.commands.coordinates import Coordinates, Units
+from structsim.commands.coordinates import Coordinates, Units, Up
 from structsim.commands.live import check_size, tangent
 from structsim.commands.script import Script, has_chains
 from structsim.conversion.loads import weighing_masses
@@ -36,7 +36,7 @@ class Request(NamedTuple):
     path: Path
     arguments: tuple[str, ...]
     units: Units
-    up: str | None
+    up: Up | None
     skip: int
     masses_from_gravity: bool
 
@@ -146,8 +146,7 @@ class _Recorder:
         answer = function(*arguments)
         if name == "analyze":
             self._tape.analysed(int(arguments[0]))
-            if answer:
-                self._tape.notes.append("A step of the script's own gravity analysis did not converge.")
+            self._tape.has_failed = bool(answer)
         else:
             self._tape.add(name, tuple(_plain(arguments)))
         return answer
@@ -194,6 +193,10 @@ class _Recorder:
             raise InputError(f"the script built no model{after}; if it only defines a function, call that at its end")
         if tape.unkept:
             raise InputError(f"the script uses the command {tape.unkept[0]}, which a model file cannot hold")
+        if tape.has_failed:
+            raise InputError(
+                "the script's own gravity analysis did not converge, so its model lacks some of its weight"
+            )
         check_size(ops)
         pending = tape.pending_gravity(stop)
         commands = tuple(allowed(command) for command in (*tape.commands(), *pending))

@@ -77,7 +77,7 @@ def check(structure: Structure, reference: Reference, unloaded_difference: float
     else:
         response = simulate(structure, *_test(reference), step=reference.dt)
         status = "ok" if response.status == "ok" else f"in the history, {response.status}"
-        if response.status == "ok":
+        if response.status == "ok" and response.displacement is not None:
             ours = response.displacement
             yielded = int(response.results["yielded"].sum()) if "yielded" in response.results else None
     return Check(
@@ -97,6 +97,10 @@ def check(structure: Structure, reference: Reference, unloaded_difference: float
 def _test(reference: Reference) -> tuple[Recorded, list[Places], Recording]:
     samples = reference.displacements.shape[1]
     components = [Record(motion[:samples], reference.dt) for motion in reference.ground]
-    excitation = Recorded(records=[components], directions=[COMPONENTS[axis] for axis in reference.directions])
+    excitation = Recorded(records=(components,), directions=[COMPONENTS[axis] for axis in reference.directions])
     sensors = [Places(nodes=str(node), directions=COMPONENTS[component]) for node, component in reference.places]
-    return excitation, sensors, Recording(rate=1 / reference.dt, duration=samples * reference.dt, store="displacement")
+    return (
+        excitation,
+        sensors,
+        Recording(rate=1 / reference.dt, duration=samples * reference.dt, store=("displacement",)),
+    )

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from structsim.commands.coordinates import Units
+from structsim.commands.coordinates import Units, Up
 from structsim.commands.script import Script, is_damped, unloaded
 from structsim.conversion.capture import Capture, Request, capture
 from structsim.conversion.check import Check, check
@@ -59,7 +59,7 @@ def convert(
     units: str,
     floors: Floors | None = None,
     groups: Groups | None = None,
-    up: Word[Literal["y", "z"]] | None = None,
+    up: Word[Up] | None = None,
     arguments: Sequence[str] = (),
     skip: Whole = 0,
     masses_from_gravity: bool = False,
@@ -117,7 +117,7 @@ def _model(
         groups=groups,
         commands=captured.script.commands,
         nodes={tag: point.tolist() for tag, point in surveyed.nodes.items()},
-        elements=surveyed.elements,
+        elements={tag: tuple(nodes) for tag, nodes in surveyed.elements.items()},
     )
     if floors is None:
         moves = abs(surveyed.motion).sum(axis=1).reshape(-1, 6)[:, : model.coordinates.height_axis].any(axis=1)
@@ -164,8 +164,8 @@ def _in_opensees(model: ModelFile, script: Script, surveyed: Survey, own: Parts)
     handler, *penalties = script.constraints
     stored = InOpenSees(
         handler=handler,
-        penalties=[value for value in penalties if not isinstance(value, str)],
-        node_dofs=script.node_dofs,
+        penalties=tuple(value for value in penalties if not isinstance(value, str)),
+        node_dofs=dict(script.node_dofs),
         ratios=(),
         dofs=surveyed.dofs.tolist(),
         motion=Entries.of(surveyed.motion),

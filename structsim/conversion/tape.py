@@ -7,6 +7,7 @@ import numpy as np
 
 from structsim.commands.allowed import CARRY, LOADS, MODEL_COMMANDS, Command
 from structsim.commands.arguments import named, split
+from structsim.commands.coordinates import Up
 from structsim.commands.script import MODAL_DAMPING
 from structsim.conversion.blocks import block_commands
 from structsim.conversion.loads import is_lateral
@@ -53,7 +54,7 @@ class _Stage:
 class Tape:
     """One model, from a wipe on. `ops` is OpenSeesPy itself, whose answers are not recorded."""
 
-    def __init__(self, ops: Any, up: str | None) -> None:
+    def __init__(self, ops: Any, up: Up | None) -> None:
         self._ops = ops
         self._given_up = up
         self._entries: list[Command | _Stage] = []
@@ -64,12 +65,14 @@ class Tape:
         self._controls_load = True
         self.constraints: Command | None = None
         self.has_elements = False
+        self.has_failed = False  # in its last gravity analysis
         self.unkept: list[str] = []
         self.notes: list[str] = []
 
     def add(self, name: str, arguments: tuple[Any, ...]) -> None:
         """A call that OpenSees has carried out."""
-        match name, *arguments:
+        call: Command = name, *arguments
+        match call:
             case "timeSeries", _, tag, *_:
                 self._series[tag] = arguments
             case "pattern", kind, tag, *rest:
@@ -186,7 +189,7 @@ class Tape:
         return [*commands, (CARRY, stage.steps)]
 
     @property
-    def up(self) -> str:
+    def up(self) -> Up:
         """The axis that diaphragms are normal to, or else the one along which the supports lie lowest."""
         ops = self._ops
         points = np.array([ops.nodeCoord(tag) for tag in ops.getNodeTags()])

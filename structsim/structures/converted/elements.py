@@ -9,8 +9,9 @@ from structsim.commands.allowed import Command
 from structsim.commands.arguments import split
 from structsim.errors import InputError
 from structsim.model.builder import Builder
-from structsim.model.frame import COMPONENTS, Release
+from structsim.model.frame import COMPONENTS, Moment, Release
 from structsim.model.links import SAME_POINT
+from structsim.model.resultants import Resultants
 from structsim.model.sections import Material, Section
 from structsim.structures.converted.file import ModelFile
 from structsim.structures.converted.sections import Library
@@ -96,7 +97,7 @@ class Elements:
             raise InputError("the option -jntOffset of geomTransf")
         x, y, _ = self._chord(element).tolist()
         web = tuple(self._coordinates.vector(values[:3]).tolist()) if self._in_3d else (y, -x, 0.0)
-        keys = {"material": _NO_MASS, "web": web, "p_delta": kind == "PDelta"} | keys
+        keys = {"material": _NO_MASS, "web": web, "p_delta": kind == "PDelta", **keys}
         self._builder.beam(element.name, str(element.start), str(element.end), section, **keys)
 
     def _elastic_beam(self, element: Element) -> None:
@@ -124,7 +125,9 @@ class Elements:
 
     def _release(self, element: Element) -> Release:
         """OpenSees's code is 1 for the start, 2 for the end, and 3 for both."""
-        moments = {"-releasey": "strong", "-releasez": "weak"} if self._in_3d else {"-release": "strong"}
+        moments: dict[str, Moment] = (
+            {"-releasey": "strong", "-releasez": "weak"} if self._in_3d else {"-release": "strong"}
+        )
         codes = {moment: element.options.get(flag, [0])[0] for flag, moment in moments.items()}
         start, end = (tuple(moment for moment, code in codes.items() if code & bit) for bit in (1, 2))
         return Release(start=start, end=end)
@@ -144,7 +147,7 @@ class Elements:
         moments = {"strong": modulus * strong, "weak": modulus * weak, "torsion": shear_modulus * torsion}
         resultants = {name: value * self._units.force for name, value in forces.items()}
         resultants |= {name: value * self._units.moment * self._units.length for name, value in moments.items()}
-        self._beam(element, transformation, Section(resultants=resultants))
+        self._beam(element, transformation, Section(resultants=Resultants(**resultants)))
 
     def _force_beam(self, element: Element, formulation: str = "force") -> None:
         transformation, integration = element.values

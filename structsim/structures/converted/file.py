@@ -12,7 +12,7 @@ from scipy import sparse
 from structsim.arrays import Sparse
 from structsim.commands.allowed import allowed
 from structsim.commands.arguments import dimensions
-from structsim.commands.coordinates import Coordinates, Units
+from structsim.commands.coordinates import Coordinates, Units, Up
 from structsim.errors import InputError, within
 from structsim.model.damping import Rayleigh
 from structsim.model.places import NodeName
@@ -65,7 +65,7 @@ class ModelFile(Settings):
 
     script: str  # its name, for the reader
     units: str
-    up: Literal["y", "z"]
+    up: Up
     notes: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()  # that keep it off the fast solver
     floors: Floors = Field(default_factory=dict)
