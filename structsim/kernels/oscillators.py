@@ -1,7 +1,8 @@
 """Newmark's method for many uncoupled oscillators, q'' + c q' + k q = p, with p linear between samples."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,14 +13,30 @@ Quantity = Literal["displacement", "velocity", "acceleration"]
 
 # Radians a default sub-step. The period error, (omega h)^2 / 12, is then under 1e-9.
 _FINE = 1e-4
-_FEWEST_SUBSTEPS = 2.0**10  # even a slow oscillator must follow the load within a sample
+_FEWEST_SUBSTEPS = 2**10  # even a slow oscillator must follow the load within a sample
 MOST_SUBSTEPS = 2**40  # a shorter sub-step would be lost in rounding
 
 
-def fine_substeps(rate: Array, dt: float) -> Array:
-    """A power of two of sub-steps that resolves motion at `rate` rad/s. Folding them costs its logarithm."""
-    needed = np.clip(rate * dt / _FINE, _FEWEST_SUBSTEPS, MOST_SUBSTEPS)
-    return 2 ** np.ceil(np.log2(needed)).astype(np.int64)
+class _Scheme(NamedTuple):
+    dt: float  # s between samples
+    beta: float
+    gamma: float
+    substeps: int  # 0 gives each oscillator as many as it needs
+
+
+class _Motion(NamedTuple):
+    q: float
+    v: float
+
+
+class _Passage(NamedTuple):
+    """Where some sub-steps take an oscillator from a unit of each of four things, with the other three at zero."""
+
+    displacement: _Motion
+    velocity: _Motion
+    load: _Motion  # that stays
+    rise: _Motion  # of the load, over a whole sample
+    share: float  # of a sample, that the sub-steps take
 
 
 @dataclass(frozen=True)
@@ -41,17 +58,12 @@ class Oscillators:
         cls, k: Array, c: Array, dt: float, *, beta: float = 0.25, gamma: float = 0.5, substeps: int | None = None
     ) -> "Oscillators":
         """From each oscillator's stiffness and damping for a unit mass, and the time between samples."""
-        if substeps:
-            counts = np.full(len(k), substeps)
-        else:
-            fastest_rate = np.maximum(np.sqrt(np.abs(k)), np.abs(c))
-            counts = fine_substeps(fastest_rate, dt)
-        step = _newmark_step(k[:, None], c[:, None], dt, counts[:, None], beta, gamma)
-        _raise_to(step, counts, np.empty((2, 4, 4)))
-        transition = step[:, :2, :2]
-        held = step[:, :2, 2]  # the response to a load that stays at 1
-        lead = step[:, :2, 3]  # the response to one that rises from 0 to 1
-        gain = np.einsum("mij,mj->mi", transition, lead) + held - lead
+        transition = np.empty((len(k), 2, 2))
+        gain = np.empty((len(k), 2))
+        lead = np.empty((len(k), 2))
+        k = np.array(k, float)
+        c = np.array(c, float)
+        _fold(k, c, _Scheme(float(dt), float(beta), float(gamma), int(substeps or 0)), transition, gain, lead)
         return cls(k, c, transition, gain, lead)
 
     def differentiated(self) -> "Oscillators":
@@ -77,48 +89,83 @@ class Oscillators:
         return weights, (weights * self.lead).sum(axis=1) + load_weight
 
 
-def _newmark_step(k: Array, c: Array, dt: float, counts: Array, beta: float, gamma: float) -> Array:
-    """One sub-step, as an (oscillator, 4, 4) matrix on (q, q', p, the rise of p over a sample)."""
-    q, v, p, rise = np.eye(4)
-    h = dt / counts
+@kernel
+def _fold(k: Array, c: Array, scheme: _Scheme, transition: Array, gain: Array, lead: Array) -> None:
+    for m in range(len(k)):
+        count = scheme.substeps or fine_substeps(max(math.sqrt(abs(k[m])), abs(c[m])), scheme.dt)
+        whole = _repeated(_substep(k[m], c[m], scheme, 1 / count), count)
+        transition[m, 0, 0], transition[m, 1, 0] = whole.displacement
+        transition[m, 0, 1], transition[m, 1, 1] = whole.velocity
+        lead[m, 0], lead[m, 1] = whole.rise
+        ahead = _carried(whole, whole.rise, 1.0, 0.0)
+        gain[m, 0] = ahead.q - whole.rise.q
+        gain[m, 1] = ahead.v - whole.rise.v
+
+
+@kernel
+def fine_substeps(rate: float, dt: float) -> int:
+    """A power of two of sub-steps that resolves motion at `rate` rad/s. Folding them costs its logarithm."""
+    count = _FEWEST_SUBSTEPS
+    while count < min(rate * dt / _FINE, MOST_SUBSTEPS):
+        count *= 2
+    return count
+
+
+@kernel
+def _substep(k: float, c: float, scheme: _Scheme, share: float) -> _Passage:
+    return _Passage(
+        _newmark_step(k, c, scheme, share, _Motion(1.0, 0.0), 0.0, 0.0),
+        _newmark_step(k, c, scheme, share, _Motion(0.0, 1.0), 0.0, 0.0),
+        _newmark_step(k, c, scheme, share, _Motion(0.0, 0.0), 1.0, 1.0),
+        _newmark_step(k, c, scheme, share, _Motion(0.0, 0.0), 0.0, share),
+        share,
+    )
+
+
+@kernel
+def _newmark_step(
+    k: float, c: float, scheme: _Scheme, share: float, start: _Motion, p: float, next_p: float
+) -> _Motion:
+    """Predict from the old acceleration, solve for the new one, and correct."""
+    dt, beta, gamma, _ = scheme
+    h = share * dt
+    q, v = start
     a = p - c * v - k * q
-    p = p + rise / counts
-    # Predict from the old acceleration, solve for the new one, and correct.
     q = q + h * v + (0.5 - beta) * h**2 * a
     v = v + (1 - gamma) * h * a
-    a = (p - c * v - k * q) / (1 + gamma * h * c + beta * h**2 * k)
-    q = q + beta * h**2 * a
-    v = v + gamma * h * a
-    return np.stack([q, v, p, np.broadcast_to(rise, p.shape)], axis=1)
+    a = (next_p - c * v - k * q) / (1 + gamma * h * c + beta * h**2 * k)
+    return _Motion(q + beta * h**2 * a, v + gamma * h * a)
 
 
 @kernel
-def _raise_to(matrices: Array, powers: Array, work: Array) -> None:
-    """Raise each 4 x 4 matrix to its own power, in place, by repeated squaring."""
-    square = work[0]
-    scratch = work[1]
-    for m in range(len(matrices)):
-        result = matrices[m]
-        left = powers[m] - 1
-        _copy(result, square)
-        while left:
-            if left & 1:
-                _multiply(result, square, scratch)
-            _multiply(square, square, scratch)
-            left >>= 1
+def _repeated(passage: _Passage, count: int) -> _Passage:
+    """By repeated squaring, from the count's highest bit down."""
+    bit = 1
+    while 2 * bit <= count:
+        bit *= 2
+    whole = passage
+    while bit > 1:
+        bit //= 2
+        whole = _followed_by(whole, whole)
+        if count & bit:
+            whole = _followed_by(whole, passage)
+    return whole
 
 
 @kernel
-def _multiply(a: Array, b: Array, scratch: Array) -> None:
-    """a = a b"""
-    for i in range(4):
-        for j in range(4):
-            scratch[i, j] = a[i, 0] * b[0, j] + a[i, 1] * b[1, j] + a[i, 2] * b[2, j] + a[i, 3] * b[3, j]
-    _copy(scratch, a)
+def _followed_by(first: _Passage, second: _Passage) -> _Passage:
+    return _Passage(
+        _carried(second, first.displacement, 0.0, 0.0),
+        _carried(second, first.velocity, 0.0, 0.0),
+        _carried(second, first.load, 1.0, 0.0),
+        _carried(second, first.rise, first.share, 1.0),
+        first.share + second.share,
+    )
 
 
 @kernel
-def _copy(source: Array, target: Array) -> None:
-    for i in range(4):
-        for j in range(4):
-            target[i, j] = source[i, j]
+def _carried(by: _Passage, start: _Motion, load: float, rise: float) -> _Motion:
+    return _Motion(
+        by.displacement.q * start.q + by.velocity.q * start.v + (by.load.q * load + by.rise.q * rise),
+        by.displacement.v * start.q + by.velocity.v * start.v + (by.load.v * load + by.rise.v * rise),
+    )

@@ -137,7 +137,7 @@ class Direct:
         system = self.equations
         k, c, m = (matrix.diagonal()[system.massive] for matrix in (system.stiffness, system.damping, system.mass))
         fastest = max(np.sqrt(np.abs(k) / m).max(), (np.abs(c) / m).max())
-        return min(int(fine_substeps(fastest, self.dt)), _MOST_FOLDED)
+        return min(fine_substeps(float(fastest), float(self.dt)), _MOST_FOLDED)
 
 
 def _factors(effective: Sparse) -> LuFactors:
