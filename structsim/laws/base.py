@@ -50,6 +50,7 @@ class Law(Settings):
     trial: ClassVar[Callable[..., Any]]
     unloading_stiffness: ClassVar[Callable[..., float]]
     rate_dependent: ClassVar[bool] = False  # whether `trial` reads dt
+    peak_oriented: ClassVar[bool] = False  # whether it turns a corner at zero force, to head for an earlier peak
     twin_name: ClassVar[str | None] = None  # the OpenSees material that `read_twin` reads
     dimensions: ClassVar[dict[str, Dimension]] = {}  # of each key that is not a pure number
 
@@ -84,11 +85,11 @@ class Law(Settings):
     @staticmethod
     def from_twin(name: str, arguments: Sequence[Any]) -> "Law":
         """The law that equals an OpenSees material, given without its tag. InputError says why there is none."""
-        from structsim.laws.kinds import law_for_twin  # it imports every law, and they import this module
+        from structsim.laws.kinds import reader_of  # it imports every law, and they import this module
 
-        law = law_for_twin(name)
+        read = reader_of(name)
         with within(name):
-            return law.read_twin(arguments)
+            return read(arguments)
 
     @checked
     def scaled(self, force: Positive = 1.0, deformation: Positive = 1.0) -> "Law":

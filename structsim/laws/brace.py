@@ -38,6 +38,7 @@ class Brace(Law):
     pinch_force: Share = 0.4
     unloading_decay: Share = 0.3
 
+    peak_oriented = True
     trial = staticmethod(Hysteretic.trial)
     unloading_stiffness = staticmethod(Hysteretic.unloading_stiffness)
 

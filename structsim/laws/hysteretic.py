@@ -271,6 +271,7 @@ class Hysteretic(Law):
     energy_damage: NonNegative = 0.0  # likewise, for dissipating as much energy as lies under both backbones
     unloading_decay: Share = 0.0  # the unloading stiffness falls as the ductility to this power
 
+    peak_oriented = True
     trial = staticmethod(trial)
     unloading_stiffness = staticmethod(unloading_stiffness)
     twin_name = "Hysteretic"

@@ -245,6 +245,7 @@ class PeakOrientedHinge(IMKHinge):
 
     reloading_mode: IMKMode | None = None
 
+    peak_oriented = True
     trial = staticmethod(trial)
     unloading_stiffness = staticmethod(unloading_stiffness)
     modes = ("strength_mode", "cap_mode", "reloading_mode", "unloading_mode")

@@ -1,5 +1,6 @@
 """The laws that a study file can name. No other module lists them."""
 
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny
@@ -13,6 +14,7 @@ from structsim.laws.breathing_crack import BreathingCrack
 from structsim.laws.concrete import Concrete
 from structsim.laws.concrete_no_tension import ConcreteNoTension
 from structsim.laws.elastic import Elastic
+from structsim.laws.equivalents import READERS
 from structsim.laws.gap import Gap
 from structsim.laws.hysteretic import Hysteretic
 from structsim.laws.imk_bilinear import IMKBilinear
@@ -55,9 +57,9 @@ def read_law(value: Any) -> Law:
     return KINDS[kind](**keys)
 
 
-def law_for_twin(name: str) -> type[Law]:
-    """The class that reads an OpenSees material."""
-    readers = {law.twin_name: law for law in _LAWS if law.twin_name}
+def reader_of(name: str) -> Callable[[Sequence[Any]], Law]:
+    """What turns the arguments of an OpenSees material into a law."""
+    readers = {law.twin_name: law.read_twin for law in _LAWS if law.twin_name} | READERS
     if name not in readers:
         raise InputError(f"no law equals the OpenSees material {name}; there are laws for {', '.join(readers)}")
     return readers[name]

@@ -24,6 +24,9 @@ from structsim.solvers.newton.readings import Readings
 # so errors do not add up.
 DYNAMIC_TOLERANCE = 1e-2
 STATIC_TOLERANCE = 1e-6
+_SMALL_VIBRATION = 1e-3  # of a spring's yield deformation: about what wind and traffic give it
+_CYCLE = 2 * np.pi * np.arange(1, 33) / 32  # the phases at which such a vibration is followed
+_CYCLES = 3  # the loop has settled by the last
 _NO_VALUES = np.zeros(0)
 
 
@@ -174,9 +177,10 @@ class Analysis:
         return len(self.apply(np.zeros((len(self._applied), 1)), np.zeros((1, 1)))) == 1
 
     def vibration_stiffness(self) -> VibrationStiffness:
-        """From each law's `unloading_stiffness`. Dashpots have none."""
+        """From each law's `unloading_stiffness`, or its loop where it rests at a corner. Dashpots have none."""
         model = self.model
         unloading = self._unloading().stiffness
+        self._soften_at_corners(unloading)
         own = model.of_elements(unloading)
         whole = model.linear_stiffness + model.deform.T @ own @ model.deform
 
@@ -238,6 +242,32 @@ class Analysis:
         sways = slice(self.model.layout.first_sway, self.model.layout.first_beam)
         snapshot.stiffness[sways] = self._now.stiffness[sways]
         return snapshot
+
+    def _soften_at_corners(self, stiffness: Array) -> None:
+        """Give the peak-oriented springs that carry no force the stiffness of their small loops.
+
+        Shaking that dies down often leaves them so. However small a vibration is, it then takes them from unloading
+        to the far softer reloading twice in every cycle. The part of the force that is in phase sets the frequency.
+        """
+        amplitudes = {
+            row: _SMALL_VIBRATION * spring.law.yield_strain
+            for spring, row in self.model.layout.spring_rows
+            if spring.law.peak_oriented and spring.law.yield_strain
+        }
+        rows = [row for row, own in amplitudes.items() if abs(self._now.force[row]) < stiffness[row] * own]
+        if not rows:
+            return
+        amplitude = np.array([amplitudes[row] for row in rows])
+        snapshot = self._new_snapshot(self._now.values)
+        work = _copied(self._work)
+        for _ in range(_CYCLES):
+            in_phase = np.zeros(len(rows))
+            for swing in np.sin(_CYCLE):
+                snapshot.deformation[rows] = self._now.deformation[rows] + swing * amplitude
+                self._evaluate(self.model.layout.trial_functions, snapshot, work)
+                work.committed[0] = 1 - work.committed[0]
+                in_phase += 2 * swing * snapshot.force[rows] / len(_CYCLE)
+        stiffness[rows] = in_phase / amplitude
 
     def _steps(self, dt: float, pattern: Array, changes: Array, readout: Sparse | None) -> Steps:
         rows = sparse.csr_array((0, self.model.snapshot_size)) if readout is None else readout
