@@ -1,6 +1,6 @@
 """Concrete, hinged and braced frames beside OpenSeesPy and xara: speed, agreement and collapse.
 
-python -m benchmarks.degrading [speed] [agreement] [collapse]
+python -m benchmarks.degrading [speed] [agreement] [collapse] [points]
 XARA_PYTHON names the interpreter of an environment that has xara. Without it, only OpenSeesPy runs.
 """
 
@@ -17,7 +17,14 @@ import numpy as np
 from scipy.linalg import eigh
 
 import structsim as ss
-from benchmarks.planar_frames import braced_frame, column_ends, concrete_frame, hinged_frame, planar_commands
+from benchmarks.planar_frames import (
+    braced_frame,
+    column_ends,
+    concrete_frame,
+    hinged_frame,
+    planar_commands,
+    steel_frames,
+)
 from structsim.excitation.base import Timeline
 from structsim.model.drift import storey_drifts
 from structsim.output.terminal import print_table
@@ -26,6 +33,7 @@ from structsim.solvers.newton.analysis import Analysis
 
 DT = 0.01  # s
 COLLAPSE = 0.1  # the drift at which an incremental analysis counts a collapse
+TAP = np.pad(1e-3 * np.hanning(50), (0, 450))  # m/s2: a faint pulse, and the free vibration after it
 PEERS = {"OpenSeesPy": (sys.executable, "openseespy.opensees")}
 if "XARA_PYTHON" in os.environ:
     PEERS["xara"] = os.environ["XARA_PYTHON"], "opensees.openseespy"
@@ -43,14 +51,15 @@ def ground(structure, number, pga, seconds, quiet=0.0, dt=DT):
     return np.pad(history[0], (0, round(quiet / dt)))
 
 
-def in_peer(name, structure, grounds, *, frequency=False, dt=DT):
+def in_peer(name, structure, grounds, *, tapped=0, dt=DT):
+    """`tapped` counts the last steps, in which the sum of the drifts is kept."""
     job = {
         "commands": planar_commands(structure),
         "columns": column_ends(structure),
         "grounds": [own.tolist() for own in grounds],
         "dt": dt,
         "collapse": COLLAPSE,
-        "frequency": frequency,
+        "tapped": tapped,
     }
     python, module = PEERS[name]
     with tempfile.TemporaryDirectory() as folder:
@@ -111,7 +120,16 @@ def first_frequency(structure, analysis):
     return eigh(structure.mass_matrix().toarray(), stiffness, eigvals_only=True)[-1] ** -0.5 / (2 * np.pi)
 
 
+def free_frequency(swing):
+    """From the times at which the free vibration after a tap turns."""
+    speed = np.diff(swing[np.count_nonzero(TAP) :])
+    before = np.flatnonzero((speed[:-1] < 0) & (speed[1:] >= 0))
+    times = DT * (before + speed[before] / (speed[before] - speed[before + 1]))
+    return (len(times) - 1) / (times[-1] - times[0])
+
+
 def agreement():
+    """The frequency afterwards is set against the peer's free vibration. Its own modes take the last tangents."""
     rows = [("frame", "record", "peak drift", "off by", "Hz before", "Hz after", "off by")]
     for name, structure in (
         ("concrete", concrete_frame(4, 2)),
@@ -119,7 +137,7 @@ def agreement():
         ("braces", braced_frame()),
     ):
         grounds = [ground(structure, number, pga, 12, quiet=10) for number, pga in enumerate((4.0, 6.0, 8.0))]
-        peers = in_peer("OpenSeesPy", structure, grounds, frequency=True)
+        peers = in_peer("OpenSeesPy", structure, [np.append(own, TAP) for own in grounds], tapped=len(TAP))
         for number, (ours, theirs) in enumerate(zip(in_ours(structure, grounds), peers, strict=True)):
             after = first_frequency(structure, ours["analysis"])
             drift = f"{ours['peak']:.2%}", f"{ours['peak'] / theirs['peak'] - 1:+.3%}"
@@ -131,7 +149,7 @@ def agreement():
                     *drift,
                     f"{before:.3f}",
                     f"{after:.3f}",
-                    f"{after / theirs.get('frequency', np.nan) - 1:+.3%}",
+                    f"{after / free_frequency(theirs['swing']) - 1:+.3%}",
                 )
             )
     print_table(rows)
@@ -162,9 +180,25 @@ def collapse(records=5):
     print_table(rows)
 
 
-def main(parts=("speed", "agreement", "collapse")):
+def points():
+    """The error in peak drift against ten points, in the runs that reach from 1% to 5%."""
+
+    def peaks(count):
+        shaken = [(frame, [ground(frame, 0, pga, 12) for pga in (3, 4, 5, 6, 8, 10)]) for frame in steel_frames(count)]
+        return np.array([run["peak"] for frame, grounds in shaken for run in in_ours(frame, grounds)])
+
+    finest = peaks(10)
+    counted = (finest > 0.01) & (finest < 0.05)
+    rows = [("points", "runs", "mean error", "largest")]
+    for count in (None, 3, 5):
+        errors = np.abs(peaks(count) / finest - 1)[counted]
+        rows.append((count or "default", len(errors), f"{errors.mean():.1%}", f"{errors.max():.1%}"))
+    print_table(rows)
+
+
+def main(parts=("speed", "agreement", "collapse", "points")):
     for part in parts:
-        {"speed": speed, "agreement": agreement, "collapse": collapse}[part]()
+        {"speed": speed, "agreement": agreement, "collapse": collapse, "points": points}[part]()
 
 
 if __name__ == "__main__":

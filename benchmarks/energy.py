@@ -3,10 +3,11 @@
 import numpy as np
 
 from structsim.kernels.nonlinear import dampers
-from structsim.kernels.nonlinear.state import BASIC, WEIGHTS
+from structsim.kernels.nonlinear.state import BASIC
 from structsim.kernels.simd import LANES
 from structsim.model import gravity, members
 from structsim.model.damping import Rayleigh
+from structsim.model.integration import lobatto
 from structsim.solvers.nonlinear.batch import fibre_stresses, take_steps
 from structsim.solvers.simulation import Draw, Simulation
 
@@ -25,7 +26,9 @@ def energies(simulation: Simulation) -> dict[str, float]:
     shape, count = members.geometry(frame), len(frame.members)
     twist = members.stiffness_roots(frame, shape)[:, 1] * np.sqrt(structure.moduli)[:, None]
     volume = batch.elements.volume[:count] / np.where(structure.moduli, structure.moduli, 1)
-    volume = volume[:, None, None] * np.array(WEIGHTS)[:, None] * steel.fibres[steel.shape, :1]
+    elastic_rest = volume[:, None] * (lobatto(3).weights - steel.weights)  # what short hinges leave of the beam
+    share, z, y = steel.fibres[steel.shape].transpose(1, 0, 2)
+    volume = volume[:, None, None] * steel.weights[:, :, None] * share[:, None]
     hardening = (steel.hardening / (1 - steel.hardening))[:, None, None]
     axial = model.tables.rows[BASIC * p_delta.members]
 
@@ -38,7 +41,9 @@ def energies(simulation: Simulation) -> dict[str, float]:
     def stored(u: np.ndarray, plastic: np.ndarray) -> float:
         stress = fibre_stresses(model, u[model.order], plastic, batch.steel.touched)
         turns = np.einsum("mk,mk->m", twist, (assembly.motion @ u).reshape(-1, 6)[shape.ends].reshape(-1, 12))
-        return float((volume * (stress**2 + hardening * plastic**2)).sum() + turns @ turns) / 2
+        resultants = np.einsum("msf,imf->ims", stress, [share, share * z, share * y])
+        in_fibres = (volume * (stress**2 + hardening * plastic**2)).sum()
+        return float(in_fibres + (elastic_rest * resultants**2).sum() + turns @ turns) / 2
 
     totals = dict.fromkeys(("input", "viscous", "plastic", "gravity"), 0.0)
     weight, strength = assembly.motion.T @ gravity.weights(frame).ravel() * frame.gravity, steel.strength[:, None, None]

@@ -8,7 +8,6 @@ import ctypes
 import importlib
 import importlib.util
 import json
-import math
 import sys
 import time
 from pathlib import Path
@@ -46,7 +45,11 @@ def shake(ops, job, ground):
 
     rest = drifts()
     result = {"status": "ok", "seconds": 0.0, "steps": 0, "peak": 0.0, "retried": 0}
+    swing = []
     for step in range(1, len(ground) + 1):
+        is_tapped = step > len(ground) - job["tapped"]
+        if is_tapped:  # the motion is then hardly larger than the usual tolerance
+            ops.test("NormDispIncr", 1e-12, 100)
         began = time.process_time()
         if ops.analyze(1, dt):
             result["retried"] += 1
@@ -57,9 +60,9 @@ def shake(ops, job, ground):
         result["peak"] = max(result["peak"], *(abs(now - then) for now, then in zip(drifts(), rest, strict=True)))
         if result["peak"] > job["collapse"]:
             return result | {"status": "collapsed"}
-    if job["frequency"]:
-        result["frequency"] = math.sqrt(max(ops.eigen(1)[0], 0.0)) / (2 * math.pi)
-    return result
+        if is_tapped:
+            swing.append(sum(drifts()))
+    return result | {"swing": swing}
 
 
 if __name__ == "__main__":

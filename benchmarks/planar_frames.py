@@ -61,8 +61,8 @@ def braced_frame(storeys=4, bays=2):
     return ss.structures.frame(
         [6] * bays,
         [3.5] * storeys,
-        columns={"h": (0.3, 0.3, 0.011, 0.019)},
-        beams={"h": (0.4, 0.18, 0.009, 0.014)},
+        columns={"h": (0.3, 0.3, 0.011, 0.019), "points": 3},
+        beams={"h": (0.4, 0.18, 0.009, 0.014), "points": 3},
         floor_mass=50e3 * bays,
         braces={"box": (0.12, 0.006), "bays": 1, "buckle": True},
         material={"yield_stress": 345e6},
@@ -70,6 +70,18 @@ def braced_frame(storeys=4, bays=2):
         gravity=True,
         damping=DAMPING,
     )
+
+
+def steel_frames(points):
+    """Five of plain steel. The first has weak beams, and the next two weak columns."""
+    strong = {"h": (0.4, 0.4, 0.013, 0.021)}
+    weak = {"h": (0.25, 0.25, 0.009, 0.014)}
+    beams = {"h": (0.5, 0.2, 0.01, 0.016), "points": points}
+    options = {"material": {"yield_stress": 345e6}, "gravity": True, "damping": {"ratio": 0.02, "modes": (1, 3)}}
+    return [
+        ss.structures.frame([6, 6], [3.5] * storeys, columns | {"points": points}, beams, 5e4, **options)
+        for columns, storeys in ((strong, 4), (weak, 4), ({"box": (0.3, 0.012)}, 3), (weak, 1), (strong, 8))
+    ]
 
 
 def planar_commands(structure):

@@ -86,7 +86,7 @@ def test_runs_that_fix_no_curve_give_none_and_say_why(reached, median, note):
 def study(**keys):
     noise = np.random.default_rng(0).normal(size=(8, 150)) * np.hanning(150)
     records = [ss.Record(np.convolve(row, np.hanning(9), "same"), 0.02, f"r{k}") for k, row in enumerate(noise)]
-    sections = {"columns": {"box": (0.2, 0.008)}, "beams": {"h": (0.3, 0.15, 0.008, 0.012)}}
+    sections = {"columns": {"box": (0.2, 0.008), "points": 3}, "beams": {"h": (0.3, 0.15, 0.008, 0.012), "points": 3}}
     frame = {"kind": "frame", "bays": [5], "storeys": [4, 3], "floor_mass": 3e4, "material": STEEL, **sections}
     defaults = {
         "structure": frame | {"gravity": True, "damping": {"ratio": 0.03, "modes": (1, 2)}},

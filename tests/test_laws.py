@@ -297,6 +297,15 @@ def test_a_material_as_scripts_write_it_is_read_exactly(ops, name, arguments):
 
 
 @pytest.mark.parametrize(
+    ("name", "arguments"), [("ElasticPP", [100.0, 0.01]), ("Hardening", [100.0, 1.0, 0.0, 5.0]), ("ENT", [100.0])]
+)
+def test_other_materials_are_read_as_the_laws_that_they_equal(ops, name, arguments):
+    strains = np.random.default_rng(0).normal(0, 0.02, 60)
+    ours = laws.Law.from_twin(name, arguments).respond(strains)
+    assert mismatch(ours, in_opensees(ops, name, arguments, strains)) < 1e-9
+
+
+@pytest.mark.parametrize(
     ("name", "arguments", "why"),
     [
         ("Pinching4", [], "no law equals the OpenSees material Pinching4"),
@@ -309,6 +318,8 @@ def test_a_material_as_scripts_write_it_is_read_exactly(ops, name, arguments):
         ("BoucWen", [0.1, 500, 2, 1, 1, 1, 0.1, 0, 0], "deltaA"),
         ("ElasticPPGap", [100, 1, -0.01], "same sign"),
         ("ViscousDamper", [1, 1, 1, 0.5], "LGap"),
+        ("ElasticPP", [100, 0.01, -0.02], "as strong both ways"),
+        ("Hardening", [100, 1, 5, 5], "H_iso"),
     ],
 )
 def test_a_material_without_an_equal_is_refused_with_the_reason(name, arguments, why):

@@ -200,6 +200,34 @@ def test_the_state_carries_on_and_small_vibrations_feel_the_damage():
     assert error(whole.model.assembled(stiffness.members).toarray().ravel(), stiffness.whole.toarray().ravel()) < 0.01
 
 
+@pytest.mark.parametrize("kind", ["hysteretic", "imk-peak-oriented"])
+def test_a_law_that_rests_at_its_corner_has_the_frequency_of_its_free_vibration(kind):
+    laws = {
+        "hysteretic": {"backbone": [(0.01, 4e4), (0.2, 6e4)]},
+        "imk-peak-oriented": {"stiffness": 4e6, "strength": 4e4, "plastic_deformation": 0.2, "falling_deformation": 1},
+    }
+    storey = ss.structures.shear(1e4, laws={"kind": kind, **laws[kind]}, damping=0.01)
+    analysis = standing(storey)
+    pattern = np.ones((1, 1))
+    analysis.apply(pattern, np.pad(5e4 * np.sin(np.arange(300) * 0.04), (0, 1000))[:, None], 0.005)
+    stated = first_frequency(storey, analysis)
+    readout = analysis.readout([Readout("velocity", pattern, np.zeros(0))])
+    speed = analysis.apply(pattern, np.pad(np.hanning(20), (0, 1000))[:, None], 0.002, readout)[20:, 0]
+    turns = np.flatnonzero(speed[:-1] * speed[1:] < 0)[:3]
+    assert stated == pytest.approx(1 / (0.002 * (turns[2] - turns[0])), rel=0.1)  # it dies within a few cycles
+
+
+def test_plain_steel_drifts_as_with_five_points_unless_it_asks_for_three():
+    def peak(**points):
+        structure = frame(SHAPE | points, SHAPE | points, material={"yield_stress": 150e6})
+        assert structure.frame.is_plain == (points.get("points") != 5)
+        return shake(structure).results["peak_drift"].max()
+
+    usual, five, three = peak(), peak(points=5), peak(points=3)
+    assert usual == pytest.approx(five, rel=0.01)
+    assert three > 1.1 * five
+
+
 def test_a_collapse_and_a_failure_have_their_status():
     assert shake(ss.structures.shear(1e5, 4e6, strengths=1e4, heights=0.5), 50.0).status_kind == "collapsed"
     column = COLUMN | {"steel": {"kind": "bilinear", "stiffness": 200e9, "strength": 420e6, "hardening": 0.0}}

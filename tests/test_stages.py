@@ -118,14 +118,17 @@ def test_frequencies_and_losses_are_those_at_the_start_of_each_recorded_stage():
 
 
 def test_a_storey_loses_the_stiffness_that_its_law_unloads_with():
-    """The hysteretic law unloads with its first stiffness times the ductility to a power."""
+    """The hysteretic law unloads with its first stiffness times the ductility to a power. A load keeps it off zero."""
     builder = ss.Builder(plane="xz")
     builder.node("mass", 0, 0, 0)
     builder.support("mass", ["z", "ry"])
     builder.mass("mass", 1e4)
     law = {"kind": "hysteretic", "backbone": [[0.01, 2e4], [0.5, 4e4]], "unloading_decay": 0.4}
     builder.link("spring", "mass", x=law)
-    structure = builder.build(0.05).damaged(members="spring", loss=0.2).with_locations({"spring": "spring"})
+    builder.load("mass", force=(3e3, 0, 0))
+    structure = (
+        builder.build(0.05, gravity="loads").damaged(members="spring", loss=0.2).with_locations({"spring": "spring"})
+    )
     run = ss.simulate(structure, stages=[_quake(10), {"excitation": AMBIENT}], recording={"rate": RATE}, step=0.0125)
     left = 1 - run.results["loss"][0]
     assert 0.8 * run.results["ductility"][0] ** -0.4 <= left * 1.001 < 0.7

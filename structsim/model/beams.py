@@ -1,5 +1,6 @@
 """What a beam's description settles besides its section: the direction of its web, and its stations."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from structsim.errors import InputError
 from structsim.model.frame import Member, Station, Vector
 from structsim.model.integration import POINTS, Integration
+from structsim.model.patches import PLAIN_POINTS
 from structsim.model.resultants import Resultants
 from structsim.model.sections import Material, Section
 
@@ -50,9 +52,30 @@ def with_stations(
     return beam._replace(stations=stations, displacement_based=displacement_based or None)
 
 
+def with_usual_points(member: Member, *, loaded: bool) -> Member:
+    """A beam of plain steel gets the short hinges of five points, at the cost of three, unless it asks for three.
+
+    One that is `loaded` between its ends may yield anywhere, and gets all five.
+    """
+    if member.section.points == PLAIN_POINTS:
+        plain = member._replace(section=_with_points(member.section, None))
+        return plain if plain.is_plain_steel else member
+    if not member.is_plain_steel:
+        return member
+    section = _with_points(member.section, POINTS) if loaded else member.section
+    return member._replace(section=section, short_hinges=True)
+
+
+@functools.lru_cache(maxsize=1024)
+def _with_points(section: Section, points: int | None) -> Section:
+    return section.changed("points", points)
+
+
 def with_section(member: Member, section: Section) -> Member:
     """The member with another section all along it."""
     material = section.material_or(member.material)
+    if member.short_hinges and member.section.points and not section.points:
+        section = _with_points(section, member.section.points)
     stations = member.stations and tuple(own._replace(section=_with_laws(section, material)) for own in member.stations)
     return member._replace(section=section, material=material, stations=stations)
 

@@ -14,7 +14,7 @@ from structsim.laws.base import Share
 from structsim.laws.elastic import Elastic
 from structsim.laws.viscous import Viscous
 from structsim.model.assembly import assemble
-from structsim.model.beams import leading_section, web_of, with_stations
+from structsim.model.beams import leading_section, web_of, with_stations, with_usual_points
 from structsim.model.buckling import buckling_material
 from structsim.model.collected import DampingList, LoadList
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
@@ -423,18 +423,20 @@ class Builder:
         check_ties(list(self._nodes), fixed, self._rigid, self._ties)
         check_chains(list(self._nodes), self._rigid, self._ties)
         fixed[:, _OUT_OF_PLANE[self._plane]] = True
+        loads = self._loads.loads(len(self._nodes), len(self._members), gravity)
+        loaded = set(loads.loaded_members if loads else ())
         frame = Frame(
             nodes=tuple(self._nodes),
             coordinates=read_only(np.array(self._coordinates)),
             fixed=read_only(fixed),
-            members=tuple(self._members.values()),
+            members=tuple(with_usual_points(own, loaded=k in loaded) for k, own in enumerate(self._members.values())),
             masses=tuple(self._masses),
             rigid=tuple(self._rigid),
             floors={number: self._with_body(self._floors[number]) for number in sorted(self._floors)},
             dampers=tuple(self._dampers.values()),
             gravity=bool(gravity),
             ties=tuple(self._ties) or None,
-            loads=self._loads.loads(len(self._nodes), len(self._members), gravity),
+            loads=loads,
             damping=self._damping.rayleigh(len(self._nodes), len(self._members)),
         )
         assembly = assemble(frame)

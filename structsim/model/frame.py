@@ -78,6 +78,7 @@ class Member(NamedTuple):
     stations: tuple[Station, ...] | None = None  # where they are not Lobatto's points, all of its own section
     displacement_based: bool | None = None  # its curvature is linear, where a force-based beam's moment is
     p_delta: bool | None = None  # by default, a column under gravity has it
+    short_hinges: bool | None = None  # in plain steel: its end sections stand for as little as those of five points
 
     @property
     def sections(self) -> tuple[Section, ...]:
@@ -109,6 +110,12 @@ class Member(NamedTuple):
     def is_linear(self) -> bool:
         elastic_laws = all(isinstance(law, Elastic) for law in self.laws)
         return elastic_laws and not (self.material.yield_stress or self.crack)
+
+    @property
+    def is_plain_steel(self) -> bool:
+        """Whether it is a beam that has a yield stress, and no laws, layers or points of its own."""
+        refined = self.laws or self.section.layers or self.section.points or self.stations
+        return bool(self.material.yield_stress) and not (self.truss or refined)
 
     @property
     def is_plain(self) -> bool:

@@ -8,16 +8,19 @@ import numpy as np
 
 from structsim.arrays import Array, read_only
 from structsim.laws import Law
+from structsim.laws.elastic import Elastic
 from structsim.model.fibres import fibres, with_exact_properties
 from structsim.model.frame import Member, Station
-from structsim.model.integration import POINTS, lobatto
+from structsim.model.integration import POINTS, Rule, lobatto
 from structsim.model.meshes import concrete_meshes, shape_mesh
+from structsim.model.resultants import Resultants
 from structsim.model.sections import Material, Section
 
 STRONG = 0  # the two planes of bending
 WEAK = 1
 _LAYERS = 10  # through the depth, by default. They give a rectangle's inertia to 1%, and cost time in proportion
-_PLAIN_POINTS = 3  # for a material that has only a yield stress, as the pseudo-force solver takes them
+PLAIN_POINTS = 3  # for a material that has only a yield stress, as the pseudo-force solver takes them
+_SHORT_HINGE = 1 / 20  # of a beam's length: the weight of an end among five of Lobatto's points
 _UNIT_FIBRES = (1.0, 0.0, 0.0), (1.0, 0.0, 1.0), (1.0, -1.0, 0.0)  # whose stress is the axial force, and each moment
 _DIGITS = 9  # of a fibre's position in m, in telling whether two lie in one layer
 
@@ -119,13 +122,39 @@ def point_count(member: Member) -> int:
     if member.stations:
         return len(member.stations)
     plain = not (member.section.laws or member.section.layers or member.material.law)
-    return member.section.points or (_PLAIN_POINTS if plain else POINTS)
+    return member.section.points or (PLAIN_POINTS if plain else POINTS)
 
 
-def stations(member: Member) -> tuple[Station, ...]:
-    """A beam's integration points."""
-    return member.stations or lobatto_stations(member.section, point_count(member))
+def plain_weights(member: Member) -> Array:
+    """Of the ends and the middle of a plain member."""
+    if member.short_hinges and member.is_plain_steel:
+        return np.array([_SHORT_HINGE, 1 - 2 * _SHORT_HINGE, _SHORT_HINGE])
+    return lobatto(PLAIN_POINTS).weights
+
+
+def stations(member: Member, length: float) -> tuple[Station, ...]:
+    """A beam's integration points.
+
+    With short hinges, three points miss some of the elastic flexibility under a moment that changes along the beam.
+    What they miss has just the form of a flexibility in shear, and so is put back as one.
+    """
+    if not (member.short_hinges and member.is_plain_steel):
+        return member.stations or lobatto_stations(member.section, point_count(member))
+    places, exact = lobatto(PLAIN_POINTS)
+    missed = (exact[0] - _SHORT_HINGE) / 2 * length**2  # times 1 / (E I), it is 1 / (G A)
+    section = _with_shear(member.section, member.material.modulus / missed)
+    return _all_of(section, Rule(places, plain_weights(member)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _with_shear(section: Section, per_inertia: float) -> Section:
+    strong, weak = (Elastic(stiffness=per_inertia * inertia) for inertia in section.properties[1:3])
+    return Section.model_construct(**section.given | {"resultants": Resultants(strong_shear=strong, weak_shear=weak)})
 
 
 def lobatto_stations(section: Section, count: int) -> tuple[Station, ...]:
-    return tuple(Station(place, weight, section) for place, weight in np.transpose(lobatto(count)).tolist())
+    return _all_of(section, lobatto(count))
+
+
+def _all_of(section: Section, rule: Rule) -> tuple[Station, ...]:
+    return tuple(Station(place, weight, section) for place, weight in np.transpose(rule).tolist())

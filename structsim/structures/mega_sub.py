@@ -1,5 +1,6 @@
 """The 36-floor mega-sub controlled tower of the stacking paper. Its sections are the paper's; its layout is ours."""
 
+import functools
 from collections.abc import Iterator
 from itertools import pairwise, product
 from typing import Annotated, Literal, NamedTuple
@@ -46,6 +47,11 @@ _LEGS = {
 }
 _CHORDS = [spot for leg in _LEGS.values() for spot in leg]  # the legs' columns
 _SUBSTRUCTURE = [spot for spot in _INNER if spot not in _CHORDS]  # its columns
+
+
+@functools.cache
+def _with_three_points(section: Section) -> Section:
+    return section.changed("points", 3)
 
 
 def _sections(layer: int) -> dict[str, Section]:
@@ -174,8 +180,12 @@ class _Erector:
                 self._builder.mass(level.node(spot), _LOAD / G * area / len(corners))
 
     def _add(self, level: _Level, part: str, code: str, start: str, end: str, *, truss: bool = False) -> None:
-        add = self._builder.truss if truss else self._builder.beam
-        add(f"layer-{level.layer}/{part}/{code}/{start}_{end}", start, end, self._sections[level.layer][code])
+        name = f"layer-{level.layer}/{part}/{code}/{start}_{end}"
+        section = self._sections[level.layer][code]
+        if truss:
+            self._builder.truss(name, start, end, section)
+        else:
+            self._builder.beam(name, start, end, _with_three_points(section))
 
     def _add_legs(self, level: _Level) -> None:
         for spot in _CHORDS:

@@ -134,7 +134,7 @@ def sac(
     """One perimeter frame of the 3- or the 9-storey building, in 2D, with half the building's mass. Its steel yields.
 
     gravity: adds that half's weight, with P-delta. The benchmarks have none, and a study of collapse needs it.
-    points: of integration along each member, as in a Section. Giving them takes the slower Newton solver.
+    points: of integration along each member, as in a Section. Over three take the slower Newton solver.
     damping: by default Rayleigh's, 2% in the first mode and in the third or the fifth.
     Nodes are "x1-f0" on, by column line and floor. Members are in "storey-1/columns" and "/beams", and "basement".
     """

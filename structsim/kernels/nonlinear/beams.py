@@ -18,7 +18,6 @@ from structsim.kernels.nonlinear.state import (
     RESULTANTS,
     SECTIONS,
     TOLERANCE,
-    WEIGHTS,
     MemberTable,
     Steel,
 )
@@ -54,14 +53,14 @@ def solve_member(members: MemberTable, steel: Steel, member: int, lane: int, own
         if _residual(members, steel, member, lane, work) < _MISFIT * members.strength[member, lane]:
             return True
         # The energy is convex, so a step that passed its lowest point is drawn back, by the secant rule.
-        slope = _descent(work)
+        slope = _descent(members, member, work)
         if length and slope < -_UPHILL * descent:
             back = length * min(max(slope / (slope - descent), _LEAST_RETREAT), _MOST_RETREAT)
             _move(steel, member, lane, -back, work)
             length -= back
         else:
             _direction(members, steel, member, lane, own, work)
-            descent = _descent(work)
+            descent = _descent(members, member, work)
             length = 1.0
             _move(steel, member, lane, length, work)
     return False
@@ -84,12 +83,12 @@ def _residual(members: MemberTable, steel: Steel, member: int, lane: int, work: 
 
 
 @kernel
-def _descent(work: Array) -> float:
+def _descent(members: MemberTable, member: int, work: Array) -> float:
     """How fast the energy falls along the current direction."""
     rate = 0.0
     for section in range(SECTIONS):
         for i in range(RESULTANTS):
-            rate += WEIGHTS[section] * work[_D_WHOLE + section, i] * work[_RESIDUAL + section, i]
+            rate += members.weights[member, section] * work[_D_WHOLE + section, i] * work[_RESIDUAL + section, i]
     return rate
 
 
@@ -136,12 +135,13 @@ def _linearise_sections(members: MemberTable, steel: Steel, member: int, lane: i
         plastic_flexibility(members, member, lane, (d[0], d[1], d[2]), steel.fibres[lane, member, section], t)
         for i in range(RESULTANTS):
             g[i] = r[i] + t[i, 0] * r[0] + t[i, 1] * r[1] + t[i, 2] * r[2]
+        weight = members.weights[member, section]
         moments = members.moments[member, section]
         b = 1.0, moments[0], moments[1], moments[2], moments[3]  # each column's only entry
         for i in range(BASIC):
-            growth[i] += WEIGHTS[section] * b[i] * g[RESULTANT_OF[i]]
+            growth[i] += weight * b[i] * g[RESULTANT_OF[i]]
             for j in range(BASIC):
-                flexibility[i, j] += WEIGHTS[section] * b[i] * t[RESULTANT_OF[i], RESULTANT_OF[j]] * b[j]
+                flexibility[i, j] += weight * b[i] * t[RESULTANT_OF[i], RESULTANT_OF[j]] * b[j]
 
 
 @kernel

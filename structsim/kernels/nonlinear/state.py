@@ -14,7 +14,6 @@ from structsim.kernels.block_sparse import BlockSparseRows
 BASIC = 5  # stretch; then, for the strong and the weak plane, a linear and a uniform moment
 SECTIONS = 3  # a member's two ends and its middle
 ENDS = (0, SECTIONS - 1)
-WEIGHTS = (1 / 6, 2 / 3, 1 / 6)  # Lobatto's
 RESULTANTS = 3  # of a section: its axial stress, and its strong and weak bending stresses
 RESULTANT_OF = (0, 1, 1, 2, 2)  # the one that each basic force acts on
 SWAYS = 2  # of a column: one in each of its planes
@@ -39,6 +38,7 @@ class MemberTable(NamedTuple):
     strength: Array  # (member, lane): the yield stress, or infinity
     hardening: Array  # (member, lane): the slope after yield, as a share of the modulus; it may be zero
     moments: Array  # (member, section, 4): what the four bending forces add to a section's two bending stresses
+    weights: Array  # (member, section): the share of its length over which a section's plastic deformation spreads
     shape: Array  # which fibres it has
     fibres: Array  # (shape, 3, fibre): share of the area, and distances from the strong and weak axes in radii
     corners: Array  # (shape, corner, 2): the outermost fibres of one quadrant, then zeros

@@ -126,7 +126,8 @@ class StateLayout:
         length = self._length.array()
         at_rest = self._at_rest.array()
         compliance = aligned_zeros(len(length))
-        compliance[self.first_station :] = length[self.first_station :] / at_rest[self.first_station :]
+        # A hinge rule may give a station a negative length.
+        compliance[self.first_station :] = np.abs(length[self.first_station :]) / at_rest[self.first_station :]
         return Elements(
             springs=np.array(self._springs, PATCH),
             beams=np.array(self._beams, BEAM),

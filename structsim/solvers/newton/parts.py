@@ -136,17 +136,11 @@ class FrameParts:
         self._add_torsion(number, member, length)
         if not member.displacement_based:  # which takes its loads at its ends
             self.fixed_ends[number] = 0.0
-        own = stations(member)
+        own = stations(member, length)
         cuts = [self._cuts_of(number, station.section) for station in own]
-        tables = _station_tables(member, own, [shear for _, shear in cuts], length, self._span_loads.get(number, ()))
-        beam = FibreBeam(
-            number,
-            self.planes[number],
-            bool(member.displacement_based),
-            self._end_flexibility(number, member, length),
-            (*(normal for normal, _ in cuts), *(shear for _, shear in cuts if shear)),
-            *tables,
-        )
+        tables = _station_tables(member, own, cuts, length, self._span_loads.get(number, ()))
+        flexibility = self._end_flexibility(number, member, length)
+        beam = FibreBeam(number, self.planes[number], bool(member.displacement_based), flexibility, *tables)
         self.beams.append(beam)
 
     def _add_torsion(self, number: int, member: Member, length: float) -> None:
@@ -196,25 +190,33 @@ class FrameParts:
 
 
 def _station_tables(
-    member: Member, own: Sequence[Station], shears: Sequence[Cut | None], length: float, loads: Sequence[SpanLoad]
-) -> tuple[Array, Array, Array]:
-    """The lengths, influences and span forces of a beam's stations, and then of those for shear."""
+    member: Member,
+    own: Sequence[Station],
+    cuts: Sequence[tuple[Cut, Cut | None]],
+    length: float,
+    loads: Sequence[SpanLoad],
+) -> tuple[tuple[Cut, ...], Array, Array, Array]:
+    """The cuts, lengths, influences and span forces of a beam's stations, and then of those for shear."""
     places = np.array([station.place for station in own])
     lengths = [station.weight * length for station in own]
+    used = [normal for normal, _ in cuts]
     if member.displacement_based:
         influence = [members.section_strains(place, length).sum(axis=0) for place in places]
-        return np.array(lengths), np.array(influence), np.zeros((len(own), NORMAL))
+        return tuple(used), np.array(lengths), np.array(influence), np.zeros((len(own), NORMAL))
     rows = [members.section_forces(place, length) for place in places]
     forces = spans.span_forces(loads, length, places)
     influence = [b[:NORMAL].sum(axis=0) for b in rows]
     span_forces = list(forces[:, :NORMAL])
-    for station, cut in enumerate(shears):
-        if cut:
-            deforms = np.isin([1, 2], [patch.resultant or 0 for patch in cut.patches])
+    for station, (_, shear) in enumerate(cuts):
+        if shear is used[-1] and not loads:  # the shear is the same all along, so one station serves
+            lengths[-1] += lengths[station]
+        elif shear:
+            deforms = np.isin([1, 2], [patch.resultant or 0 for patch in shear.patches])
+            used.append(shear)
             lengths.append(lengths[station])
             influence.append(deforms @ rows[station][NORMAL:])
             span_forces.append(np.append(0.0, deforms * forces[station, NORMAL:]))
-    return np.array(lengths), np.array(influence), np.array(span_forces)
+    return tuple(used), np.array(lengths), np.array(influence), np.array(span_forces)
 
 
 def _unit(deformation: int) -> Array:

@@ -15,7 +15,6 @@ from structsim.kernels.nonlinear.state import (
     RESULTANTS,
     SECTIONS,
     SWAYS,
-    WEIGHTS,
     Active,
     Batch,
     Clock,
@@ -177,8 +176,8 @@ def fibre_stresses(model: Model, u: Array, plastic: Array, touched: Array) -> Ar
 
     # s = e - p, where p is the weighted sum of b^T times those.
     forces = (rows @ u[: rows.shape[1]]).reshape(-1, BASIC)[: len(b)]
-    forces[:, 0] -= np.einsum("ms,s->m", sections[:, :, 0], WEIGHTS)
-    forces[:, 1:] -= np.einsum("msk,s->mk", b * sections[:, :, RESULTANT_OF[1:]], WEIGHTS)
+    forces[:, 0] -= np.einsum("ms,ms->m", sections[:, :, 0], members.weights)
+    forces[:, 1:] -= np.einsum("msk,ms->mk", b * sections[:, :, RESULTANT_OF[1:]], members.weights)
 
     # The whole deformation d adds b s. Two of the four bending forces act in each plane.
     sections[:, :, 0] += forces[:, :1]

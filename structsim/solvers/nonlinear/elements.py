@@ -16,6 +16,7 @@ from structsim.model import members
 from structsim.model.assembly import end_rows
 from structsim.model.fibres import fibres
 from structsim.model.frame import Frame
+from structsim.model.patches import plain_weights
 from structsim.model.sections import Section
 from structsim.model.structure import Structure
 
@@ -95,7 +96,7 @@ def _nominal_tables(skeleton: _Skeleton) -> KernelTables:
     steel = _member_table(frame)
     area_over_length = area / shape.length
     digest = hashlib.sha256()
-    for array in (*elements, steel.moments, steel.shape, steel.fibres, area_over_length):
+    for array in (*elements, steel.moments, steel.weights, steel.shape, steel.fibres, area_over_length):
         digest.update(array.tobytes())
     return KernelTables(rows, elements, steel, _damper_table(frame), area_over_length, digest.digest())
 
@@ -155,6 +156,7 @@ def _member_table(frame: Frame) -> MemberTable:
         strength=np.array([member.material.yield_stress or np.inf for member in frame.members]),
         hardening=np.array([member.material.hardening for member in frame.members]),
         moments=_moment_shapes(frame),
+        weights=np.array([plain_weights(member) for member in frame.members]),
         shape=np.array([numbers[section] for section in sections]),
         fibres=layouts,
         corners=corners,

@@ -11,10 +11,10 @@ from structsim.laws.bilinear import Bilinear
 from structsim.laws.elastic import Elastic
 from structsim.model import gravity, members, spans
 from structsim.model.forces import basic_rows, bending_planes, law_after_loss
-from structsim.model.frame import FIXED_ENDS, Frame, Link, Member
+from structsim.model.frame import FIXED_ENDS, Frame, Link, Member, Station
 from structsim.model.links import SAME_POINT
 from structsim.model.members import TURNS
-from structsim.model.patches import STRONG, Patch, gauged_patch, in_layers, member_patches, patches, point_count
+from structsim.model.patches import STRONG, Patch, gauged_patch, in_layers, member_patches, patches, stations
 from structsim.model.sections import Section
 from structsim.model.structure import Structure
 
@@ -91,6 +91,9 @@ class ElementScript:
             for _, (along, across, along_web), at in loads:
                 load = ("-beamUniform", across, along_web) if at is None else ("-beamPoint", across, along_web, at)
                 yield "eleLoad", "-ele", number + 1, "-type", *load, along
+
+    def stations(self, number: int) -> tuple[Station, ...]:
+        return stations(self._frame.members[number], float(self._shape.length[number]))
 
     def fibres(self, number: int, section: Section) -> list[Patch]:
         """Of one of a beam's sections, as that lists them.
@@ -217,11 +220,12 @@ class ElementScript:
 
     def _integration(self, number: int) -> int:
         member = self._frame.members[number]
-        if not member.stations:
-            return self._once("beamIntegration", "Lobatto", self._section(number, member.section), point_count(member))
-        if len(member.stations) > _MOST_SECTIONS:
+        own = self.stations(number)
+        if not member.stations and own[0].section == member.section:
+            return self._once("beamIntegration", "Lobatto", self._section(number, member.section), len(own))
+        if len(own) > _MOST_SECTIONS:
             raise InputError(f"OpenSees takes up to {_MOST_SECTIONS} points in a beam, and {member.name!r} has more")
-        places, weights, sections = zip(*member.stations, strict=True)
+        places, weights, sections = zip(*own, strict=True)
         tags = [self._section(number, section) for section in sections]
         return self._once("beamIntegration", "UserDefined", len(tags), *tags, *places, *weights)
 

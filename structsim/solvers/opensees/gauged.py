@@ -7,7 +7,7 @@ import numpy as np
 from structsim.arrays import Array
 from structsim.laws import Law
 from structsim.model import fibres, members
-from structsim.model.patches import gauged_patch, member_patches, stations
+from structsim.model.patches import gauged_patch, member_patches
 from structsim.model.sections import Section
 from structsim.model.structure import Structure
 from structsim.solvers.opensees.elements import ElementScript, link_laws
@@ -34,8 +34,8 @@ def gauged_members(structure: Structure) -> GaugedMembers:
             yield_strain = _yield_strain(elements.law(number, patch.law))
             trusses.append(GaugedTruss(number, patch.fibres[0, 0], shape.length[number], yield_strain))
         elif member.has_fibres or member.stations:
-            sections += _end_fibres(elements, number, [station.section for station in stations(member)])
-            for point, station in enumerate(stations(member), start=1):
+            sections += _end_fibres(elements, number, [station.section for station in elements.stations(number)])
+            for point, station in enumerate(elements.stations(number), start=1):
                 strains = [_yield_strain(law) for law in elements.section_laws(number, station.section)]
                 laws.append(GaugedLaws(number, ("section", str(point), "deformation"), strains))
         else:
