@@ -36,11 +36,11 @@ def write_study(folder: Path, records: int, intensities: int) -> Path:
     return study
 
 
-def analysis(records: int = 44, intensities: int = 15) -> None:
+def analysis(records: int = 44, intensities: int = 15, *options: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         study = write_study(Path(name), records, intensities)
         data = Path(name, "data.h5")
-        runs = command(BIN / "structsim", "generate", study, "-o", data, repeats=2, output=data)
+        runs = command(BIN / "structsim", "generate", study, "-o", data, *options, repeats=1, output=data)
         fit = command(BIN / "structsim", "fragility", data, repeats=1)
         print(f"{records} records at {intensities} intensities, on two cores: {runs.seconds:.0f} s", end="")
         print(f", {runs.megabytes:.0f} MB; the curves, {fit.seconds:.1f} s")
@@ -57,10 +57,10 @@ def accuracy(records: int = 8, intensities: int = 6) -> None:
             data = ss.generate(ss.load_study(study, overrides), Path(name, f"{number}.h5")).path
             drifts[variant] = ss.fragility(data).runs["demand"]
     own = drifts.pop("as timed")
-    rows = [("against", "median change", "largest under 5% drift", "collapses", "collapses as timed")]
+    rows = [("against", "median change", "largest under 5% drift", "collapses", "collapses as timed", "diverged")]
     for variant, other in drifts.items():
         change = (other / own - 1).abs()[np.isfinite(other) & np.isfinite(own)]
-        counts = np.isinf(other).sum(), np.isinf(own).sum()
+        counts = np.isinf(other).sum(), np.isinf(own).sum(), len(own) - len(other)
         rows.append((variant, f"{change.median():.1%}", f"{change[own < 0.05].max():.1%}", *counts))
     print_table(rows)
 
@@ -107,6 +107,8 @@ def coverage(trials: int = 2000) -> None:
 
 def main() -> None:
     analysis()
+    print("With five points along each member:")
+    analysis(44, 15, "--set", "structure.points=5")
     accuracy()
     matching()
     coverage()

@@ -5,7 +5,7 @@ import structsim as ss
 RATE = 50  # Hz
 
 frame = ss.load_study("post-earthquake").healthy
-ambient = ss.Stage(excitation=ss.WhiteNoise(at="ground", psd=1e-8), duration=300)
+ambient = ss.Stage(excitation=ss.WhiteNoise(at="ground", psd=1e-8), duration=120)
 mainshock = ss.Stage(excitation=ss.Recorded(records="synthetic-ordinary", sa=5.0), duration=12, record=False)
 aftershock = ss.Stage(excitation=ss.Recorded(records="synthetic-near-fault", sa=7.0), duration=12, record=False)
 stages = [ambient, mainshock, ambient, aftershock, ambient]

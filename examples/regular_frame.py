@@ -18,4 +18,5 @@ ss.plot_structure(frame.damaged(weak), sensors).figure.savefig("frame.png")
 recording = ss.Recording(rate=50, duration=120, noise=0.05)
 study = ss.Study(structure=frame, sensors=sensors, recording=recording, scenarios={"healthy": [], "weak": weak})
 ss.generate(study, "frame.h5")
-print("accuracy:", damageml.train("frame.h5").metrics["accuracy"])
+trained = damageml.train("frame.h5", detector="discriminant")  # quick; the default also tries the modes
+print("accuracy:", trained.metrics["accuracy"])

@@ -1,4 +1,4 @@
-"""The tower's drift against the place and severity of damage, as a table and a page of plots."""
+"""The tower's drift against the place and severity of damage, as a table and a plot against height."""
 
 import structsim as ss
 
@@ -7,7 +7,7 @@ RECORDS = ["synthetic-near-fault", "synthetic-long-period"]  # or a folder of do
 study = ss.Study(
     structure={"kind": "tower"},
     excitation=ss.Recorded(records=RECORDS, pga=3.0, directions="x"),
-    recording={"rate": 50, "duration": 6},  # each record's strongest seconds; take 40 for a real study
+    recording={"rate": 50, "duration": 4},  # each record's strongest seconds; take 40 for a real study
     step=0.01,
     runs=2,  # one for each record
     scenarios={"damaged": ss.Damage(members="layer-1", loss=0)},
@@ -15,4 +15,4 @@ study = ss.Study(
 )
 with ss.open_dataset(ss.generate(study, "tower.h5").path) as data:
     print(data.table()[[*data.swept, "parent", "frequencies[1]", "peak_drift[max]", "yielded[count]"]].to_string())
-    ss.dataset_report(data).save("tower.html", force=True)
+    ss.plot_profiles(data).savefig("tower.png")  # ss.dataset_report(data) has this and much more

@@ -70,8 +70,8 @@ def test_the_fit_follows_a_change_of_units_and_of_power(seed, factor, power):
     [
         ([0, 0, 0, 0, 0, 0], np.nan, "add higher"),
         ([1, 1, 1, 1, 1, 1], np.nan, "add lower"),
-        ([0, 0, 0, 0, 1, 1], 8, "too far apart"),
-        ([0, 0, 0, 1, 1, 1], 4, "too far apart"),
+        ([0, 0, 0, 0, 1, 1], 8, "add some near 4 to 16"),
+        ([0, 0, 0, 1, 1, 1], 4, "add some near 4"),
         ([1, 1, 1, 0, 0, 0], np.nan, "do not reach it more often"),
         ([1, 0, 1, 0, 1, 0], np.nan, "do not reach it more often"),
     ],
@@ -81,6 +81,14 @@ def test_runs_that_fix_no_curve_give_none_and_say_why(reached, median, note):
     assert curve.median == pytest.approx(median, nan_ok=True)
     assert np.isnan([curve.dispersion, *curve.median_interval]).all()
     assert note in curve.note
+
+
+def test_a_band_rises_at_both_edges_however_little_the_runs_tell():
+    curve = ss.fit_fragility([1, 2, 3, 3.2, 5, 9], [0, 0, 1, 0, 1, 1])
+    intensities = np.geomspace(1e-3, 1e3, 50)
+    low, high = curve.band(intensities)
+    assert (np.diff([low, high]) >= 0).all()
+    assert ((low <= curve(intensities)) & (curve(intensities) <= high)).all()
 
 
 def study(**keys):

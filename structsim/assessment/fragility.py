@@ -144,7 +144,7 @@ def fragility_of(
         {
             "case": _cases(data, by or case_keys(data, intensity)),
             "motion": data.group,
-            "parent": np.where(data["parent"] == "", None, data["parent"]) if "parent" in data else None,
+            "parent": [name or None for name in data["parent"]] if "parent" in data else None,
             "intensity": data[intensity],
             "demand": np.where(collapsed, np.inf, _largest(data, demand)),
             COLLAPSED: collapsed,

@@ -36,7 +36,8 @@ def intensity_array(data: Dataset, wanted: str | None) -> str:
     """With stages, a stored measure is the largest of any. So a stage's own key is taken where one is swept."""
     if wanted is None:
         keys = level_keys(data)
-        wanted = keys[0] if len(keys) == 1 and keys[0].startswith("stages") else stored_intensity(data)
+        of_one_stage = len(keys) == 1 and keys[0].startswith("stages") and data[keys[0]].dtype.kind == "f"
+        wanted = keys[0] if of_one_stage else stored_intensity(data)
         if not wanted:
             raise InputError(f"{data.path} holds no earthquakes; name the array that stands for the intensity")
     known = [name for name in (*MEASURES, *data.swept, *data.varied) if name in data]

@@ -17,6 +17,8 @@ Interval = tuple[float, float]
 
 FEWEST_MOTIONS = 5  # that are independent. Fewer give a curve without intervals
 _UNKNOWN = (np.nan, np.nan)
+_ELLIPSE_POINTS = 90
+_WIDEST = 50.0  # an interval's reach, in the logarithm: as good as unbounded, and clear of overflow
 _ITERATIONS = 100
 _CONVERGED = 1e-10
 _SAME_INTENSITY = 1e-6  # in the logarithm; a scaled record's stored intensity carries rounding
@@ -42,12 +44,19 @@ class FragilityCurve:
         return special.ndtr(self._standard(intensity))
 
     def band(self, intensity: ArrayLike) -> tuple[Array, Array]:
-        """The confidence interval of the probability, at each intensity by itself."""
+        """The confidence interval of the probability, at each intensity by itself.
+
+        It spans the curves whose median and dispersion lie on their ellipse of confidence, so both its edges rise.
+        """
         standard = self._standard(intensity)
-        finite = np.where(np.isinf(standard), 0.0, standard)
-        slopes = np.stack([np.full_like(finite, 1 / self.dispersion), finite], axis=-1)
-        reach = np.sqrt(np.einsum("...i,ij,...j->...", slopes, self._spread, slopes))
-        return special.ndtr(standard - reach), special.ndtr(standard + reach)
+        if np.isnan(self._spread).any():
+            return np.full_like(standard, np.nan), np.full_like(standard, np.nan)
+        angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS, endpoint=False)
+        of_median, of_dispersion = np.linalg.cholesky(self._spread) @ np.array([np.cos(angles), np.sin(angles)])
+        others = (standard[..., None] - of_median / self.dispersion) * np.exp(
+            -np.clip(of_dispersion, -_WIDEST, _WIDEST)
+        )
+        return special.ndtr(others.min(axis=-1)), special.ndtr(others.max(axis=-1))
 
     def _standard(self, intensity: ArrayLike) -> Array:
         with np.errstate(divide="ignore"):
@@ -88,8 +97,7 @@ def fit_fragility(intensity: Any, reached: Any, motion: Any = None, *, confidenc
         return FragilityCurve(median, dispersion, motions=count, note=note)
 
     spread = _spread((logs - np.log(median)) / dispersion, dispersion, outcomes, motions, confidence)
-    with np.errstate(over="ignore"):
-        of_median, of_dispersion = np.exp(np.sqrt(spread.diagonal())).tolist()
+    of_median, of_dispersion = np.exp(np.minimum(np.sqrt(spread.diagonal()), _WIDEST)).tolist()
     intervals = (median / of_median, median * of_median), (dispersion / of_dispersion, dispersion * of_dispersion)
     return FragilityCurve(median, dispersion, *intervals, count, outside, spread)
 
@@ -112,7 +120,8 @@ def _without_overlap(logs: Array, reached: Array, motions: int) -> FragilityCurv
     if first_reached < withstood - _SAME_INTENSITY:
         return None
     median = float(np.exp((withstood + first_reached) / 2))
-    return FragilityCurve(median, motions=motions, note="the intensities are too far apart near the median")
+    ends = dict.fromkeys(f"{np.exp(end):.3g}" for end in (withstood, first_reached))
+    return FragilityCurve(median, motions=motions, note=f"too few runs for a curve; add some near {' to '.join(ends)}")
 
 
 def _pulls_and_weights(standard: Array, outcomes: Array) -> tuple[Array, Array]:

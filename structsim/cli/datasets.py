@@ -164,9 +164,10 @@ def fragility(
         return
     print(counts_in_words(found), end="\n\n")
     print_table(curve_rows(found))
-    for title, path in (("Curves", output), ("Report", report)):
-        if path:
-            print(f"{title}: {path}")
+    if output:
+        print(f"Curves: {output}")
+    if report:
+        print(f"Report: {report}")
 
 
 def _limits(options: list[str]) -> dict[str, Any]:

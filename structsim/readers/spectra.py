@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import numpy as np
-
 from structsim import units
 from structsim.arrays import Array
 from structsim.errors import InputError
@@ -17,13 +15,13 @@ _PERIOD = re.compile(r"period|^t[n1]?\b", re.IGNORECASE)
 
 
 def read_spectrum(path: Path, wanted: int | str | None, given_unit: str | None) -> tuple[Array, Array, str]:
-    """The rising periods in s, the accelerations, and their unit. `wanted` is a column's heading or number."""
+    """The periods in s, shortest first, the accelerations, and their unit. `wanted` names or numbers a column."""
     table = read_table(path)
     columns = table.described(has_clock=True)
     across = _across(columns)
     column = _spectrum([column for column in columns if column is not across], wanted)
     periods = _periods(across, table.column(across.index))
-    order = np.argsort(periods)
+    order = slice(None, None, -1 if periods[0] > periods[-1] else 1)
     unit = _unit(column.unit or titles.stated_unit(table.title), given_unit)
     return periods[order], table.column(column.index)[order], unit
 

@@ -63,12 +63,9 @@ def _figure(table: pd.DataFrame, cases: list[str], stripes: list[str]) -> Figure
     rows = [(stripe, direction) for stripe in stripe_names for direction in directions]
     by_height = table["height"].notna().all()
     heights = dict(zip(table["floor"], table["height" if by_height else "floor"], strict=True))
-    options = {
-        "height": 3.6 if len(rows) == 1 else 2.7,
-        "width": min(10.0, 1.5 + 3.2 * len(quantities)),
-        "sharey": True,
-    }
-    figure, axes = subplot_grid(len(rows) * len(quantities), len(quantities), **options)  # type: ignore[arg-type]
+    height = 3.6 if len(rows) == 1 else 2.7
+    width = min(10.0, 1.5 + 3.2 * len(quantities))
+    figure, axes = subplot_grid(len(rows) * len(quantities), len(quantities), height=height, width=width, sharey=True)
     panels = iter(axes)
     for stripe, direction in rows:
         own = table[(table["row"] == stripe) & (table["direction"] == direction)]
@@ -105,6 +102,9 @@ def _moving_directions(table: pd.DataFrame) -> list[str]:
 
 def _draw(ax: Axes, table: pd.DataFrame, quantity: str, lines: list[str], heights: dict[int, float]) -> None:
     """A drift holds over its whole storey, so it is drawn as steps."""
+    if table.empty:  # no sensor reads this direction
+        ax.set_axis_off()
+        return
     label, scale = _AXES[quantity]
     banded = len(lines) <= _MOST_BANDS
     values = scale * table[["low", "median", "high"] if banded else ["median"]].to_numpy()
