@@ -32,15 +32,15 @@ def write_study(folder: Path, records: int, intensities: int) -> Path:
     for parent in PARENTS:
         ss.write_motions(ss.read_record(parent), records // len(PARENTS), folder / "records", format="at2")
     study = folder / "study.toml"
-    study.write_text(STUDY.format(levels=np.geomspace(0.5, 20, intensities).round(2).tolist()))
+    study.write_text(STUDY.format(levels=np.geomspace(0.5, 32, intensities).round(2).tolist()))
     return study
 
 
-def analysis(records: int = 44, intensities: int = 15, *options: str) -> None:
+def analysis(records: int = 44, intensities: int = 15) -> None:
     with tempfile.TemporaryDirectory() as name:
         study = write_study(Path(name), records, intensities)
         data = Path(name, "data.h5")
-        runs = command(BIN / "structsim", "generate", study, "-o", data, *options, repeats=1, output=data)
+        runs = command(BIN / "structsim", "generate", study, "-o", data, repeats=2, output=data)
         fit = command(BIN / "structsim", "fragility", data, repeats=1)
         print(f"{records} records at {intensities} intensities, on two cores: {runs.seconds:.0f} s", end="")
         print(f", {runs.megabytes:.0f} MB; the curves, {fit.seconds:.1f} s")
@@ -48,8 +48,9 @@ def analysis(records: int = 44, intensities: int = 15, *options: str) -> None:
 
 
 def accuracy(records: int = 8, intensities: int = 6) -> None:
-    """How far the peak drifts move with a finer step, and with more integration points."""
+    """How far the peak drifts move with a finer step, more integration points, and no hardening."""
     variants = {"as timed": [], "a quarter of the step": ["step=0.0025"], "five points": ["structure.points=5"]}
+    variants["no hardening"] = ["structure.hardening=0"]
     drifts = {}
     with tempfile.TemporaryDirectory() as name:
         study = write_study(Path(name), records, intensities)
@@ -107,8 +108,6 @@ def coverage(trials: int = 2000) -> None:
 
 def main() -> None:
     analysis()
-    print("With five points along each member:")
-    analysis(44, 15, "--set", "structure.points=5")
     accuracy()
     matching()
     coverage()
