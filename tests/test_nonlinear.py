@@ -10,7 +10,8 @@ from scipy import integrate
 
 import structsim as ss
 from benchmarks.energy import energies
-from structsim.kernels.nonlinear.dampers import end_force
+from structsim.kernels.maxwell import end_force
+from structsim.kernels.nonlinear.dampers import ACCURACY
 from structsim.laws import viscous_damper
 from structsim.solvers.nonlinear import batch
 from structsim.solvers.simulation import Simulation
@@ -159,7 +160,7 @@ def test_a_dampers_step_matches_an_ode_solver(log_k, log_c, exponent, before, v0
         return k * (v0 + (v1 - v0) * t / 0.01 - dashpot)
 
     exact = integrate.solve_ivp(rate, (0, 0.01), [force], "Radau", rtol=1e-7, atol=1e-7 * c).y[0, -1]
-    assert end_force(k, c, exponent, force, v0, v1, 0.01)[0] == pytest.approx(exact, abs=1e-3 * c)
+    assert end_force(k, c, exponent, force, v0, v1, 0.01, ACCURACY)[0] == pytest.approx(exact, abs=1e-3 * c)
 
 
 @pytest.mark.parametrize("exponent", [1.4, 2])
@@ -169,7 +170,7 @@ def test_a_stiff_damper_that_comes_to_rest_lets_go_of_its_force(exponent, speed)
     negligible = 1e-3 * force + 1e-10 * (1e11 * speed * 0.01)  # the second is of what the spring alone would take
     law = viscous_damper.MaxwellConstants(1e11, 3e4, float(exponent))
     for before in (float(speed), 0.0):
-        assert abs(end_force(*law, float(force), before, 0.0, 0.01)[0]) <= negligible
+        assert abs(end_force(*law, float(force), before, 0.0, 0.01, ACCURACY)[0]) <= negligible
         state = viscous_damper.MaxwellState(0.0, before, float(force))
         assert abs(viscous_damper.trial(law, state, before * 0.01 / 2, 0.01)[0]) <= negligible
 
