@@ -46,7 +46,7 @@ def information(model: Evaluation) -> Array:
 
 def _spans(weights: Array) -> Array:
     """(parameter, 2): the bands between which each has any weight, widened to whole vectors."""
-    active = weights.reshape(len(weights), -1, LANES).any(axis=2)
+    active = np.count_nonzero(weights.reshape(len(weights), -1, LANES), axis=2) > 0
     starts = active.argmax(axis=1)
     stops = np.where(active.any(axis=1), active.shape[1] - active[:, ::-1].argmax(axis=1), 0)
     return LANES * np.column_stack([starts, stops])

@@ -89,7 +89,7 @@ class ChangeLevels(NamedTuple):
     def score(self, departure: Departure) -> float:
         """Over 1 raises an alarm."""
         largest_size = np.max(np.abs(departure.sizes) / self.sizes)
-        return float(max(departure.overall / self.overall, largest_size, departure.fall / self.fall))
+        return float(np.max([departure.overall / self.overall, largest_size, departure.fall / self.fall]))
 
     def fall_ruled_out(self, departure: Departure) -> float:
         """The common fall of logarithms that would have raised an alarm with the chance `POWER`."""

@@ -127,7 +127,7 @@ def _has_lost_track(fitted: IdentifiedModes, is_found: Array) -> bool:
     """
     in_other_peaks = 1 - fitted.shares.sum()
     in_lost_modes = fitted.shares[: len(is_found)][~is_found].sum()
-    displaced = min(np.count_nonzero(~is_found), len(fitted.other_frequencies))
+    displaced = min(int(np.count_nonzero(~is_found)), len(fitted.other_frequencies))
     has_given_way = displaced >= _DISPLACED * len(is_found) and in_other_peaks >= _STRONG_PEAKS
     return bool(not is_found.any() or has_given_way or in_lost_modes >= _STRAYED)
 
