@@ -4,19 +4,15 @@ python -m benchmarks.degrading [speed] [agreement] [collapse] [points]
 XARA_PYTHON names the interpreter of an environment that has xara. Without it, only OpenSeesPy runs.
 """
 
-import json
-import os
-import subprocess
 import sys
-import tempfile
 import time
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from scipy.linalg import eigh
 
 import structsim as ss
+from benchmarks.peers import PEERS, run_peer
 from benchmarks.planar_frames import (
     braced_frame,
     column_ends,
@@ -34,9 +30,6 @@ from structsim.solvers.newton.analysis import Analysis
 DT = 0.01  # s
 COLLAPSE = 0.1  # the drift at which an incremental analysis counts a collapse
 TAP = np.pad(1e-3 * np.hanning(50), (0, 450))  # m/s2: a faint pulse, and the free vibration after it
-PEERS = {"OpenSeesPy": (sys.executable, "openseespy.opensees")}
-if "XARA_PYTHON" in os.environ:
-    PEERS["xara"] = os.environ["XARA_PYTHON"], "opensees.openseespy"
 QUICKEST = list(PEERS)[-1]
 
 
@@ -61,13 +54,7 @@ def in_peer(name, structure, grounds, *, tapped=0, dt=DT):
         "collapse": COLLAPSE,
         "tapped": tapped,
     }
-    python, module = PEERS[name]
-    with tempfile.TemporaryDirectory() as folder:
-        given, result = Path(folder, "job.json"), Path(folder, "result.json")
-        given.write_text(json.dumps(job))
-        script = Path(__file__).with_name("opensees_peer.py")
-        subprocess.run([python, script, module, given, result], check=True, capture_output=True)
-        return json.loads(result.read_text())
+    return run_peer(name, job)
 
 
 def in_ours(structure, grounds, dt=DT):

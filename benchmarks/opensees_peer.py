@@ -1,4 +1,4 @@
-"""Shake a 2D model in OpenSeesPy or xara. It needs nothing else, so it runs in either one's own environment.
+"""Shake a model along x in OpenSeesPy or xara. It needs nothing else, so it runs in either one's own environment.
 
 Usage: python opensees_peer.py MODULE JOB.json RESULT.json
 """

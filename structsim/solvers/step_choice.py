@@ -156,7 +156,7 @@ def estimated_error(coarse: Response, fine: Response) -> float:
 
 
 def difference(found: Response, reference: Response) -> float:
-    """The largest relative difference in any stored signal, by its RMS, or in any result that `_measures` names."""
+    """The largest relative difference in any stored signal, by its RMS, or in any of the `_judged_results`."""
     largest = 0.0
     for gaps, sizes in _comparisons(found, reference):
         if sizes.size and sizes.max() > 0:
@@ -169,16 +169,13 @@ def _comparisons(found: Response, reference: Response) -> Iterator[tuple[Array, 
     for name in found.noiseless.keys() & reference.noiseless.keys():
         signal = reference.noiseless[name].astype(float)
         yield np.linalg.norm(found.noiseless[name] - signal, axis=1), np.linalg.norm(signal, axis=1)
-    for name in _measures(reference):
-        values = np.atleast_1d(reference.results[name])
-        yield np.abs(found.results[name] - values), np.abs(values)
+    for name, scale in _judged_results(reference).items():
+        yield np.abs(found.results[name] - reference.results[name]), np.abs(reference.results[scale])
 
 
-def _measures(response: Response) -> list[str]:
-    """Peak drifts, the frequencies that shaking has left, and the RMS and peak of what is measured but not stored."""
-    names = ["peak_drift", "frequencies"]
-    for name in response.results:
-        signal = name.removeprefix("rms_")
-        if signal != name and getattr(response, signal) is None:
-            names += [name, f"peak_{signal}"]
-    return [name for name in names if name in response.results]
+def _judged_results(response: Response) -> dict[str, str]:
+    """Each with the result that its error is a share of. A signal without a history is judged by its peak."""
+    measured = [name.removeprefix("rms_") for name in response.results if name.startswith("rms_")]
+    peaks = [f"peak_{signal}" for signal in measured if signal not in response.noiseless]
+    scales = {name: name for name in ("peak_drift", "frequencies", *peaks)} | {"residual_drift": "peak_drift"}
+    return {name: scale for name, scale in scales.items() if name in response.results}

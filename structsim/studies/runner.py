@@ -106,7 +106,7 @@ def _at_step_of_file(plan: Plan, output: Path) -> Plan:
         return plan
     recover(output)
     with suppress(InputError), Dataset(output) as old:  # `destination` says what is wrong with such a file
-        if "retried_steps" in old and old.study.get("step", FINE) == FINE:
+        if old.study.get("step", FINE) == FINE:
             return Plan(plan.study.model_copy(update={"step": FINE}))
     return plan
 
