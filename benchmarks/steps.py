@@ -1,6 +1,6 @@
 """The steps that nonlinear runs choose, and their errors against a much shorter step. Nothing is timed.
 
-python -m benchmarks.steps [STRUCTURE...]
+python -m benchmarks.steps [STRUCTURE...]; the tower takes minutes, and runs only when named.
 """
 
 import sys
@@ -48,13 +48,13 @@ def trial(structure, quake, recording):
     return round(steps), run.results["step_error"], step_choice.difference(run, reference)
 
 
-def main(names=tuple(STRUCTURES)):
+def main(names=("steel", "concrete", "hinges", "shear", "isolated")):
     rows = [("structure", "recording", "steps a sample", "estimated error", "error")]
     for name, (stored, recording) in product(names, RECORDINGS.items()):
         build, seconds = STRUCTURES[name]
         quakes = [ss.Recorded(records=record, pga=pga) for record, pga in QUAKES.items()]
         if name == "tower":
-            quakes = quakes[:1]
+            quakes = quakes[:1]  # its steps are dear
         trials = [trial(build(), quake, recording | {"duration": seconds}) for quake in quakes]
         steps, estimated, true = zip(*trials, strict=True)
         rows.append((name, stored, ", ".join(map(str, steps)), f"{max(estimated):.2%}", f"{max(true):.2%}"))

@@ -91,6 +91,14 @@ def test_an_error_that_cannot_be_reached_is_a_warning(monkeypatch):
     assert 1 / 96 < run.results["time_step"] * 50 <= 1 / 48
 
 
+def test_a_residual_drift_whose_worst_point_changes_sides_is_no_error():
+    def run(residual):
+        results = {"peak_drift": np.array([0.02]), "residual_drift": np.array([residual])}
+        return ss.Response("ok", 50, 1, (), results=results)
+
+    assert step_choice.difference(run(0.001), run(-0.0011)) == pytest.approx(0.005)
+
+
 def test_a_collapse_is_confirmed_at_a_second_step():
     run = ss.simulate(study().healthy, QUAKE | {"pga": 90.0}, recording=RECORDING)
     assert run.status_kind == "collapsed"

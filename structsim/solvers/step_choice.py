@@ -170,7 +170,8 @@ def _comparisons(found: Response, reference: Response) -> Iterator[tuple[Array, 
         signal = reference.noiseless[name].astype(float)
         yield np.linalg.norm(found.noiseless[name] - signal, axis=1), np.linalg.norm(signal, axis=1)
     for name, scale in _judged_results(reference).items():
-        yield np.abs(found.results[name] - reference.results[name]), np.abs(reference.results[scale])
+        # Sizes only: a residual drift has the sign of its worst point, and opposite points can be all but equal.
+        yield np.abs(np.abs(found.results[name]) - np.abs(reference.results[name])), reference.results[scale]
 
 
 def _judged_results(response: Response) -> dict[str, str]:
