@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -149,7 +149,8 @@ def stations(member: Member, length: float) -> tuple[Station, ...]:
 @functools.lru_cache(maxsize=1024)
 def _with_shear(section: Section, per_inertia: float) -> Section:
     strong, weak = (Elastic(stiffness=per_inertia * inertia) for inertia in section.properties[1:3])
-    return Section.model_construct(**section.given | {"resultants": Resultants(strong_shear=strong, weak_shear=weak)})
+    keys: dict[str, Any] = section.given | {"resultants": Resultants(strong_shear=strong, weak_shear=weak)}
+    return Section.model_construct(**keys)  # unchecked, since a user's shape takes no resultants
 
 
 def lobatto_stations(section: Section, count: int) -> tuple[Station, ...]:
