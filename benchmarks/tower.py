@@ -24,7 +24,7 @@ from structsim.units import G
 
 STEP = 0.01  # s
 RATE = 50  # Hz
-PEER_STEPS = 50
+PEER_STEPS = 40
 WIDE = {"uniform": [0.95, 1.05]}
 
 
@@ -72,7 +72,7 @@ def in_peers(study: ss.Study, steps: int) -> dict[str, float]:
         "grounds": [ground[first : first + steps].tolist()],
         "dt": STEP,
         "collapse": COLLAPSE_DRIFT,
-        "frequency": False,
+        "tapped": 0,
     }
     seconds = {}
     for name in PEERS:
@@ -87,7 +87,7 @@ def main(share: float = 1.0) -> None:
     light, heavy = near_fault(0.3 * G), near_fault(0.6 * G)
     cases = {
         "light yielding": tower_study(tower, light, 40 * share, 16),
-        "heavy yielding": tower_study(tower, heavy, 6 * share, 16),
+        "heavy yielding": tower_study(tower, heavy, 6 * share, 64),  # more, to share the set-up as long runs do
         "varied in every run": tower_study(tower, light, 40 * share, 16, vary={"stiffness": WIDE, "floor_mass": WIDE}),
     }
     in_ours(tower_study(tower, light, 0.1, 1), workers=1)  # this may compile
