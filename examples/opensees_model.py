@@ -1,23 +1,20 @@
-"""Take the matrices of a live OpenSeesPy model, save them, and generate a dataset from the file."""
+"""Convert an OpenSeesPy script, and shake its frame with and without a damaged column."""
+
+from pathlib import Path
 
 import structsim as ss
 
-ops = ss.load_opensees()  # as `import openseespy.opensees as ops`, but it needs no BLAS on the system
-ops.wipe()
-ops.model("basic", "-ndm", 2, "-ndf", 3)
-ops.geomTransf("Linear", 1)
-ops.node(1, 0.0, 0.0)
-ops.fix(1, 1, 1, 1)
-for tag in (2, 3, 4):
-    ops.node(tag, 0.0, 3.0 * (tag - 1), "-mass", 1000.0, 1000.0, 0.0)
-    ops.element("elasticBeamColumn", tag, tag - 1, tag, 1e-2, 206e9, 2e-4, 1)
-
-print(ss.structures.from_opensees(ops, "mast.npz").modes(3).frequencies.round(2), "Hz")
+script = Path(__file__).with_name("opensees_frame.py")
+converted = ss.convert(script, "frame.json", units="kip-in", force=True)
+print(*converted.notes, sep="\n")
+print(f"fast solver: {converted.fast}; peak displacement off by {converted.check.peak_difference:.3%}")
 
 study = ss.Study(
-    structure={"kind": "matrices", "file": "mast.npz", "damping": 0.01, "floors": {1: 2, 2: 3, 3: 4}},
-    sensors=ss.Places(nodes=[3, 4], directions="x"),
-    scenarios={"healthy": [], "softer": ss.Damage(members="all", loss=0.1)},
-    runs=5,
+    structure={"kind": "model", "file": "frame.json"},
+    excitation={"kind": "record", "pga": 3.0},
+    recording={"rate": 50, "duration": 8},
+    scenarios={"healthy": [], "column": ss.Damage(members="101", loss=0.5)},
+    runs=1,
 )
-print(ss.generate(study, "mast.h5"))
+with ss.open_dataset(ss.generate(study, "frame.h5").path) as data:
+    print("peak drifts:", data["peak_drift"].round(4).tolist())

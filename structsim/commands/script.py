@@ -17,6 +17,7 @@ ALGORITHM = "algorithm", "KrylovNewton"
 
 _SMALL = 600  # DOFs up to which a banded solver beats a sparse one
 _TOLERANCE = 1e-9  # m, in the norm of a correction
+_PENALISED_TOLERANCE = 1e-6  # m; the rounding of penalties allows no less
 _ITERATIONS = 50
 
 
@@ -36,12 +37,13 @@ class Script:
 
     def solution(self) -> list[Command]:
         """How the equations are formed and solved."""
+        tolerance = _PENALISED_TOLERANCE if self.constraints[0] in ("Penalty", "Auto") else _TOLERANCE
         return [
             ("wipeAnalysis",),
             ("constraints", *self.constraints),
             ("numberer", "RCM"),
             ("system", "BandGeneral" if sum(self.node_dofs.values()) <= _SMALL else "UmfPack"),
-            ("test", "NormDispIncr", _TOLERANCE / self.coordinates.units.length, _ITERATIONS),
+            ("test", "NormDispIncr", tolerance / self.coordinates.units.length, _ITERATIONS),
             ALGORITHM,
         ]
 
@@ -96,12 +98,15 @@ def is_damped(commands: Sequence[Command]) -> bool:
     return list(with_damping_times(commands, 0.0)) != list(commands)
 
 
-def has_chains(commands: Iterable[Command]) -> bool:
-    """Whether a node follows two others, or follows one and leads another. Transformation mistakes both."""
-    leaders = set()
-    followers: Counter[int] = Counter()
+def constrained_pairs(commands: Iterable[Command]) -> Iterator[tuple[int, int]]:
+    """The leader and the follower of each constraint."""
     for name, *arguments in named(commands, "equalDOF", "equalDOF_Mixed", "rigidLink", "rigidDiaphragm"):
         leader, *rest = arguments[1:] if name.startswith("rigid") else arguments[:2]
-        leaders.add(leader)
-        followers.update(rest)
+        yield from ((leader, follower) for follower in rest)
+
+
+def has_chains(pairs: Sequence[tuple[int, int]]) -> bool:
+    """Whether a node follows two others, or follows one and leads another. Transformation mistakes both."""
+    leaders = {leader for leader, _ in pairs}
+    followers = Counter(follower for _, follower in pairs)
     return any(times > 1 or node in leaders for node, times in followers.items())

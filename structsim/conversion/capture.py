@@ -18,7 +18,7 @@ from structsim.commands.allowed import Command, allowed
 from structsim.commands.arguments import dimensions, named
 from structsim.commands.coordinates import Coordinates, Units, Up
 from structsim.commands.live import check_size, tangent
-from structsim.commands.script import Script, has_chains
+from structsim.commands.script import Script, constrained_pairs, has_chains
 from structsim.conversion.loads import weighing_masses
 from structsim.conversion.reference import Reference, reference_of
 from structsim.conversion.survey import Survey, survey
@@ -28,7 +28,7 @@ from structsim.solvers.opensees.child import Beat, finish, give
 from structsim.solvers.opensees.library import load_opensees
 
 _FILE_FLAGS = "-file", "-fileCSV", "-xml", "-binary"  # of a recorder
-_PENALTY = 1e7  # times the largest stiffness: constraints hold to seven digits, and nine are left for the solution
+_PENALTY = 1e5  # times the largest stiffness. More would leave too few digits for a model in millimetres
 _FREE_TAGS = 2_000_000_000  # for our own patterns and time series, beside the script's
 
 
@@ -232,9 +232,17 @@ class _Recorder:
         own = self._tape.constraints
         if own and own[0] not in ("Plain", "Transformation"):
             return own
-        if has_chains(commands):
-            penalty = _PENALTY * float(tangent(self._ops, stiffness=1.0).max())
-            return "Penalty", penalty, penalty
+        pairs = list(constrained_pairs(commands))
+        if has_chains(pairs):
+            return self._penalties(pairs)
         if own and own[0] == "Plain" and not any(named(commands, "rigidLink", "rigidDiaphragm", "equalDOF_Mixed")):
             return own
         return ("Transformation",)
+
+    def _penalties(self, pairs: list[tuple[int, int]]) -> Command:
+        """Auto suits each penalty to the elements at its nodes. In OpenSees 3.7 it gives none where there are none."""
+        stiff = {node for tag in self._ops.getEleTags() for node in self._ops.eleNodes(tag)}
+        if all(stiff.intersection(pair) for pair in pairs):
+            return ("Auto",)
+        penalty = _PENALTY * float(tangent(self._ops, stiffness=1.0).max())
+        return "Penalty", penalty, penalty

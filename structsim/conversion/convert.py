@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from structsim.commands.arguments import split
 from structsim.commands.coordinates import Units, Up
 from structsim.commands.script import Script, is_damped, unloaded
 from structsim.conversion.capture import Capture, Request, capture
@@ -164,7 +165,7 @@ def _in_opensees(model: ModelFile, script: Script, surveyed: Survey, own: Parts)
     handler, *penalties = script.constraints
     stored = InOpenSees(
         handler=handler,
-        penalties=tuple(value for value in penalties if not isinstance(value, str)),
+        penalties=tuple(split(penalties).values),
         node_dofs=dict(script.node_dofs),
         ratios=(),
         dofs=surveyed.dofs.tolist(),

@@ -9,10 +9,10 @@ from scipy.sparse.linalg import splu
 from structsim.arrays import Array, Sparse
 from structsim.commands.allowed import Command
 from structsim.commands.arguments import named, split
-from structsim.commands.live import Dof, numbered_dofs, system_matrix, tangent
+from structsim.commands.live import Dof, free_motion, numbered_dofs, tangent
 from structsim.commands.script import ALGORITHM, Script
 from structsim.errors import InputError
-from structsim.solvers.opensees.child import Beat, Job, NodeOutput, analyse, give
+from structsim.solvers.opensees.child import Beat, Job, NodeOutput, analyse
 from structsim.units import G
 
 MODES = 3  # that are compared
@@ -44,7 +44,7 @@ class Reference(NamedTuple):
 
 
 def lowest_periods(mass: Sparse, stiffness: Sparse) -> Array:
-    """By subspace iteration, which minds neither singular masses nor a handler's penalties and multipliers."""
+    """By subspace iteration, which does not mind DOFs without mass, however few have any."""
     try:
         factor = splu(sparse.csc_array(stiffness))
     except RuntimeError:
@@ -66,16 +66,17 @@ def lowest_periods(mass: Sparse, stiffness: Sparse) -> Array:
     return 2 * np.pi * np.sqrt(values)
 
 
-def _live_periods(ops: Any, script: Script) -> Array:
+def _live_periods(ops: Any) -> Array:
     """Not by `eigen`, which would replace the modes that the script damps."""
-    return lowest_periods(_handled(ops, script, (1.0, 0.0, 0.0)), _handled(ops, script, (0.0, 0.0, 1.0)))
+    basis = free_motion(ops, numbered_dofs(ops)).basis
+    return lowest_periods(basis.T @ tangent(ops, mass=1.0) @ basis, basis.T @ tangent(ops, stiffness=1.0) @ basis)
 
 
 def reference_of(ops: Any, script: Script, first_tag: int, beat: Beat) -> Reference:
     """Of the live model, which stands under its gravity. `first_tag` and those after it are free for patterns."""
     coordinates = script.coordinates
     swaying = _swaying_masses(ops, script)
-    periods = _live_periods(ops, script)
+    periods = _live_periods(ops)
     height = np.ptp([coordinates.point(ops.nodeCoord(tag))[coordinates.height_axis] for tag in script.node_dofs])
     dofs = sorted({dof.number for dof in swaying})
     ground = _ground_motion(periods[0], height)[: len(dofs)]
@@ -127,17 +128,6 @@ def _swaying_masses(ops: Any, script: Script) -> list[Dof]:
         raise InputError(_NO_MASS)
     carried = [dof for dof, mass in zip(dofs, masses, strict=True) if mass > _TRACE * masses.max()]
     return [dof for dof in carried if dof.direction != script.coordinates.up] or carried
-
-
-def _handled(ops: Any, script: Script, weights: tuple[float, float, float]) -> Sparse:
-    """A weighted sum of M, C and K, as the script's own handler of constraints forms it."""
-    handler = script.constraints
-    if handler[0] in ("Penalty", "Lagrange") and not weights[2]:
-        handler = handler[0], 0.0, 0.0  # they would add their terms to any matrix
-    setup = [("constraints", *handler), ("numberer", "Plain"), ("system", "FullGeneral"), ("algorithm", "Linear")]
-    give(ops, [("wipeAnalysis",), *setup, ("integrator", "GimmeMCK", *weights), ("analysis", "Transient")])
-    ops.initialize()
-    return system_matrix(ops)
 
 
 def _ground_motion(period: float, height: float) -> Array:

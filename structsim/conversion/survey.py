@@ -11,7 +11,7 @@ from structsim.arrays import Array, Sparse
 from structsim.commands.allowed import Command
 from structsim.commands.arguments import named
 from structsim.commands.live import check_masses_feel_the_ground, free_motion, numbered_dofs, tangent
-from structsim.commands.script import Script, unloaded, with_damping_times
+from structsim.commands.script import MODAL_DAMPING, Script, unloaded, with_damping_times
 from structsim.commands.softening import Softener
 from structsim.conversion.reference import lowest_periods
 from structsim.errors import InputError
@@ -69,7 +69,9 @@ class _Reader:
         self.basis = sparse.csr_array(self.free.basis @ sparse.diags_array(1 / self.worth[self.free.independent]))
 
     def build(self, commands: Iterable[Command]) -> None:
-        if not give(self.ops, [("wipe",), *self._script.calls(commands)]):
+        """Modal damping is given as a matrix here, since C leaves out that which is a force."""
+        calls = (("modalDamping", *own[1:]) if own[0] in MODAL_DAMPING else own for own in self._script.calls(commands))
+        if not give(self.ops, [("wipe",), *calls]):
             raise InputError("the model does not converge under its gravity loads")
 
     def matrix(self, **weights: float) -> Sparse:

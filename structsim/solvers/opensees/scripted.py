@@ -46,7 +46,7 @@ def _damped(structure: Structure, script: Script, commands: list[Command]) -> li
         a, b = structure.rayleigh
         return [*with_damping_times(commands, 0.0), ("rayleigh", float(a), 0.0, float(b), 0.0)]
     if not structure.damping:
-        return list(with_damping_times(commands, 0.0))
+        return list(with_damping_times(commands, 0.0)) if script.ratios else commands
     if not script.ratios:
         raise InputError("the model has no damping to scale; give structure.damping, such as 0.02")
     own_factors = np.divide(script.ratios, script.ratios[0])
