@@ -13,6 +13,7 @@ for name in sys.argv[1:] or (
     "tower",
     "laws",
     "degrading",
+    "converted",
     "post_earthquake",
     "incremental",
     "identification",

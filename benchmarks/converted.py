@@ -16,7 +16,7 @@ from structsim.excitation import synthetic
 from structsim.kernels.simd import LANES
 from structsim.units import LENGTHS
 
-SCRIPT = Path(__file__).parents[1] / "examples" / "opensees_frame.py"
+SCRIPT = Path(__file__).parents[1] / "examples" / "scripts" / "opensees_frame.py"
 STEP = 0.005  # s, in both solvers
 PGA = 4.0  # m/s2
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import structsim as ss
 
-script = Path(__file__).with_name("opensees_frame.py")
+script = Path(__file__).parent / "scripts" / "opensees_frame.py"
 converted = ss.convert(script, "frame.json", units="kip-in", force=True)
 print(*converted.notes, sep="\n")
 print(f"fast solver: {converted.fast}; peak displacement off by {converted.check.peak_difference:.3%}")

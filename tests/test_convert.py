@@ -15,7 +15,7 @@ from structsim.commands.softening import Softener
 from structsim.structures.converted.fibres import fibres_of
 from tests.support import BURST, FIXTURES
 
-FRAME = Path(__file__).parents[1] / "examples" / "opensees_frame.py"
+FRAME = Path(__file__).parents[1] / "examples" / "scripts" / "opensees_frame.py"
 
 # In kN and mm, with y up: one storey on a rigid floor, with one of most things that the fast solver takes.
 SPACE_FRAME = """
@@ -45,7 +45,8 @@ element("forceBeamColumn", 1, 1, 11, 1, 1)
 element("dispBeamColumn", 2, 2, 12, 1, 2, "-mass", 1e-7)
 element("elasticBeamColumn", 3, 3, 13, 2, 1, "-releasez", 1)
 element("elasticBeamColumn", 4, 21, 12, 5e3, 200.0, 80.0, 1e6, 4e7, 8e7, 2)
-element("zeroLength", 5, 11, 21, "-mat", 2, "-dir", 6)
+section("Aggregator", 3, 2, "Mz")
+element("zeroLengthSection", 5, 11, 21, 3)
 element("Truss", 6, 1, 13, 100.0, 1, "-doRayleigh", 1)
 element("twoNodeLink", 7, 2, 12, "-mat", 3, "-dir", 2, "-orient", 0.0, 1.0, 0.0, 1.0, 0.0, 0.0)
 timeSeries("Linear", 1)
@@ -193,6 +194,8 @@ def test_damage_and_damping_in_opensees_are_those_of_the_same_springs_here():
         for structure in (builder.build(0.1), converted)
     )
     assert ours.results["yielded"][0]
+    with pytest.raises(ss.InputError, match="only OpenSees can run"):
+        ss.static(converted, ss.Force(nodes=2, size=1e3))
     np.testing.assert_allclose(theirs.acceleration, ours.acceleration, atol=0.002 * np.abs(ours.acceleration).max())
 
 

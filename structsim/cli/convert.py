@@ -93,11 +93,9 @@ def _print_check(check: "Check") -> None:
         print(f"The script's own model converged through {check.completed:.0%} of the history, which was compared.")
     if check.unloaded_difference is not None and abs(check.period_differences).max() > PERIOD_TOLERANCE:
         print(
-            "Our periods are those of members that gravity has not yet cracked or softened; runs include that. "
+            "Our periods are those of members that gravity has not yet cracked or softened; runs include that.\n"
             f"Before gravity, the periods differ by {check.unloaded_difference:.2%}."
         )
-    for fault in check.faults:
-        print(f"Warning: {fault}.")
 
 
 def _facts(found: "Conversion") -> dict[str, Any]:

@@ -73,7 +73,7 @@ def check(structure: Structure, reference: Reference, unloaded_difference: float
     yielded = None
     if completed < _LEAST_SHARE or not len(theirs):
         theirs = ours = np.full((1, 1), np.nan)
-        status = "the script's own model did not converge in the history, so that could not be compared"
+        status = "the history could not be compared, since the script's own model did not converge in it"
     else:
         response = simulate(structure, *_test(reference), step=reference.dt)
         status = "ok" if response.status == "ok" else f"in the history, {response.status}"

@@ -95,7 +95,8 @@ def convert(
         if not is_damped(model.commands) and captured.stop != DYNAMIC:
             model = model.model_copy(update={"damping": usual_rayleigh(structure_of(model), _USUAL_DAMPING)})
         structure = structure_of(model, model.damping)
-    model = model.model_copy(update={"notes": (*remarks_on_script(captured, model), *model.notes)})
+    warnings = [f"Warning: against the script, {fault}." for fault in found.faults]
+    model = model.model_copy(update={"notes": (*remarks_on_script(captured, model), *model.notes, *warnings)})
     if output:
         write_text(output, model.text())
     return Conversion(structure, captured.stop, model.reasons, model.notes, found)
@@ -143,7 +144,7 @@ def _fastest(model: ModelFile, captured: Capture, surveyed: Survey, *, opensees:
         else:
             if not found.faults:
                 return model, found
-            reasons = [f"on the fast solver, {fault}" for fault in found.faults]
+            reasons = [f"its check there failed: {fault}" for fault in found.faults]
     own = _in_child(partial(parts, captured.script))
     notes = remarks_on_scaling(surveyed, own)
     model = model.model_copy(update={"reasons": tuple(reasons), "notes": tuple(notes)})

@@ -44,7 +44,7 @@ class Lane(NamedTuple):
 def lane_of(structure: Structure, members: Sequence[str]) -> Lane:
     frame = structure.frame
     if frame is None:
-        raise InputError("traffic needs a structure of members, and this one came as matrices")
+        raise InputError("traffic needs a structure of members, and this one came as matrices or stays in OpenSees")
     nodes, ordered = _in_order(frame, structure.names.select(members).tolist())
     chords = np.diff(frame.coordinates[nodes], axis=0)
     lengths = np.linalg.norm(chords, axis=1)

@@ -40,7 +40,9 @@ class StrainRows(NamedTuple):
 def locate_gauges(structure: Structure, gauges: Sequence[StrainGauge]) -> StrainRows:
     frame = structure.frame
     if frame is None:
-        raise InputError("a strain gauge needs a structure of members, and this one came as matrices")
+        raise InputError(
+            "a strain gauge needs a structure of members, and this one came as matrices or stays in OpenSees"
+        )
     shape = members.geometry(frame)
     names = []
     numbers = []

@@ -168,6 +168,8 @@ class Structure:
             chosen = self.names.select(item.members or ())
             intact[chosen] *= 1 - item.lost
             if item.change:
+                if self.script:
+                    raise InputError(f"a model that only OpenSees can run takes a loss, but no {item.change}")
                 if frame is None:
                     raise InputError("a structure given as matrices takes a loss, but no swap or release, or the like")
                 chosen = concerned(frame, chosen, item)

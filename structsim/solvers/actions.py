@@ -32,7 +32,9 @@ def locate_actions(structure: Structure, chosen: Sequence[str]) -> Actions:
     """All that these members carry: a link's directions, and a beam's or a truss's axial force and moments."""
     frame = structure.frame
     if frame is None:
-        raise InputError("recording.members needs a structure of members, and this one came as matrices")
+        raise InputError(
+            "recording.members needs a structure of members, and this one came as matrices or stays in OpenSees"
+        )
     moves = np.diff(basic_rows(frame, structure.assembly).indptr).reshape(-1, BASIC) > 0
     with within("recording.members"):
         numbers = structure.names.select(chosen).tolist()

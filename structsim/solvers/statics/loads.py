@@ -94,6 +94,8 @@ def static(structure: Structure, forces: OneOrMore[Force] | None = None) -> Stat
     """
     assembly = structure.assembly
     frame = structure.frame
+    if structure.script:
+        raise InputError("static loads need our own solvers, and only OpenSees can run this model")
     if not (forces or structure.has_gravity):
         raise InputError("the structure has no gravity, so give some forces, such as ss.Force(floors=1, size=1e4)")
     on_dofs = _total(forces or (), assembly)

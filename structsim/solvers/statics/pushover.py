@@ -49,6 +49,8 @@ def pushover(
     node: the one whose displacement is controlled, instead of the top floor's mean.
     steps: from rest to the largest displacement.
     """
+    if structure.script:
+        raise InputError("a pushover needs our own solvers, and only OpenSees can run this model")
     if structure.frame is None:
         raise InputError("a pushover needs members, and a structure given as matrices has none; ss.static loads it")
     assembly = structure.assembly

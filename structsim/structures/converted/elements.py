@@ -33,6 +33,7 @@ _KNOWN_OPTIONS = {  # any other would be dropped in silence
     *("-mass", "-rho", "-lMass", "-iter", "-integration", "-doRayleigh"),
     *("-release", "-releasez", "-releasey", "-mat", "-dir", "-orient"),
 }
+_DIRECTIONS = {"P": 1, "Vy": 2, "Vz": 3, "T": 4, "My": 5, "Mz": 6}  # of a section's forces, in a link
 _NO_MASS = Material(density=0)
 
 
@@ -68,6 +69,7 @@ class Elements:
             "truss": self._truss,
             "Truss": self._truss,
             "zeroLength": self._zero_length,
+            "zeroLengthSection": self._zero_length_section,
             "twoNodeLink": self._two_node_link,
         }
         if kind not in adders:
@@ -79,8 +81,8 @@ class Elements:
         element = Element(str(tag), start, end, values, options)
         adders[kind](element)
 
-        is_beam = "Beam" in kind
-        self.damped[tag] = is_beam or options.get("-doRayleigh", [0]) != [0]
+        by_default = "Beam" in kind or kind == "zeroLengthSection"
+        self.damped[tag] = options.get("-doRayleigh", [by_default]) != [0]
         mass = (options.get("-mass") or options.get("-rho") or [0.0])[0]
         if kind != "twoNodeLink":  # the others' is for a unit of length
             mass *= np.linalg.norm(self._chord(element)) / self._units.length
@@ -197,6 +199,14 @@ class Elements:
             raise InputError("a zeroLength whose nodes stand apart")
         orientation = element.options.get("-orient", [1, 0, 0, 0, 1, 0])
         self._link(element, self._coordinates.vector(orientation[:3]), self._coordinates.vector(orientation[3:]))
+
+    def _zero_length_section(self, element: Element) -> None:
+        """With only aggregated materials, it is a zeroLength by another name."""
+        kind, values, options = self._library.definition("section", element.values[0])
+        if kind != "Aggregator" or options:
+            raise InputError("a zeroLengthSection that is not only of aggregated materials")
+        springs = {"-mat": values[::2], "-dir": [_DIRECTIONS[code] for code in values[1::2]]}
+        self._zero_length(element._replace(options=element.options | springs))
 
     def _two_node_link(self, element: Element) -> None:
         """Its x runs between its nodes, unless it is given."""

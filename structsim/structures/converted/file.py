@@ -109,5 +109,5 @@ def read_model(path: Path) -> ModelFile:
         if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
             raise InputError("it is not a model from structsim convert")
         if (version := content.pop("version", None)) != VERSION:
-            raise InputError(f"its format has version {version}, and this release reads {VERSION}; upgrade structsim")
+            raise InputError(f"its version is {version!r}, and this release reads {VERSION}; upgrade structsim")
         return ModelFile(**content)

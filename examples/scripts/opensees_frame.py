@@ -1,6 +1,6 @@
 """An ordinary OpenSeesPy script, in kip and inches: a reinforced concrete frame under gravity, and then shaken.
 
-It knows nothing of structsim. `opensees_model.py` converts it. Its arguments are the numbers of storeys and of bays.
+It knows nothing of structsim. `../opensees_model.py` converts it. Its arguments are the numbers of storeys and of bays.
 """
 
 import math
