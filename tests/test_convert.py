@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import structsim as ss
 from structsim.commands.coordinates import Coordinates, Units
 from structsim.commands.softening import Softener
+from structsim.model.conditions import FloorMasses
 from structsim.structures.converted.fibres import fibres_of
 from tests.support import BURST, FIXTURES
 
@@ -179,7 +180,7 @@ def test_a_model_with_another_material_runs_a_study_in_opensees(cli):
         assert "openseespy" in data.versions
 
 
-def test_damage_and_damping_in_opensees_are_those_of_the_same_springs_here():
+def test_damage_mass_and_damping_in_opensees_are_those_of_the_same_springs_here():
     """The loss leaves the strength, and the ratio scales the script's modal damping."""
     builder = ss.Builder(plane="xy")
     for tag in range(3):
@@ -188,10 +189,13 @@ def test_damage_and_damping_in_opensees_are_those_of_the_same_springs_here():
     builder.link(11, 0, 1, x=ss.laws.Bilinear(stiffness=4e5, strength=5e3, hardening=0))
     builder.link(12, 1, 2, x=4e5)
     converted = ss.structures.model(FIXTURES / "model-v1-opensees.json", damping=0.1)
+    builder.floor(1, 1)
+    builder.floor(2, 2)
+    heavier = [FloorMasses(own).applied_to(own, np.array([1.0, 1.3])) for own in (builder.build(0.1), converted)]
     test = ss.Recorded(records=BURST, pga=20), ss.Places(nodes=[1, 2]), ss.Recording(rate=50)
     ours, theirs = (
         ss.simulate(structure.damaged(members="11", loss=0.3).damaged(members="12", loss=0.5), *test, step=0.005)
-        for structure in (builder.build(0.1), converted)
+        for structure in heavier
     )
     assert ours.results["yielded"][0]
     with pytest.raises(ss.InputError, match="only OpenSees can run"):

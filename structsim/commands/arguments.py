@@ -57,6 +57,14 @@ def definitions(commands: Iterable[Command]) -> dict[tuple[str, int], list[Comma
     return found
 
 
+def node_masses(commands: Iterable[Command]) -> dict[int, list[float]]:
+    """By tag, and for each DOF. A `mass` takes the place of any before it."""
+    masses = {}
+    for name, tag, *arguments in named(commands, "node", "mass"):
+        masses[tag] = arguments if name == "mass" else split(arguments).options.get("-mass", [])
+    return masses
+
+
 def dimensions(commands: Iterable[Command]) -> int:
     """1, 2 or 3."""
     for command in named(commands, "model"):

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from structsim.arrays import Array
 from structsim.commands.allowed import LOADS, Command
-from structsim.commands.arguments import named, split
+from structsim.commands.arguments import named, node_masses, split
 from structsim.commands.script import ALGORITHM, Script, with_damping_times
 from structsim.commands.softening import Softener
 from structsim.errors import InputError
@@ -16,6 +16,9 @@ from structsim.solvers.opensees.child import Job, NodeOutput
 from structsim.solvers.opensees.solver import ChildSolver, opensees_version
 from structsim.solvers.results import MEMBER_RESULTS
 
+_ROUNDING = 1e-9  # of the largest mass
+_GIVE_MASS = "node", "mass", "block2D", "block3D", "mesh"
+
 
 def script_commands(structure: Structure) -> list[Command]:
     """Builds the model, applies gravity and damping, and sets up a transient analysis that lacks only its load."""
@@ -23,7 +26,8 @@ def script_commands(structure: Structure) -> list[Command]:
     assert script
     factors = dict(zip(map(int, structure.members), structure.moduli.tolist(), strict=True))
     _check_scalable(structure, script, factors)
-    commands = _damped(structure, script, list(Softener(script.commands).commands(factors)))
+    commands = list(Softener(script.commands).commands(factors))
+    commands = _damped(structure, script, _weighted(structure, script, commands))
     return [("wipe",), *script.calls(commands), *script.transient()]
 
 
@@ -36,8 +40,35 @@ def _check_scalable(structure: Structure, script: Script, factors: dict[int, flo
     for command in named(script.commands, "eleLoad"):
         if any(factors.get(tag) == 0 for tag in split(command).options.get("-ele", ())):
             raise InputError("a beam with a load cannot lose all its stiffness, since nothing would carry the load")
-    if script.mass is not None and abs(structure.assembly.mass - script.mass).max() > 0:
-        raise InputError("the masses of a model that runs in OpenSees cannot be varied; leave out floor_mass")
+
+
+def _weighted(structure: Structure, script: Script, commands: list[Command]) -> list[Command]:
+    """With what the structure's masses differ by from the script's, added at the nodes. The loads stay."""
+    assembly = structure.assembly
+    change = assembly.mass - script.mass
+    added = change.diagonal()
+    rounding = _ROUNDING * assembly.mass.max()
+    if abs(change - sparse.diags_array(added)).max() > rounding:
+        raise InputError(
+            "floor_mass can change only lumped masses in a model that runs in OpenSees, and these are consistent or "
+            "off-centre; leave it out, or fix it at 1"
+        )
+    given = node_masses(commands)
+    changed: dict[int, list[float]] = {}
+    for row in np.flatnonzero(np.abs(added) > rounding):
+        node, dof = _place(structure, script, row)
+        own = given.get(node, [])
+        masses = changed.setdefault(node, [*own, *[0.0] * (script.node_dofs[node] - len(own))])
+        masses[dof - 1] += float(added[row] * script.coordinates.motion(dof) / script.coordinates.force(dof))
+    # They come before any modes are found for damping, unless the script's own masses come later.
+    after = max(place for place, command in enumerate(commands) if command[0] in _GIVE_MASS) + 1
+    return [*commands[:after], *(("mass", node, *masses) for node, masses in changed.items()), *commands[after:]]
+
+
+def _place(structure: Structure, script: Script, row: int) -> tuple[int, int]:
+    """The node's tag and its DOF, for a row of the matrices."""
+    node, component = divmod(int(structure.assembly.dofs[row]), 6)
+    return int(structure.assembly.nodes[node]), script.coordinates.dof(component)
 
 
 def _damped(structure: Structure, script: Script, commands: list[Command]) -> list[Command]:
@@ -65,9 +96,8 @@ class ScriptSolver(ChildSolver):
         self._script = structure.script
         self._commands = script_commands(structure)
         super().__init__(problem)
-        assembly = structure.assembly
         coordinates = self._script.coordinates
-        self._places = [(int(assembly.nodes[dof // 6]), coordinates.dof(dof % 6)) for dof in assembly.dofs.tolist()]
+        self._places = [_place(structure, self._script, row) for row in range(structure.size)]
         self._motions = np.array([coordinates.motion(dof) for _, dof in self._places])
         self._forces = np.array([coordinates.force(dof) for _, dof in self._places])
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from structsim.arrays import Array
 from structsim.commands.allowed import CARRY, LOADS, Command
-from structsim.commands.arguments import chosen_tags, split
+from structsim.commands.arguments import chosen_tags, node_masses, split
 from structsim.commands.script import MODAL_DAMPING
 from structsim.errors import InputError
 from structsim.model.builder import Builder
@@ -18,10 +18,10 @@ from structsim.structures.converted.elements import Elements
 from structsim.structures.converted.file import ModelFile
 from structsim.structures.converted.naming import naming
 
-# They define something for an element to use, or do nothing by themselves.
+# They define something for an element to use, are read elsewhere, or do nothing by themselves.
 _PASSIVE = {
     *("model", "uniaxialMaterial", "nDMaterial", "section", "patch", "layer", "fiber", "beamIntegration"),
-    *("geomTransf", "frictionModel", "eigen", "parameter", "addToParameter"),
+    *("mass", "geomTransf", "frictionModel", "eigen", "parameter", "addToParameter"),
 }
 _DEPENDENT = "fix", "equalDOF", "load", "eleLoad", "region", "rayleigh"  # they may name something that is lacking
 _PLANES = "fixX", "fixY", "fixZ"
@@ -72,7 +72,6 @@ class _Translation:
         )
         self._elements = Elements(self._builder, model)
         self._points: dict[int, list[float]] = {}  # as the script gives them
-        self._masses: dict[int, list[float]] = {}
         self._diaphragms: dict[int, list[int]] = defaultdict(list)
         self._load_factor = 0.0
         self._is_loaded = False
@@ -83,7 +82,6 @@ class _Translation:
         name, *arguments = command
         adders: dict[str, Callable[..., None]] = {
             "node": self._node,
-            "mass": self._mass,
             "fix": self._fix,
             "equalDOF": self._equal_dof,
             "rigidLink": self._rigid_link,
@@ -126,20 +124,15 @@ class _Translation:
         return builder.build(None if self._is_damped else 0.0, gravity="loads" if self._is_loaded else False)
 
     def _node(self, tag: int, *arguments: Any) -> None:
-        point, options = split(arguments)
+        point = split(arguments).values
         self._points[tag] = point
         self._builder.node(str(tag), *self._coordinates.point(point[: self._coordinates.dimensions]))
         if self._coordinates.dimensions == 1:
             self._builder.support(str(tag), COMPONENTS[1:])
-        if "-mass" in options:
-            self._masses[tag] = options["-mass"]
-
-    def _mass(self, tag: int, *masses: float) -> None:
-        self._masses[tag] = list(masses)  # it takes the place of any before it
 
     def _add_masses(self) -> None:
         masses: dict[int, Array] = defaultdict(lambda: np.zeros(6))
-        for tag, values in self._masses.items():
+        for tag, values in node_masses(self._model.commands).items():
             for dof, value in zip(self._coordinates.dofs, values, strict=False):
                 worth = self._coordinates.force(dof) / self._coordinates.motion(dof)
                 masses[tag][self._coordinates.component(dof)[0]] = worth * value
