@@ -203,6 +203,12 @@ def test_damage_mass_and_damping_in_opensees_are_those_of_the_same_springs_here(
     np.testing.assert_allclose(theirs.acceleration, ours.acceleration, atol=0.002 * np.abs(ours.acceleration).max())
 
 
+def test_everyday_conditions_in_opensees_are_those_that_its_commands_can_follow():
+    study = ss.Study(structure={"kind": "model", "file": FIXTURES / "model-v1-opensees.json"}, everyday=True)
+    assert set(study.resolved()["vary"]) >= {"stiffness", "floor_mass"}
+    assert "mode_damping" not in study.resolved()["vary"]
+
+
 def test_the_first_format_still_opens():
     frame = ss.structures.model(FIXTURES / "model-v1-fast.json")
     assert frame.members == ("101", "102", "151")

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
+from scipy import sparse
+
 from structsim.arrays import Array, Sparse
 from structsim.commands.allowed import CARRY, LOADS, Command
 from structsim.commands.arguments import named, split
@@ -14,6 +16,7 @@ LOAD_COMMANDS = LOADS, "load", "eleLoad", CARRY
 MODAL_DAMPING = "modalDamping", "modalDampingQ"
 NEWMARK = "integrator", "Newmark", 0.5, 0.25
 ALGORITHM = "algorithm", "KrylovNewton"
+MASS_ROUNDING = 1e-9  # of the largest
 
 _SMALL = 600  # DOFs up to which a banded solver beats a sparse one
 _TOLERANCE = 1e-9  # m, in the norm of a correction
@@ -34,6 +37,14 @@ class Script:
     support_mass: Array | None = None  # (dof, axis): what masses that reach a support add to the ground's load
     fixed_stiffness: tuple[str, ...] = ()  # the elements whose stiffness cannot be scaled
     ratios: tuple[float, ...] = ()  # that its damping commands give the lowest modes
+
+    def takes(self, condition: str) -> bool:
+        """Whether its commands can follow a change in this key of a study's [vary]."""
+        if condition == "floor_mass":
+            return self.mass is not None and is_diagonal(self.mass)
+        if condition == "stiffness":
+            return not self.fixed_stiffness
+        return condition != "mode_damping"
 
     def solution(self) -> list[Command]:
         """How the equations are formed and solved."""
@@ -70,6 +81,10 @@ class Script:
                 yield "modalDampingQ", *arguments  # as a force, since no banded or sparse matrix can hold it
             else:
                 yield command
+
+
+def is_diagonal(mass: Sparse) -> bool:
+    return bool(abs(mass - sparse.diags_array(mass.diagonal())).max() <= MASS_ROUNDING * mass.max())
 
 
 def unloaded(commands: Iterable[Command]) -> list[Command]:

@@ -53,6 +53,8 @@ def _table(value: Any) -> dict[str, Any]:
 
 
 def _applies(change: str, structure: Structure) -> bool:
+    if structure.script and not structure.script.takes(change):
+        return False
     if change == "floor_mass":
         return FloorMasses(structure).exist
     return change != "mode_damping" or takes_mode_damping(structure)

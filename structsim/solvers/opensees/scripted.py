@@ -6,7 +6,7 @@ from scipy import sparse
 from structsim.arrays import Array
 from structsim.commands.allowed import LOADS, Command
 from structsim.commands.arguments import named, node_masses, split
-from structsim.commands.script import ALGORITHM, Script, with_damping_times
+from structsim.commands.script import ALGORITHM, MASS_ROUNDING, Script, with_damping_times
 from structsim.commands.softening import Softener
 from structsim.errors import InputError
 from structsim.model.damping import Rayleigh
@@ -16,7 +16,6 @@ from structsim.solvers.opensees.child import Job, NodeOutput
 from structsim.solvers.opensees.solver import ChildSolver, opensees_version
 from structsim.solvers.results import MEMBER_RESULTS
 
-_ROUNDING = 1e-9  # of the largest mass
 _GIVE_MASS = "node", "mass", "block2D", "block3D", "mesh"
 
 
@@ -32,7 +31,7 @@ def script_commands(structure: Structure) -> list[Command]:
 
 
 def _check_scalable(structure: Structure, script: Script, factors: dict[int, float]) -> None:
-    if structure.scale != 1 and script.fixed_stiffness:
+    if structure.scale != 1 and not script.takes("stiffness"):
         raise InputError(
             f"the whole model's stiffness cannot change, since that of element {script.fixed_stiffness[0]} cannot be "
             "scaled; vary member_stiffness instead of the stiffness or the temperature"
@@ -45,17 +44,16 @@ def _check_scalable(structure: Structure, script: Script, factors: dict[int, flo
 def _weighted(structure: Structure, script: Script, commands: list[Command]) -> list[Command]:
     """With what the structure's masses differ by from the script's, added at the nodes. The loads stay."""
     assembly = structure.assembly
-    change = assembly.mass - script.mass
-    added = change.diagonal()
-    rounding = _ROUNDING * assembly.mass.max()
-    if abs(change - sparse.diags_array(added)).max() > rounding:
+    added = (assembly.mass - script.mass).diagonal()
+    rows = np.flatnonzero(np.abs(added) > MASS_ROUNDING * assembly.mass.max()).tolist()
+    if rows and not script.takes("floor_mass"):
         raise InputError(
             "floor_mass can change only lumped masses in a model that runs in OpenSees, and these are consistent or "
-            "off-centre; leave it out, or fix it at 1"
+            "off-centre; leave it out"
         )
     given = node_masses(commands)
     changed: dict[int, list[float]] = {}
-    for row in np.flatnonzero(np.abs(added) > rounding):
+    for row in rows:
         node, dof = _place(structure, script, row)
         own = given.get(node, [])
         masses = changed.setdefault(node, [*own, *[0.0] * (script.node_dofs[node] - len(own))])
