@@ -14,6 +14,7 @@ _SMALL_LOSS = 0.1  # the fit gives most weight to runs up to about this, since t
 _MOST_PLACES = 6  # that one verdict names
 _TRIAL_LOSSES = np.geomspace(1e-3, 1, 40)  # from which the best fit at a location is started
 _NEWTON_STEPS = 5
+_SETTLED = 1e-3  # a step of a loss. The next would be about a hundredth of it
 _RIVAL = 6.0  # in chi-square: a place that fits worse by less than this is over a twentieth as likely
 _TINY = 1e-12
 
@@ -112,7 +113,10 @@ class LossSearch:
             residual = self._values - self._signatures.change(loss)
             slopes = self._signatures.slopes(loss)[places]
             step = np.linalg.solve(slopes @ slopes.T + _TINY * np.eye(len(places)), slopes @ residual)
-            loss[places] = np.clip(loss[places] + step, 0, 1)
+            before = loss[places]
+            loss[places] = np.clip(before + step, 0, 1)
+            if np.abs(loss[places] - before).max(initial=0) < _SETTLED:
+                break
         return LossFit(places, loss, self._values - self._signatures.change(loss))
 
     def further(self, fit: LossFit) -> tuple[Array, Array]:
