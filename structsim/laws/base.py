@@ -61,6 +61,11 @@ class Law(Settings):
             """The tangent at rest."""
 
     @property
+    def own_trial(self) -> Callable[..., Any]:
+        """`trial`, or a quicker function that gives the same stresses for these parameters."""
+        return type(self).trial
+
+    @property
     def yield_strain(self) -> float | None:
         """Where the law stops being elastic, or None if it never does."""
         return None
@@ -118,7 +123,7 @@ class Law(Settings):
         if history.ndim != 1:
             raise InputError(f"strains should be one list of numbers, not an array shaped {history.shape}")
         step = _time_step(dt=dt)
-        trial = type(self).trial
+        trial = self.own_trial
         constants = self.constants()
         state = self.at_rest()
         stresses = np.empty(len(history))

@@ -8,7 +8,7 @@ the hardening line ahead. With x the strain since the reversal, and the asymptot
 The sharpness R falls with the plastic strain of the last excursion, which gives the Bauschinger effect.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -75,8 +75,8 @@ def _transition(x: float, sharpness: float) -> tuple[float, float]:
 
 
 @kernel
-def trial(
-    law: SmoothSteelConstants, state: SmoothSteelState, strain: float, dt: float
+def _with_growth(
+    law: SmoothSteelConstants, state: SmoothSteelState, strain: float, grows: bool
 ) -> tuple[float, float, SmoothSteelState]:
     step = strain - state.strain
     rising = step > 0
@@ -97,11 +97,26 @@ def trial(
 
     highest = max(state.highest, strain)
     lowest = min(state.lowest, strain)
-    growth = abs(direction) * power((highest - lowest) * law.per_strain_range, _GROWTH_EXPONENT)
+    growth = abs(direction) * power((highest - lowest) * law.per_strain_range, _GROWTH_EXPONENT) if grows else 0.0
     after = SmoothSteelState(
         strain, stress, direction, reversal_strain, reversal_stress, span, sharpness, highest, lowest, growth
     )
     return stress, tangent, after
+
+
+@kernel
+def trial(
+    law: SmoothSteelConstants, state: SmoothSteelState, strain: float, dt: float
+) -> tuple[float, float, SmoothSteelState]:
+    return _with_growth(law, state, strain, True)
+
+
+@kernel
+def kinematic_trial(
+    law: SmoothSteelConstants, state: SmoothSteelState, strain: float, dt: float
+) -> tuple[float, float, SmoothSteelState]:
+    """Most steels have no isotropic hardening, whose power is a quarter of the work."""
+    return _with_growth(law, state, strain, False)
 
 
 @kernel
@@ -133,6 +148,10 @@ class SmoothSteel(Law):
         if self.check_units:
             check_steel(self.modulus, self.yield_stress)
         return self
+
+    @property
+    def own_trial(self) -> Callable[..., Any]:
+        return trial if self.isotropic_tension or self.isotropic_compression else kinematic_trial
 
     @property
     def stiffness(self) -> float:

@@ -10,7 +10,8 @@ from typing import Any
 from structsim.arrays import Array
 from structsim.kernels import kernel
 from structsim.kernels.newton.elements import evaluate, station_changes
-from structsim.kernels.newton.sparse import add_product, copy, factorise, fill, substitute
+from structsim.kernels.newton.factor import factorise, substitute
+from structsim.kernels.newton.sparse import add_product, copy, fill
 from structsim.kernels.newton.tables import CONTROLLED, GRAVITY, Elements, Equations, Gauges, Snapshot, Steps, Work
 from structsim.kernels.simd import LANES, fma, larger_size, load, size, splat, store, total
 

@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from structsim.arrays import Array
-from structsim.kernels.newton.sparse import Entries, Triangle
+from structsim.kernels.newton.factor import Triangle
+from structsim.kernels.newton.sparse import Entries
 
 # Rows of fibres, or one row of springs, that have one kind of law.
 PATCH = np.dtype(

@@ -78,7 +78,7 @@ class StateLayout:
         self.gauged_fibres = 0
         self.scratch_fibres = LANES
 
-        for springs in _blocks(parts.springs, lambda spring: type(spring.law).trial):
+        for springs in _blocks(parts.springs, lambda spring: spring.law.own_trial):
             self._add_springs(springs)
         self.first_sway = self._length.size
         self._add_deformations(np.zeros(whole_vectors(sways)))
@@ -113,7 +113,7 @@ class StateLayout:
     @functools.cached_property
     def trial_functions(self) -> tuple[Any, ...]:
         """This compiles the laws that are not yet in the cache."""
-        return function_table([trial_function(type(law).trial, *_tuple_types(law)) for law in self._laws.values()])
+        return function_table([trial_function(law.own_trial, *_tuple_types(law)) for law in self._laws.values()])
 
     @functools.cached_property
     def unloading_functions(self) -> tuple[Any, ...]:
@@ -157,7 +157,7 @@ class StateLayout:
 
     def _add_laws(self, laws: Sequence[Law]) -> tuple[int, int, Array]:
         """For a law in each lane: its function's number, where its constants start, and its (field, lane) at rest."""
-        trial = type(laws[0]).trial
+        trial = laws[0].own_trial
         self._laws.setdefault(trial, laws[0])
         constants, states = zip(*map(_values, laws), strict=True)
         return list(self._laws).index(trial), self._constants.add(np.transpose(constants)), np.transpose(states)
@@ -274,7 +274,7 @@ def _beam_kind(beam: FibreBeam) -> Hashable:
 
 
 def _cut_kind(cut: Cut) -> Hashable:
-    return cut.gauged, tuple((type(patch.law).trial, patch.stretches) for patch in cut.patches)
+    return cut.gauged, tuple((patch.law.own_trial, patch.stretches) for patch in cut.patches)
 
 
 def _fibre_counts(beam: FibreBeam) -> list[int]:

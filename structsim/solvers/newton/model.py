@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse
-from structsim.kernels.newton.sparse import Entries, Triangle
+from structsim.kernels.newton.factor import Triangle
+from structsim.kernels.newton.sparse import Entries
 from structsim.kernels.newton.tables import GRAVITY, Equations, Snapshot
 from structsim.kernels.simd import LANES
 from structsim.model import gravity
@@ -15,7 +16,7 @@ from structsim.model.forces import block_diagonal, damper_rows
 from structsim.model.members import BASIC, STRETCH
 from structsim.model.structure import Structure
 from structsim.solvers.newton.layout import StateLayout, whole_vectors
-from structsim.solvers.newton.ordering import elimination_order, places_in, triangle_of
+from structsim.solvers.newton.ordering import elimination, places_in
 from structsim.solvers.newton.parts import FrameParts
 
 
@@ -38,8 +39,8 @@ class NewtonModel:
         pairs = layout.stiffness_pairs
         reach = abs(self.deform)
         coupled = sparse.csr_array(sum(map(abs, matrices)) + reach[pairs[0]].T @ reach[pairs[1]])
-        self.order = elimination_order(coupled + coupled.T)
-        self.dofs = whole_vectors(structure.size)
+        self.order, triangle = elimination(coupled + coupled.T)
+        self.dofs = whole_vectors(structure.size + LANES)  # the factor's vectors run past the last DOF
 
         sizes = self._snapshot_sizes()
         self._starts = dict(zip(sizes, accumulate([0, *sizes.values()]), strict=False))
@@ -50,7 +51,7 @@ class NewtonModel:
             self._sizes["tangent"] = sizes["stiffness"]
         self.basic_forces = self._basic_forces()
         self.elements = layout.elements(Entries.of(self._tension()))
-        self.equations = self._equations(triangle_of(self._ordered(coupled + coupled.T)), matrices, lagged_damping)
+        self.equations = self._equations(triangle, matrices, lagged_damping)
 
     def assembled(self, basic: Array) -> Sparse:
         """The stiffness matrix of members that have this basic stiffness, (member, 6, 6)."""
