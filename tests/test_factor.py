@@ -46,8 +46,8 @@ def test_any_shape_is_solved(size, width, leaves, seed):
 
 def test_leaves_go_first_and_the_rest_form_a_band():
     rng = np.random.default_rng(0)
-    matrix = matrix_of(rng, 80, 35, 20)
-    forces = rng.normal(size=100)
+    matrix = matrix_of(rng, 80, 35, 300)
+    forces = rng.normal(size=380)
     x, triangle = solved(matrix, forces)
-    assert triangle.first_banded == 20
+    assert triangle.first_banded == 300
     assert x == pytest.approx(np.linalg.solve(matrix, forces), abs=1e-12)
