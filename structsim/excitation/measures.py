@@ -1,7 +1,6 @@
 """Response spectra and integrals of ground acceleration, with time along the last axis."""
 
 import functools
-from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -9,8 +8,8 @@ from pydantic import Field
 
 from structsim.arrays import Array, finite_array
 from structsim.errors import InputError
-from structsim.kernels.modal import ModalFilter
 from structsim.kernels.oscillators import Oscillators
+from structsim.kernels.spectrum import PeakFinder
 from structsim.settings import NonNegative, Positive, checked
 
 DAMPING = 0.05  # the ratio at which response spectra are usually given
@@ -29,7 +28,7 @@ class _PeriodBand(NamedTuple):
 
     chosen: Array  # a mask on all the periods
     split: int  # points a step
-    spectrum: Callable[[Array], Array]
+    spectrum: PeakFinder
 
 
 def integral(values: Array, dt: float) -> Array:
@@ -37,13 +36,10 @@ def integral(values: Array, dt: float) -> Array:
     return (np.cumsum(values, axis=-1) - (values + values[..., :1]) / 2) * dt
 
 
-def oscillator_bank(periods: Array, dt: float, damping: float) -> Callable[[Array], Array]:
-    """From a record of this step to omega^2 times each oscillator's peak displacement, starting at rest."""
+def oscillator_bank(periods: Array, dt: float, damping: float) -> PeakFinder:
+    """From records of this step, (record, time), to omega^2 times each oscillator's peak displacement."""
     omega = 2 * np.pi / periods
-    oscillators = Oscillators.fold(omega**2, 2 * damping * omega, dt)
-    reading, through = oscillators.reading("displacement")
-    recurrence = ModalFilter(oscillators.transition, oscillators.gain[:, None, None], reading * omega[:, None] ** 2)
-    return recurrence.peak_finder(through * omega**2, -oscillators.lead)
+    return PeakFinder(Oscillators.fold(omega**2, 2 * damping * omega, dt))
 
 
 @checked
@@ -83,7 +79,7 @@ class Spectra:
         for record, out in zip(records, result, strict=True):
             out[self._rigid] = np.abs(record).max()
             for chosen, split, spectrum in self._bands:
-                out[chosen] = spectrum(record if split == 1 else _subdivided(record, split))
+                out[chosen] = spectrum((record if split == 1 else _subdivided(record, split))[None])[0]
         return result
 
 

@@ -10,7 +10,6 @@ The kernels share three arrays. `table` is (block of modes, coefficient, lane), 
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,7 +26,6 @@ from structsim.kernels.simd import (
     flush_tiny,
     fma,
     lane,
-    larger_size,
     load,
     prefetch,
     splat,
@@ -41,7 +39,6 @@ Pair: TypeAlias = tuple[Vector, Vector]
 _READING = 4
 _GAINS = 6
 _AHEAD = 2 * LANES  # samples by which an output's memory is fetched before it is written
-_FLUSH_STEPS = 4 * LANES  # between flushes of tiny states, which would slow the search for peaks if done every step
 
 
 class _Sampling(NamedTuple):
@@ -100,18 +97,6 @@ class ModalFilter:
         start = _in_lanes(np.zeros((self._modes, 2)) if state is None else state)
         _superpose(self._table, start, history, np.ascontiguousarray(loads), sampling, weights, out)
         return out
-
-    def peak_finder(self, direct: Array, start: Array) -> Callable[[Array], Array]:
-        """From one input's samples to the largest |reading . z + direct u| of each mode, where z[0] = start u[0]."""
-        through = _in_lanes(direct)
-        unit_state = _in_lanes(start)
-
-        def find(load: Array) -> Array:
-            peaks = np.empty(through.size)
-            _peaks(self._table, unit_state * load[0], np.ascontiguousarray(load), through, peaks)
-            return peaks[: self._modes]
-
-        return find
 
 
 @kernel
@@ -187,26 +172,6 @@ def _put(out: Array, row: int, step: int, values: Vector) -> None:
         else:
             for n in range(samples - step):
                 out[row, step + n] = lane(values, n)
-
-
-@kernel
-def _peaks(table: Array, state: Array, loads: Array, direct: Array, peaks: Array) -> None:
-    """The largest |reading . z + direct u| of each mode, under one input of one tap."""
-    for block in range(len(table)):
-        at = block * table.shape[1] * LANES
-        transition = _transition(table, at)
-        z = _pair(state, 2 * block * LANES)
-        r1, r2 = _pair(table, at + _READING * LANES)
-        g1, g2 = _pair(table, at + _GAINS * LANES)
-        through = load(direct, block * LANES)
-        peak = splat(0.0)
-        for first in range(0, len(loads), _FLUSH_STEPS):
-            for sample in loads[first : first + _FLUSH_STEPS]:
-                u = splat(sample)
-                peak = larger_size(peak, fma(r1, z[0], fma(r2, z[1], through * u)))
-                z = _step(transition, z, g1 * u, g2 * u)
-            z = flush_tiny(z[0]), flush_tiny(z[1])
-        store(peaks, block * LANES, peak)
 
 
 @kernel

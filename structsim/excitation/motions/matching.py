@@ -97,7 +97,7 @@ class Matcher:
         knots = np.append(0.0, 1 / self._shaped[::-1])
         window = np.minimum(envelope / _SHAKING, 1)
         for _ in range(_FILTERINGS):
-            gains = self._shape / self._shaped_spectrum(motion)
+            gains = self._shape / self._shaped_spectrum(motion[None])[0]
             level = np.median(gains)
             extra = np.interp(frequencies, knots, np.append(0.0, gains[::-1] - level))
             change = scipy.fft.irfft(scipy.fft.rfft(motion, self._length) * extra, self._length)[: len(motion)]

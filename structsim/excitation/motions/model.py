@@ -43,12 +43,12 @@ class MotionModel:
         oscillators = _OSCILLATORS[1 / (_SHORTEST_PERIOD * dt) >= _OSCILLATORS]
         self._knots = Knots(self._sum.frequencies, oscillators)
         self._spectrum = oscillator_bank(1 / oscillators, dt, DAMPING)
-        self._target = self._spectrum(signal)
+        self._target, of_pulse = self._spectrum(np.array([signal, self._pulse]))
 
         energy = signal @ signal
         share = max(energy - self._pulse @ self._pulse, _LEAST_RANDOM * rest @ rest) / energy
         duration = parent.significant_duration(*_STRONG_SHAKING)
-        fit = SpectrumFit(oscillators, self._target, self._spectrum(self._pulse), duration, float(share))
+        fit = SpectrumFit(oscillators, self._target, of_pulse, duration, float(share))
         self._calibrate(fit, energy)
 
     def _calibrate(self, fit: SpectrumFit, parent_energy: float) -> None:
@@ -78,7 +78,7 @@ class MotionModel:
 
     def _spectra(self, transforms: Array) -> Array:
         """The finished motions' response spectra, (motion, oscillator)."""
-        return np.array([self._spectrum(motion) for motion in self._finished(transforms)])
+        return self._spectrum(self._finished(transforms))
 
     def _finished(self, transforms: Array) -> Array:
         """The motions in time, for a parent whose peak is 1: at rest at the end, scaled, and with the pulse."""
