@@ -32,7 +32,7 @@ class PeakFinder:
     def __call__(self, loads: Array) -> Array:
         """From (record, time) to (record, oscillator): the stiffness times the largest displacement, from rest."""
         peaks = np.empty((len(loads), len(self._table) * LANES))
-        _peaks(self._table, np.require(loads, float, "CW"), peaks)
+        _peaks(self._table, np.require(loads, float, ("C", "W")), peaks)
         return peaks[:, : self._count]
 
 

@@ -97,9 +97,9 @@ def _triangle(division: _Division) -> Triangle:
 
     listed = np.flatnonzero((row_of != column_of) & (column_of < first_banded))
     by_row = listed[np.argsort(row_of[listed], kind="stable")]
-    row_starts = np.searchsorted(row_of[by_row], np.arange(size + 1))
+    first_in_row = np.searchsorted(row_of[by_row], np.arange(size + 1))
     first_reaching = first_banded + np.searchsorted(division.last_rows, np.arange(size))
-    parts = np.cumsum([0, *heights]), row_of, row_starts, by_row, column_of[by_row]
+    parts = np.cumsum([0, *heights]), row_of, first_in_row, by_row, column_of[by_row]
     starts, rows, row_starts, row_entries, row_columns = (part.astype(np.uint32) for part in parts)
     return Triangle(starts, rows, row_starts, row_entries, row_columns, first_banded, first_reaching.astype(np.uint32))
 
