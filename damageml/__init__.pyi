@@ -1,4 +1,5 @@
 from .commands.align import align as align
+from .commands.compare import Comparison as Comparison
 from .commands.compare import compare as compare
 from .commands.evaluate import evaluate as evaluate
 from .commands.predict import predict as predict
@@ -8,6 +9,7 @@ from .commands.train import Training as Training
 from .commands.train import train as train
 from .commands.train import train_each as train_each
 from .data.examples import windows as windows
+from .data.splits import Split as Split
 from .data.splits import split as split
 from .detectors.base import Detector as Detector
 from .detectors.registry import detector as detector

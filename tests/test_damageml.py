@@ -48,7 +48,7 @@ def test_windows_fuse_parallel_sensors_after_adding_noise(asce_file):
 def test_no_split_divides_a_group_or_starves_a_scenario(runs, share, seed):
     runs += [(label, group) for label in "abc" for group in (0, 1)]
     labels, groups = map(np.array, zip(*runs, strict=True))
-    data = type("Data", (SimpleNamespace,), {"__getitem__": lambda *_: groups})(scenario=labels, split_in_time=False)
+    data = SimpleNamespace(scenario=labels, group=groups, split_in_time=False)
     train, test = split_rows(data, np.arange(len(runs)), SplitRule(share, "group", seed))
     assert sorted([*train, *test]) == list(range(len(runs)))
     assert not set(groups[train]) & set(groups[test])

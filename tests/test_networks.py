@@ -249,10 +249,10 @@ def test_compare_and_a_detector_for_each_channel(cli, asce_file):
 
 
 def test_reproduced_tables_show_the_papers_figures_and_resume(cli, monkeypatch):
-    from damageml.papers.networks import detectors
+    from damageml.papers.networks import learner
     from damageml.papers.tables import stacking
 
-    monkeypatch.setitem(detectors._PRESETS["default"], "epochs", 1)
+    monkeypatch.setitem(learner._PRESETS["default"], "epochs", 1)
     small = ["runs=10", "recording.duration=2.1", "sensors={floors=1, directions=['x', 'y']}"]
     ss.generate(ss.load_study("asce", small), "a.h5")
     words = "--data", "a.h5", "-o", "out", "--channels", "floor-1/x", "--trials", 1
@@ -260,6 +260,7 @@ def test_reproduced_tables_show_the_papers_figures_and_resume(cli, monkeypatch):
     assert "(90.87)" in first.out
     assert cli("damageml", "reproduce", "conformer-5", *words) == (first.out, "")
     assert "(93.43)" in cli("damageml", "reproduce", "conformer-4", *words).out
+    assert "(5.13)" in cli("damageml", "reproduce", "conformer-3", *words).out
     monkeypatch.setitem(learners._KINDS, "gbdt", learners._KINDS["knn"])  # the trees are slow, and are tested above
     monkeypatch.setitem(learners._KINDS, "rf", learners._KINDS["knn"])
     monkeypatch.setattr(stacking, "_RATIOS", (1.0, 1.0, 0.8, 0.8, 0.8))
@@ -273,7 +274,7 @@ def test_reproduced_tables_show_the_papers_figures_and_resume(cli, monkeypatch):
         "noise": "(11.7)",
     }.items():
         assert figure in cli("damageml", "reproduce", f"stacking-{table}", *words).out
-    assert len(list(Path("out/results").iterdir())) == 18 + 4 + 6
+    assert len(list(Path("out/results").iterdir())) == 18 + 4 + 6 + 6
 
 
 @pytest.mark.parametrize("kind", ["gbdt", "rf", "knn"])

@@ -51,11 +51,18 @@ def align(
     force: bool = False,
     **options: Any,
 ) -> Detector:
-    """A copy of a detector, aligned with healthy data from the real structure: datasets, or measured files.
+    """Fit a copy of a detector that learnt from a model to healthy recordings of the real structure.
 
-    Its `inputs_.alignment` says how it fared on recordings that were held out.
-    healthy: the healthy scenario's name, in the detector and in any dataset that has several.
-    The options are those of `structsim.import_measured`.
+    Args:
+        detector: A fitted `Detector`, or its folder.
+        data: Datasets or measured files, which should span the conditions to come.
+        output: A folder to save the copy in.
+        healthy: The healthy scenario's name, in the detector and in any dataset that has several.
+        force: Replace a detector in that folder.
+        **options: Those of `structsim.import_measured`, such as `rate` in Hz and `units`.
+
+    Returns:
+        The copy. Its `inputs_.alignment` says how it fared on recordings that were held out.
     """
     original = loaded(detector)
     reading = Options(**options)

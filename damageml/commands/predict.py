@@ -41,14 +41,29 @@ def predict(
     force: bool = False,
     **options: Any,
 ) -> list[Verdict]:
-    """A verdict on each run of a dataset, on a measured file or event, or on a list of them.
+    """Give a verdict on the latest state of each run of a dataset, or of each measured file or event.
 
-    A verdict is that on the recording's latest state, and one that has no prediction has a "status" that says why.
-    A recording that is at least twice `every` seconds long also has a "timeline" of verdicts about that far apart.
-    simulated: the files come from a simulation, so a detector from simulation needs no baseline to judge them.
-    covariates: conditions such as the temperature, by name. By default they are those that a dataset stores.
-    report: an HTML page that explains the verdicts.
-    The options are those of `structsim.import_measured`. A higher rate is resampled, and offsets make no difference.
+    A higher sampling rate than the detector's is resampled, and offsets make no difference.
+
+    Args:
+        detector: A fitted `Detector`, or its folder.
+        data: A dataset, a measured file, an event's folder, or a list of them.
+        every: The seconds between the verdicts of a "timeline", which a recording of twice that length or more gets.
+        simulated: The files come from a simulation, so a detector from simulation needs no baseline to judge them.
+        covariates: Conditions such as the temperature, by name. By default they are those that a dataset stores.
+        report: An HTML page to write, which explains the verdicts.
+        force: Replace that page, if it exists.
+        **options: Those of `structsim.import_measured`, such as `rate` in Hz and `units`.
+
+    Returns:
+        A dictionary for each recording. Its "prediction" is "healthy", "unknown" or what was found. If it is None, the
+            "status" says why.
+
+    Example:
+        ```python
+        (verdict,) = damageml.predict("detector", "today.csv", units="g")
+        print(verdict["prediction"])
+        ```
     """
     detector = loaded(detector)
     if detector.judges_tables:

@@ -10,7 +10,7 @@ from damageml.commands import steps
 from damageml.data.examples import Examples, Window
 from damageml.data.folds import folds
 from damageml.data.runs import opened_runs
-from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule
+from damageml.data.splits import GROUP, TEST_SHARE, Share, Split, SplitRule
 from damageml.detectors import registry
 from damageml.detectors.base import Detector
 from damageml.tasks.base import Merit
@@ -36,15 +36,27 @@ def rank_sensors(
     most: Count = 4,
     window: Window | None = None,
     test: Share = TEST_SHARE,
-    hold_out: HoldOut = "group",
+    hold_out: str = GROUP,
     seed: Whole = 0,
     progress: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Add the channel that helps most, one at a time. The choice sees only training runs; the test runs then score it.
+    """Choose sensors by adding the channel that helps most, one at a time. The choice sees only training runs.
 
-    "alone" has each channel's own validation score, best first. "best" has the test scores of the best 1 to `most`
-    channels, and of all. The options are `windows`'.
+    Args:
+        data: A dataset, or the path of one.
+        detector: A classifier or the locator, given as in `train`.
+        most: The largest set of channels to choose.
+        window: The samples in a window. By default the detector chooses.
+        test: The share of the runs to test on, from 0 to 1.
+        hold_out: What to hold out, as in `split`.
+        seed: Seeds the split and any added noise.
+        progress: Show a bar.
+        **options: Those of `windows`.
+
+    Returns:
+        "alone" has each channel's own validation score, best first. "best" has the test scores of the best 1 to `most`
+            channels, and of all.
     """
     model = steps.unfitted(detector)
     if not model.task.ranks_sensors:
@@ -64,7 +76,7 @@ def rank_sensors(
             "window": examples.window,
             "alone": {names[channel]: alone[channel].accuracy for channel in ranked},
             "best": [_tested(model, examples.with_channels(subset), sides) for subset in subsets],
-            **limits(runs, sides.test, after_split=True),
+            **limits(runs, sides.test, after_split=hold_out == GROUP),
         }
 
 

@@ -8,8 +8,8 @@ from sklearn.base import clone
 from damageml.data.examples import Examples, examples_of
 from damageml.data.runs import Runs
 from damageml.data.windows import SHORTEST, WINDOW
-from damageml.detectors import registry
 from damageml.detectors.base import Cutter, Detector
+from damageml.detectors.own.models import as_detector
 from damageml.detectors.robustness import RECORDINGS, robustness
 from damageml.detectors.threads import one_thread
 from damageml.tasks.base import Metrics
@@ -17,14 +17,9 @@ from structsim.arrays import Array
 from structsim.errors import InputError
 
 
-def given_detector(detector: Any) -> Detector:
-    """A Detector as it is, or a new one from a name."""
-    return detector if isinstance(detector, Detector) else registry.detector(detector)
-
-
 def unfitted(detector: Any) -> Detector:
-    """A new detector, from a name or with the parameters of a Detector."""
-    fresh: Detector = clone(given_detector(detector))
+    """A new detector, from a name or from the user's model, or with the parameters of a Detector."""
+    fresh: Detector = clone(as_detector(detector))
     fresh.check_parameters()
     return fresh
 

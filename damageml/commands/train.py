@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections import Counter
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from damageml.commands import steps
 from damageml.commands.labels import prepare_for_label
 from damageml.commands.outputs import check_outputs
+from damageml.commands.split_account import split_account
 from damageml.commands.tables import fit_table, is_table_file, table_report
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, Window
@@ -20,15 +21,17 @@ from damageml.data.inputs import TrainingOrigin
 from damageml.data.labels import SCENARIO
 from damageml.data.runs import Runs, opened_runs
 from damageml.data.sources import is_simulated
-from damageml.data.splits import TEST_SHARE, HoldOut, Share, Split, SplitRule
+from damageml.data.splits import GROUP, PARENT, TEST_SHARE, Share, Split, SplitRule
 from damageml.detectors import registry
-from damageml.detectors.base import Detector
+from damageml.detectors.base import Detector, Unsavable
+from damageml.detectors.own.models import as_detector
 from damageml.persistence.folder import METRICS, REPORT, TRAINING_FILES, replace_files
-from damageml.persistence.format import check_savable, file_contents
+from damageml.persistence.format import check_savable, file_contents, unsaved_contents
 from damageml.tasks.base import Metrics
 from damageml.tasks.caveats import limits
 from structsim.arrays import Array
 from structsim.dataset.reader import opened
+from structsim.errors import InputError
 from structsim.settings import OneOrMore, Whole, checked
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -39,10 +42,16 @@ _FOLDER_NAME = 60  # characters of a channel's name
 
 @dataclass(frozen=True)
 class Training:
-    """What `train` returns."""
+    """What `train` returns.
 
-    detector: Detector  # fitted on the training runs alone
-    metrics: Metrics  # on the test runs
+    Attributes:
+        detector: The detector, fitted on the training runs alone.
+        metrics: Its scores on the test runs, as metrics.json holds them. Shares are from 0 to 1.
+        split: The rows on each side.
+    """
+
+    detector: Detector
+    metrics: Metrics
     split: Split
 
 
@@ -59,33 +68,58 @@ def train(
     noise: float = 0.0,
     snr: float | None = None,
     test: Share = TEST_SHARE,
-    hold_out: HoldOut = "group",
+    hold_out: str = GROUP,
+    split: Any = None,
     healthy: str | None = None,
     seed: Whole = 0,
     robustness: bool = True,
     force: bool = False,
     progress: bool = False,
 ) -> Training:
-    """Split a dataset, fit a detector (a name or a Detector) and score it. The options are `windows`' and `split`'s.
+    """Split a dataset, fit a detector on one side, and score it on the other.
 
-    label: the dataset's array to learn. Text gives classes, and numbers a regression.
-    window: by default the detector chooses it, from the training runs.
-    healthy: the healthy scenario, if its name does not say so.
-    robustness: also test it on healthy runs under everyday changes.
-    `novelty` also takes a CSV file of features, whose columns `channels` chooses.
-    With an output folder, write the detector, metrics.json and report.html there.
+    Args:
+        data: A dataset, or the path of one. `novelty` also takes a CSV file of features.
+        output: A folder for the detector, metrics.json and report.html.
+        detector: A name, a `Detector`, a scikit-learn estimator or a torch module. What you give is left as it is.
+        label: The dataset's array to learn. Text gives classes, and numbers a regression.
+        channels: Sensor names or patterns, as in `windows`. Of a table of features, its columns.
+        fuse: Take the mean of the parallel sensors on every floor.
+        window: The samples in a window. By default the detector chooses it, from the training runs.
+        noise: Sensor noise to add, as a share of each run's largest channel RMS.
+        snr: Sensor noise to add, as each channel's signal-to-noise ratio in dB.
+        test: The share of the runs to test on, from 0 to 1.
+        hold_out: What to hold out, as in `split`: "parent", "highest temperature" or "pga > 3", for example.
+        split: Your own rows, as (train, test), in place of `test` and `hold_out`. One of the two may be None, for
+            all the other runs. Sides that share an excitation are refused.
+        healthy: The healthy scenario, if its name does not say so.
+        seed: Seeds the split and the added noise.
+        robustness: Also test it on healthy runs under everyday changes.
+        force: Replace the outputs, if they exist.
+        progress: Show a bar, where training is long.
+
+    Example:
+        ```python
+        training = damageml.train("data.h5", "detector", hold_out="highest temperature")
+        print(training.metrics["accuracy"], training.metrics["interval"])
+        ```
     """
+    if split is not None and (hold_out, test) != (GROUP, TEST_SHARE):
+        raise InputError("your own lists of runs take the place of test and hold_out; give one or the other")
     model = steps.unfitted(detector)
     if output:
         _check_folder(output, detector, data, force=force)
     if is_table_file(data):
+        if split is not None or hold_out != GROUP:
+            raise InputError("a table of features is tested on its last rows, and cannot be split otherwise")
         training = Training(model, *fit_table(model, Path(data), channels, test))
         if output:
-            replace_files(output, _folder_files(training, table_report(model, training.metrics)))
+            scores = _score_files(training.metrics, table_report(model, training.metrics))
+            replace_files(output, file_contents(model) | scores)
         return training
-    rule = SplitRule(test, hold_out, seed)
+    rule = SplitRule(test, hold_out, seed, split)
     with opened_runs(data) as runs:
-        model, label_caveats = prepare_for_label(model, runs, label, hold_out)
+        model, label_caveats = prepare_for_label(model, runs, label, rule)
         examples = steps.examples_to_split(runs, window, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed)
         sides = model.task.split(examples, rule, healthy)
         _offer_parameters(model, runs.rate, output, progress=progress)
@@ -118,7 +152,17 @@ def train(
 def train_each(
     data: Any, output: Path | None = None, *, channels: OneOrMore[str] | None = None, **options: Any
 ) -> dict[str, Training]:
-    """A detector for each floor and direction, on its fused channel, as in the Conformer paper. Each has a folder."""
+    """Train a detector for each floor and direction, on its fused channel, as in the Conformer paper.
+
+    Args:
+        data: A dataset, or the path of one.
+        output: A folder, in which each detector gets a folder of its own.
+        channels: Some of the floors and directions, such as "floor-1/x".
+        **options: Those of `train`.
+
+    Returns:
+        Each training, by its channel.
+    """
     options.pop("fuse", None)
     with opened(data) as dataset:
         names = list(choose(dataset, channels, fuse=True))
@@ -136,7 +180,7 @@ def _folder_name(number: int, channel: str) -> str:
 
 
 def _check_folder(folder: Path, detector: Any, data: Any, *, force: bool) -> None:
-    given = steps.given_detector(detector)
+    given = as_detector(detector)
     check_savable(given)
     check_outputs([folder / name for name in TRAINING_FILES], force=force, detector=given, sources=[data])
 
@@ -151,7 +195,7 @@ def _offer_parameters(model: Detector, rate: float, output: Path | None, *, prog
 
 
 def _origin(
-    model: Detector, examples: Examples, sides: Split, hold_out: HoldOut, healthy: str | None, *, with_spectra: bool
+    model: Detector, examples: Examples, sides: Split, hold_out: str, healthy: str | None, *, with_spectra: bool
 ) -> TrainingOrigin:
     runs = examples.runs
     facts: dict[str, Any] = {
@@ -163,7 +207,7 @@ def _origin(
         "healthy": find_healthy_class(runs, healthy),
         "losses": _smallest_losses(runs, sides.train),
     }
-    if hold_out == "parent":
+    if hold_out == PARENT:
         facts["parents"] = sorted(set(runs["parent"][sides.train]))
         if "parent_id" in runs:
             facts["parent_ids"] = sorted(set(runs["parent_id"][sides.train].tolist()))
@@ -202,32 +246,42 @@ def _metrics(
     runs = examples.runs
     began = time.perf_counter()
     scores = steps.score(model, examples, sides.test, healthy)
-    return {
+    account = split_account(runs, sides, rule, model.task.labelled(examples))
+    metrics = {
         **scores,
-        **limits(runs, sides.test, after_split=True),
+        **limits(runs, sides.test, after_split=account["hold_out"] == "time"),
         "detector": model.name,
         "method": model.method_name,
         "window": examples.window,
         "seconds": {"training": training_seconds, "testing": time.perf_counter() - began},
         "added_noise": examples.added.model_dump(),
-        "split": {
-            "hold_out": "time" if runs.split_in_time else rule.hold_out,
-            "seed": rule.seed,
-            "train": dict(Counter(runs.scenario[sides.train])),
-            "test": dict(Counter(runs.scenario[sides.test])),
-            "test_runs": sides.test.tolist(),
-            "unusable": len(runs) - len(model.task.labelled(examples)),
-        },
+        "split": account,
     }
+    unlearnt = model.task.unknown_scenarios(model, runs.scenario[sides.test])
+    if unlearnt:
+        metrics["caveats"].append(f"Training had no run of {', '.join(unlearnt)}, so those test runs count as wrong")
+    return metrics
 
 
 def _folder_contents(training: Training, examples: Examples) -> dict[str, bytes]:
     from damageml.reports.training import training_report  # it loads matplotlib
 
+    files = _detector_files(training)  # first, since it may add a caveat
     page = training_report(training.detector, training.metrics, examples, training.split)
-    return _folder_files(training, page.html())
+    return files | _score_files(training.metrics, page.html())
 
 
-def _folder_files(training: Training, report: str) -> dict[str, bytes]:
-    scores = json.dumps(training.metrics, indent=2, allow_nan=False) + "\n"
-    return file_contents(training.detector) | {METRICS: scores.encode(), REPORT: report.encode()}
+def _detector_files(training: Training) -> dict[str, bytes]:
+    """The scores of an estimator that cannot be saved are kept all the same."""
+    try:
+        return file_contents(training.detector)
+    except Unsavable as error:
+        caveat = f"The folder holds only the scores and the report, since {error}"
+        training.metrics["caveats"].append(caveat)
+        warnings.warn(caveat, stacklevel=2)
+        return unsaved_contents(training.detector, str(error))
+
+
+def _score_files(metrics: Metrics, report: str) -> dict[str, bytes]:
+    scores = json.dumps(metrics, indent=2, allow_nan=False) + "\n"
+    return {METRICS: scores.encode(), REPORT: report.encode()}

@@ -2,6 +2,7 @@
 
 import copy
 from collections import OrderedDict
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from damageml.data.channels import ChannelSensors, choose, fused, sensor_rows
+from damageml.data.labels import SCENARIO, label_values, labelled_rows
 from damageml.data.runs import Runs, opened_runs
 from damageml.data.windows import MODE_SHAPES, SHORTEST, WINDOW, Windows, cut
 from structsim.arrays import Array
@@ -49,16 +51,11 @@ class Examples:
 
     def chosen(self, selection: Any) -> Array:
         """Rows, given by number or as a mask. By default, all that are usable."""
-        rows = self.usable if selection is None else np.atleast_1d(selection)
-        if rows.dtype == bool:
-            rows = np.flatnonzero(rows)
-        if rows.dtype.kind not in "iu" or rows.ndim > 1 or not len(rows):
-            raise InputError("runs should be some row numbers, or a mask")
+        rows = self.usable if selection is None else self.runs.rows_named(selection)
         unusable = np.setdiff1d(rows, self.usable)
         if len(unusable):
             row = unusable[0]
-            failed = 0 <= row < len(self.runs) and self.runs.status[row] != OK
-            raise InputError(f"run {row} did not succeed" if failed else f"run {row} is missing, or too short")
+            raise InputError(f"run {row} is too short" if self.runs.status[row] == OK else f"run {row} did not succeed")
         return rows
 
     def signal(self, row: int) -> Array:
@@ -81,12 +78,8 @@ class Examples:
         return np.repeat(rows, counts), np.arange(counts.sum()) - np.repeat(firsts, counts)
 
     def fetch(self, rows: Array, numbers: Array) -> Array:
-        """Windows by their `index`. Neighbours of one run share one reading of it."""
-        X = np.empty((len(rows), len(self.channels), self.window), np.float32)
-        boundaries = np.flatnonzero(np.diff(rows, prepend=-1, append=-1))
-        for first, last in pairwise(boundaries):
-            X[first:last] = cut(self.signal(int(rows[first])), self.window)[numbers[first:last]]
-        return X
+        """Windows by their `index`."""
+        return _gathered(self.signal, self.window, rows, numbers).reshape(len(rows), len(self.channels), self.window)
 
     def windows(self, rows: Array, targets: Array) -> Windows:
         """The windows of some runs. `targets` has a label or a loss for every row of the dataset."""
@@ -109,6 +102,39 @@ class Examples:
         if name == MODE_SHAPES:
             return fused(values.swapaxes(0, 1), self._sensor_rows).swapaxes(0, 1)
         return values
+
+
+class Targets:
+    """Any array of a dataset, by window."""
+
+    def __init__(self, examples: Examples, label: str) -> None:
+        self._examples = examples
+        self._label = label
+        is_signal = label in examples.runs.dataset.signals
+        self.by_run = None if is_signal else label_values(examples.runs, label)
+
+    def rows(self, selection: Any) -> Array:
+        """Those of the chosen rows that have a target."""
+        rows = self._examples.chosen(selection)
+        return rows if self.by_run is None else labelled_rows(self._examples.runs, self._label, rows)
+
+    def fetch(self, rows: Array, numbers: Array) -> Array:
+        """Targets by their windows' `index`."""
+        if self.by_run is not None:
+            return self.by_run[rows]
+        runs = self._examples.runs
+        return _gathered(lambda row: runs.signal(row, self._label), self._examples.window, rows, numbers)
+
+
+def _gathered(signal: Callable[[int], Array], window: int, rows: Array, numbers: Array) -> Array:
+    """(example, channel, time). Neighbours of one run share one reading of it."""
+    found = np.empty((0, 0, window), np.float32)
+    for first, last in pairwise(np.flatnonzero(np.diff(rows, prepend=-1, append=-1))):
+        own = cut(signal(int(rows[first])), window)
+        if not first:
+            found = np.empty((len(rows), *own.shape[1:]), np.float32)
+        found[first:last] = own[numbers[first:last]]
+    return found
 
 
 def check_accelerations(dataset: Dataset) -> None:
@@ -141,16 +167,33 @@ def examples_of(
     return Examples(data, choose(data.dataset, channels, fuse=fuse), window, SensorNoise(noise=noise, snr=snr), seed)
 
 
-def windows(data: Any, window: int = WINDOW, *, runs: Any = None, **options: Any) -> tuple[Array, Array, Array]:
-    """Cut a dataset into windows that do not overlap: X (example, channel, time), the labels y, and the groups.
+def windows(
+    data: Any, window: int = WINDOW, *, label: str = SCENARIO, runs: Any = None, **options: Any
+) -> tuple[Array, Array, Array]:
+    """Cut a dataset's accelerations into windows that do not overlap, and hold them in memory.
 
-    Windows of one group must stay on one side of any split. Runs that failed are left out.
-    channels: sensor names, patterns such as "floor-4/*", or "floor-1/x" for the mean of that floor's x sensors.
-    fuse: take that mean on every floor.
-    noise, snr, seed: add sensor noise, as a share of the run's largest channel RMS or in dB.
-    runs: the rows to use, by number or as a mask, such as one side of `damageml.split`.
+    Runs that failed are left out, and so are those whose label is empty or NaN.
+
+    Args:
+        data: A dataset, or the path of one.
+        window: The samples in a window.
+        label: The array that gives the targets. A signal, such as "displacement", is cut into the same windows.
+        runs: The rows to use, by number or as a mask, such as one side of `damageml.split`.
+        **options: `channels` takes sensor names, patterns such as "floor-4/*", or "floor-1/x" for the mean of that
+            floor's x sensors. `fuse=True` takes that mean on every floor. `noise` adds sensor noise as a share of the
+            run's largest channel RMS, `snr` adds it in dB, and `seed` seeds it.
+
+    Returns:
+        X, shaped (example, channel, time) and in the dataset's units; each window's target; and each window's group.
+            Windows of one group must stay on one side of any split.
+
+    Example:
+        ```python
+        X, temperature, groups = damageml.windows("data.h5", 1024, label="temperature")
+        ```
     """
     with opened_runs(data) as every_run:
         examples = examples_of(every_run, window, **options)
-        found = examples.windows(examples.chosen(runs), every_run.scenario.astype(str))
-        return found.read(), found.y, np.asarray(found.groups)
+        targets = Targets(examples, label)
+        run, number = examples.index(targets.rows(runs))
+        return examples.fetch(run, number), targets.fetch(run, number), every_run.group[run]

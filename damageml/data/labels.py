@@ -13,13 +13,29 @@ SCENARIO = "scenario"
 _UNLABELLED = "it has no label to learn"  # in the place of a run's status
 
 
-def label_values(runs: Runs, label: str) -> Array:
+def run_array(runs: Runs, name: str, role: str = "array") -> Array:
     """One array of the dataset, with a row for each run."""
     dataset = runs.dataset
     by_run = [name for name in dataset.names if dataset.axes(name)[:1] == ("run",) and name not in dataset.signals]
-    if label not in by_run:
-        raise InputError(f"{runs.path}: {unknown('label', label, by_run)}")
-    return runs[label]
+    if name not in by_run:
+        raise InputError(f"{runs.path}: {unknown(role, name, by_run)}")
+    return runs[name]
+
+
+def label_values(runs: Runs, label: str) -> Array:
+    """Numbers as they are, and classes as text."""
+    values = run_array(runs, label, "label")
+    return values if values.dtype.kind in "fiu" else values.astype(str)
+
+
+def labelled_rows(runs: Runs, label: str, rows: Array) -> Array:
+    """Those of the rows whose label is not empty, and holds no NaN."""
+    values = label_values(runs, label)[rows]
+    is_known = np.isfinite(values) if values.dtype.kind in "fiu" else values != ""
+    found = rows[is_known.reshape(len(rows), -1).all(axis=1)] if len(rows) else rows
+    if len(rows) and not len(found):
+        raise InputError(f"{runs.path} has no run with a value of {label}")
+    return found
 
 
 def holds_numbers(runs: Runs, label: str) -> bool:
@@ -28,10 +44,10 @@ def holds_numbers(runs: Runs, label: str) -> bool:
 
 
 def take_classes_from(runs: Runs, label: str | None) -> None:
-    """Let a label's classes stand for the scenarios. A run with an empty label is left out; numbers change nothing."""
-    if label in (None, SCENARIO) or holds_numbers(runs, label):
+    """Let a label's classes stand for the scenarios. A run with an empty label is left out."""
+    if label is None or label == SCENARIO:
         return
-    values = runs[label]
+    values = label_values(runs, label)
     if values.ndim > 1:
         raise InputError(
             f"{runs.path}: {label} has several values a run, and a class is one; add an array that has one"
@@ -41,13 +57,13 @@ def take_classes_from(runs: Runs, label: str | None) -> None:
     runs.status = np.where((runs.scenario == "") & (runs.status == OK), _UNLABELLED, runs.status)
 
 
-def leave_out_lone_classes(runs: Runs, hold_out: str) -> list[str]:
+def leave_out_lone_classes(runs: Runs, unit: str) -> list[str]:
     """Leave out the classes that lie in one group or parent, which no split can both learn and test; and name them.
 
     Unlike a scenario's, the size of a class that comes from the response is not the user's to choose.
     """
     ok = runs.ok
-    units = Counter(name for name, _ in set(zip(runs.scenario[ok], runs[hold_out][ok].tolist(), strict=True)))
+    units = Counter(name for name, _ in set(zip(runs.scenario[ok], runs[unit][ok].tolist(), strict=True)))
     lone = sorted(name for name, count in units.items() if count == 1)
     if len(units) - len(lone) < 2:  # nothing would be left to tell apart, and the split says why
         return []

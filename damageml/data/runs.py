@@ -12,6 +12,7 @@ from damageml.data.windows import SHORTEST
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset, opened
+from structsim.errors import InputError
 
 _BLOCKS = 10  # groups in each measured scenario, so that a split can hold out any tenth
 _PIECES = 20  # that a measured scenario is cut into, if it has fewer files than _BLOCKS
@@ -54,9 +55,30 @@ class Runs:
         """The rows of the runs that succeeded."""
         return np.flatnonzero(self.status == OK)
 
-    def signal(self, row: int) -> Array:
-        """Accelerations, as (channel, time)."""
-        return self.dataset.signal(row)
+    @property
+    def origin(self) -> Array:
+        """Equal for rows that have too much in common to be on two sides of a split."""
+        return self.group
+
+    def touching(self, train: Array, test: Array) -> Array:
+        """The test rows that go on from a training row without a break, or lead up to one."""
+        return test[:0]
+
+    def rows_named(self, selection: Any) -> Array:
+        """Rows that a user gives by number or as a mask."""
+        rows = np.atleast_1d(selection)
+        if rows.dtype == bool and rows.shape == (len(self),):
+            rows = np.flatnonzero(rows)
+        if rows.dtype.kind not in "iu" or rows.ndim > 1 or not len(rows):
+            raise InputError(f"runs should be some row numbers, or a mask of all {len(self)} rows")
+        missing = rows[(rows < 0) | (rows >= len(self))]
+        if len(missing):
+            raise InputError(f"run {missing[0]} is missing; the runs are 0 to {len(self) - 1}")
+        return rows
+
+    def signal(self, row: int, name: str = "acceleration") -> Array:
+        """As (channel, time)."""
+        return self.dataset.signal(row, name)
 
     def identities(self, rows: Array) -> Array:
         """The groups by which some rows can be recognised again."""
@@ -121,12 +143,24 @@ class MeasuredPieces(Runs):
         self.status = dataset.status[self.stored_row]
         is_whole_file = self.length == dataset.length[self.stored_row]
         self.alias = np.where(is_whole_file, dataset.group[self.stored_row], self.group)
-        self._latest_file: dict[int, Array] = {}
+        self._latest_file: dict[tuple[int, str], Array] = {}
 
-    def signal(self, row: int) -> Array:
-        file = int(self.stored_row[row])
+    @property
+    def origin(self) -> Array:
+        """Whole files can go to either side, wherever the blocks end."""
+        return self.alias
+
+    def touching(self, train: Array, test: Array) -> Array:
+        goes_on = self.stored_row[1:] == self.stored_row[:-1]  # whether a row's file also has the next row
+        is_training = np.isin(np.arange(len(self)), train)
+        after_training = np.append(False, goes_on & is_training[:-1])
+        before_training = np.append(goes_on & is_training[1:], False)
+        return test[(after_training | before_training)[test]]
+
+    def signal(self, row: int, name: str = "acceleration") -> Array:
+        file = (int(self.stored_row[row]), name)
         if file not in self._latest_file:
-            self._latest_file = {file: self.dataset.signal(file)}
+            self._latest_file = {file: self.dataset.signal(*file)}
         start = self._start[row]
         return self._latest_file[file][:, start : start + self.length[row]].copy()
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -19,6 +20,7 @@ from damageml.detectors.history import RecordingHistory, judged_parts
 from damageml.detectors.threads import Item, Result, in_threads, one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict, as_unknown
 from damageml.tasks.classes import Classification
+from damageml.tasks.regression import Regression
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.settings import Settings
@@ -32,17 +34,27 @@ _UNLIKE = "it is unlike the training data: the state may be new, the load may be
 Cutter = Callable[[int], Windows]  # the training runs, as windows of a length
 
 
+class Unsavable(InputError):
+    """What a detector has learnt cannot be stored as plain data."""
+
+
 class Detector(BaseEstimator, ABC):
     """A scikit-learn estimator on arrays shaped (example, channel, time), which also judges whole recordings.
 
     A subclass takes its parameters in `__init__`, as scikit-learn asks, and writes the five abstract methods.
     `damageml.register` then lets it be asked for by name, saved and loaded.
+
+    Attributes:
+        task: How it is split, scored and shown.
+        classes_: The labels that it knows, if it is a fitted classifier.
+        inputs_: The window, channels, rate and units that it was fitted on.
     """
 
     name: ClassVar[str]  # by default, the class's name in lower case
     task: ClassVar[Task] = Classification()  # how it is split, scored and shown
     learns_tables: ClassVar[bool] = False  # whether `fit` also takes a table of features
     transient: ClassVar[tuple[str, ...]] = ()  # parameters that are not saved
+    uses_all_cores: ClassVar[bool] = False  # whether its matrices are large enough for BLAS's threads
     Checks: ClassVar[type[Settings] | None] = None  # of the parameters that it names
     rate: float | None = None  # Hz
 
@@ -101,9 +113,25 @@ class Detector(BaseEstimator, ABC):
         """As `align`, from each healthy recording's own windows, so that it can tell how much they differ."""
         return self.align(np.concatenate(recordings), label)
 
+    def regressing(self, label: str) -> "Detector":
+        """The detector that takes its place, for a label that holds numbers."""
+        if isinstance(self.task, Regression) and self.task.array == label:
+            return self
+        raise InputError(f"{label} holds numbers, which {self.name} does not learn; leave out the detector")
+
+    @property
+    def insists_on_classes(self) -> bool:
+        """Whether a label of whole numbers is one of classes to it."""
+        return False
+
     def sensor_fault(self, evidence: Arrays) -> str | None:
         """The fault of a sensor that would explain an unknown recording, if it can find one."""
         return None
+
+    @property
+    def title(self) -> str:
+        """What a comparison calls it, unless the user does."""
+        return self.name
 
     @property
     def method_name(self) -> str:
@@ -166,7 +194,7 @@ class Detector(BaseEstimator, ABC):
     def fit_windows(self, windows: Windows, origin: TrainingOrigin | None = None) -> Self:
         """Fit on windows that are read a few at a time."""
         self.begin(windows, origin)
-        with one_thread():
+        with nullcontext() if self.uses_all_cores else one_thread():
             self._learn(windows)
         if origin is None:
             self.groups_ = _numbered_groups(windows)

@@ -26,15 +26,20 @@ _BUNDLED = {
     "transformer": "damageml.papers.networks.detectors:Transformer",
     "conformer": "damageml.papers.networks.detectors:Conformer",
     "dcps": "damageml.papers.networks.detectors:Dcps",
-    "network": "damageml.papers.networks.detectors:OwnNetwork",
     "stacking": "damageml.papers.stacking.detector:Stacking",
 }
 NAMES = tuple(_BUNDLED)
+_HOLDERS = {  # of the user's own models, and of a network that learns numbers
+    "estimator": "damageml.detectors.own.estimators:OwnClassifier",
+    "estimator-regressor": "damageml.detectors.own.estimators:OwnRegressor",
+    "network": "damageml.papers.networks.detectors:OwnNetwork",
+    "network-regressor": "damageml.papers.networks.regressor:NetworkRegressor",
+}
 _EARLIER = {  # saved detectors may be these, but nothing new can
     "locator-2": "damageml.detectors.earlier.locator:EarlierLocator",
     "novelty-2": "damageml.detectors.earlier.novelty:EarlierNovelty",
 }
-_PATHS = _BUNDLED | _EARLIER
+_PATHS = _BUNDLED | _HOLDERS | _EARLIER
 _registered: "dict[str, type[Detector]]" = {}
 
 
@@ -43,6 +48,13 @@ def register(kind: Kind) -> Kind:
 
     It returns the class, and so serves as a decorator. A class that is defined again, as in a notebook, takes the
     place of its earlier self.
+
+    Example:
+        ```python
+        @damageml.register
+        class NearestSpectrum(damageml.Detector):
+            name = "nearest-spectrum"
+        ```
     """
     from damageml.detectors.base import Detector  # it loads scikit-learn, which --help should not wait for
 
@@ -57,7 +69,17 @@ def register(kind: Kind) -> Kind:
 
 
 def detector(name: str = DEFAULT, **parameters: Any) -> "Detector":
-    """A new detector, not yet fitted."""
+    """A new detector, not yet fitted.
+
+    Args:
+        name: A bundled detector, such as "locator", "novelty" or "conformer", or one that you have registered.
+        **parameters: Its own, such as `epochs=5`, or `rate` in Hz for a fit on plain arrays.
+
+    Example:
+        ```python
+        locator = damageml.detector("locator", inputs="ground", false_alarms=0.001)
+        ```
+    """
     made = _kind(name)()
     known = made.get_params(deep=False)
     for parameter in parameters:

@@ -43,6 +43,24 @@ def robustness(
     }
 
 
+def pooled(tests: Sequence[dict[str, Any] | None]) -> dict[str, Any] | None:
+    """The tests of several trainings as one. The counts add up, and the shift is that which all of them noticed."""
+    made = [test for test in tests if test]
+    if not made:
+        return None
+    changes = {
+        name: own | {key: sum(test["changes"][name][key] for test in made) for key in ("right", "unknown", "wrong")}
+        for name, own in made[0]["changes"].items()
+    }
+    shifts = [test["noticed_shift"] for test in made]
+    return made[0] | {
+        "recordings": sum(test["recordings"] for test in made),
+        "changes": changes,
+        "noticed_shift": None if None in shifts else max(shifts),
+        "blind": any(test["blind"] for test in made),
+    }
+
+
 def smallest_noticed_shift(detector: Detector, signals: Sequence[Array], expected: Any) -> float | None:
     """The least of `SHIFTS` that changes the verdict on signals that are now called `expected`. None if it is blind.
 

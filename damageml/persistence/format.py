@@ -4,9 +4,11 @@ import hashlib
 import json
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import safetensors.numpy
+from safetensors import SafetensorError
 
 from damageml.data.inputs import Inputs
 from damageml.detectors import registry
@@ -22,12 +24,18 @@ _RENAMED_AFTER_2 = {"locator": "locator-2", "novelty": "novelty-2"}  # these nam
 _GROUPS = "groups"
 _SPECTRA = "spectra"
 # What settings or arrays of the wrong type or shape raise, as a detector is put together from them.
-_SIGNS_OF_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, safetensors.SafetensorError)
+_SIGNS_OF_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, BadZipFile, SafetensorError)
 
 
 @checked
 def save(detector: Detector, folder: Path, *, force: bool = False) -> None:
-    """Write a fitted detector. Other files in the folder stay as they are."""
+    """Write a fitted detector as JSON and safetensors, without pickle. Other files in the folder stay as they are.
+
+    Args:
+        detector: A fitted detector. Of your own estimator, take the `detector` that `train` returns.
+        folder: Where detector.json and detector.safetensors go.
+        force: Replace a detector that is there.
+    """
     contents = file_contents(detector)
     for name in DETECTOR_FILES:
         check_output(folder / name, force=force)
@@ -63,6 +71,12 @@ def file_contents(detector: Detector) -> dict[str, bytes]:
     return {SETTINGS: text.encode(), ARRAYS: arrays}
 
 
+def unsaved_contents(detector: Detector, reason: str) -> dict[str, bytes]:
+    """In the place of a detector that cannot be saved, so that no earlier one is left beside its scores."""
+    settings = {"format": FORMAT, "format_version": VERSION, "detector": detector.name, "unsaved": reason}
+    return {SETTINGS: (json.dumps(settings, indent=2) + "\n").encode(), ARRAYS: safetensors.numpy.save({})}
+
+
 def _array_bytes(detector: Detector) -> bytes:
     arrays = dict(detector.arrays())
     if _GROUPS in arrays or _SPECTRA in arrays:
@@ -88,14 +102,21 @@ def _survives_json(value: Any) -> bool:
 
 
 @checked
-def load(folder: Path, *, module: Any = None, device: str | None = None) -> Detector:
-    """Read a detector that `save` or `train` wrote.
+def load(folder: Path, *, estimator: Any = None, module: Any = None, device: str | None = None) -> Detector:
+    """Read a detector that `save` or `train` wrote. Nothing in the folder is run.
 
-    One that was your own network needs its `module` again, and one of your own class needs that class registered.
+    One of your own subclass of `Detector` needs that class registered first.
+
+    Args:
+        folder: The folder that holds detector.json.
+        estimator: Your scikit-learn estimator again, fitted or not, if it has functions or classes of your own.
+        module: Your torch module again, if the detector is one. The saved weights go into a copy.
+        device: Where a network runs, such as "cpu". By default it is CUDA or MPS, where there is one.
     """
     if not (folder / SETTINGS).is_file():
         raise InputError(f"{folder} holds no {SETTINGS}; name a folder that `damageml train` wrote")
-    given = {key: value for key, value in {"module": module, "device": device}.items() if value is not None}
+    offered = {"estimator": estimator, "module": module, "device": device}
+    given = {key: value for key, value in offered.items() if value is not None}
     with within(folder):
         try:
             settings = json.loads((folder / SETTINGS).read_bytes())
@@ -138,6 +159,8 @@ def _check_header(settings: dict[str, Any], content: bytes) -> None:
     version = settings["format_version"]
     if version > VERSION:
         raise InputError(f"it has format version {version}, and this release reads up to {VERSION}; upgrade structsim")
+    if "unsaved" in settings:
+        raise InputError(f"it holds only scores: {settings['unsaved']}")
     if hashlib.sha256(content).hexdigest() != settings["arrays_sha256"]:
         raise InputError(f"{ARRAYS} is damaged, or belongs to another detector; train it again")
 

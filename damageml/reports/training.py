@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from damageml.data.examples import Examples
 from damageml.data.runs import Runs
-from damageml.data.splits import Split
+from damageml.data.splits import PARENT, Split
 from damageml.detectors.base import Detector
 from damageml.formatting import counted
 from damageml.reports.checks import Robustness, robustness_table, robustness_warnings, sensitivity
@@ -24,12 +24,6 @@ _SIDE_COLOURS = {"left out": "#bbbbbb", "training": "#9ecae1", "test": "#e6550d"
 _LEFT_OUT, _TRAINING, _TEST = range(3)
 _DRAWN_SCENARIOS = 30  # more rows or cells than these would be too small to see
 _DRAWN_RUNS = 200
-_RULES = {
-    "group": "Each run is wholly on one side, and so are runs that share an excitation.",
-    "time": "Each scenario's recording is split once in time, with a gap. A run here is a file, or a piece of one.",
-    "parent": "All the runs that come from one earthquake are on one side, so the test earthquakes are new.",
-}
-_REPEATS_RULE = "Each run is wholly on one side. Both sides have the same load, with other sensor noise."
 
 
 def training_report(detector: Detector, metrics: Metrics, examples: Examples, sides: Split) -> Page:
@@ -42,7 +36,7 @@ def training_report(detector: Detector, metrics: Metrics, examples: Examples, si
             page.warning(line + ".")
     page.table(
         [
-            ("Detector", ", which chose the ".join(dict.fromkeys([detector.name, detector.method_name]))),
+            ("Detector", ": ".join(dict.fromkeys([detector.name, detector.method_name]))),
             ("Window", f"{examples.window} samples at {runs.rate:g} Hz ({examples.window / runs.rate:.3g} s)"),
             ("Channels", ", ".join(examples.channels)),
             ("Added noise", _noise_text(examples.added)),
@@ -94,13 +88,12 @@ def _noise_text(added: SensorNoise) -> str:
 
 
 def _describe_split(page: Page, split: Metrics, runs: Runs, sides: Split) -> None:
-    rule = _REPEATS_RULE if runs.share_one_load(np.concatenate(sides)) else _RULES[split["hold_out"]]
-    page.text(f"{rule} The detector saw no test run. The split's seed is {split['seed']}.")
+    page.text(f"{split['rule']} The detector saw no test run. The split's seed is {split['seed']}.")
     if split["unusable"]:
         page.text(
             f"{split['unusable']} runs were left out, because they failed, have no target or are shorter than a window."
         )
-    if split["hold_out"] == "parent":
+    if split["hold_out"] == PARENT:
         parents = runs["parent"]
         page.table((side.title(), ", ".join(sorted(set(parents[rows])))) for side, rows in sides._asdict().items())
     scenarios = split["train"] | split["test"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from damageml.formatting import between, percent
 from damageml.tasks.base import HEALTHY, Metrics, Task, Verdict, agreement
-from damageml.tasks.intervals import interval_of_mask, share_of
+from damageml.tasks.intervals import by_group, interval_of_mask, share_of
 from structsim.arrays import Array
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ class AlarmTask(Task):
     """It needs a detector's `false_alarms`, and verdicts with an "alarm", a "score" and an "agreement"."""
 
     summary_keys: tuple[str, ...] = ("accuracy", "interval", "false_alarms", "found")
+    main_score = "accuracy"
+    follows_label = False
     names_states = True
     found_title = "Damage found"
 
@@ -88,6 +90,7 @@ def detection_scores(right: Array, healthy: Array, severity: Array, groups: Arra
     return {
         "accuracy": float(right.mean()),
         "interval": interval_of_mask(right, groups),
+        "by_group": by_group(right, np.ones(len(right)), groups),
         "windows": len(right),
         "false_alarms": share_of(~right[healthy], groups[healthy]),
         "found": share_of(right[~healthy], groups[~healthy]),

@@ -36,8 +36,10 @@ class Task(ABC):
     name: str  # detectors whose tasks have one name can be compared
     supervised = True  # whether `fit` needs targets
     ranks_sensors = False  # whether it has a `merit`
+    follows_label = False  # whether `train`'s label decides what is learnt
     names_states = False  # whether a prediction is one of a few states, and not a number
     summary_keys: tuple[str, ...] = ("accuracy", "interval")  # the metrics that `compare` gives
+    main_score = "accuracy"  # the metric that "interval" and "by_group" are of, and that `compare` pairs
 
     # Learning
 

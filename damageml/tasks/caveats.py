@@ -22,7 +22,7 @@ NO_BASELINE = (
 def limits(runs: Runs, scored: Array, *, after_split: bool) -> dict[str, Any]:
     """The keys "one_load" and "caveats" of a score on some rows.
 
-    after_split: whether the detector was trained on the rest of the same runs.
+    after_split: whether the detector was trained on the earlier part of the same runs.
     """
     one_load = runs.share_one_load(scored)
     caveats = []

@@ -12,7 +12,7 @@ from damageml.data.splits import Split, SplitRule
 from damageml.data.windows import Windows
 from damageml.formatting import between, percent
 from damageml.tasks.base import UNKNOWN, Merit, Metrics, Task, TextTable, Verdict, agreement, explain_strangeness
-from damageml.tasks.intervals import interval, interval_of_mask
+from damageml.tasks.intervals import by_group, interval, interval_of_mask
 from structsim.arrays import Array
 from structsim.errors import InputError
 
@@ -41,6 +41,7 @@ class Classification(Task):
 
     name = "classes"
     ranks_sensors = True
+    follows_label = True
     names_states = True
     summary_keys = ("accuracy", "interval", "balanced_accuracy", "run_accuracy")
 
@@ -192,9 +193,11 @@ def class_scores(classes: Sequence[str], truth: Array, votes: Array, verdicts: A
         for place, name in enumerate(classes)
     }
     present = support > 0
+    run_hits = votes[np.arange(len(truth)), truth]
     return {
         "accuracy": float(hits.sum() / support.sum()),
-        "interval": interval(votes[np.arange(len(truth)), truth], votes.sum(axis=1), groups),
+        "interval": interval(run_hits, votes.sum(axis=1), groups),
+        "by_group": by_group(run_hits, votes.sum(axis=1), groups),
         "balanced_accuracy": float((hits[present] / support[present]).mean()),
         "run_accuracy": float((verdicts == truth).mean()),
         "run_interval": interval_of_mask(verdicts == truth, groups),

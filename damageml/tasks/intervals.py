@@ -48,3 +48,25 @@ def share_of(hits: Array, groups: Array) -> dict[str, Any]:
 
 def mean_or_none(values: Array) -> float | None:
     return float(values.mean()) if values.size else None
+
+
+def by_group(sums: Array, counts: Array, groups: Array) -> dict[str, list[float]]:
+    """What a mean over windows is made of, as it is stored: each group's sum, and its count of windows."""
+    names, group = np.unique(groups, return_inverse=True)
+    return {
+        "group": names.tolist(),
+        "sum": np.bincount(group, sums).tolist(),
+        "windows": np.bincount(group, counts).astype(int).tolist(),
+    }
+
+
+def interval_of_mean(values: Array, groups: Array) -> list[float] | None:
+    """A 95% interval for the mean of values that are never negative, from the spread between their groups."""
+    _, group = np.unique(groups, return_inverse=True)
+    count = group.max() + 1
+    if count < 2:
+        return None
+    mean = values.mean()
+    variance = count / (count - 1) * (np.bincount(group, values - mean) ** 2).sum() / len(values) ** 2
+    margin = stdtrit(count - 1, _UPPER) * np.sqrt(variance)
+    return [float(max(mean - margin, 0)), float(mean + margin)]

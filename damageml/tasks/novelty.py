@@ -15,6 +15,7 @@ from damageml.tasks.base import Metrics, TextTable, Verdict
 from damageml.tasks.covariates import under_covariates
 from damageml.tasks.intervals import share_of
 from structsim.arrays import Array
+from structsim.errors import InputError
 
 if TYPE_CHECKING:
     from structsim.output.page import Page
@@ -36,11 +37,17 @@ class NoveltyDetection(AlarmTask):
         runs = examples.runs
         rows = examples.usable
         is_healthy = runs.scenario[rows] == healthy_class(runs, healthy)
-        train, held_out = split_rows(runs, rows[is_healthy], rule)
-        keys = runs[rule.hold_out]
-        damaged = rows[~is_healthy & ~np.isin(keys[rows], keys[train])]
-        test = np.concatenate([held_out, damaged])
-        return Split(train, affordable(test, np.isin(test, held_out), len(examples.channels)))
+        healthy_rows = rows[is_healthy]
+        if rule.is_by_origin:
+            train, held_out = split_rows(runs, healthy_rows, rule)
+            keys = runs[rule.hold_out]
+            test = np.concatenate([held_out, rows[~is_healthy & ~np.isin(keys[rows], keys[train])]])
+        else:
+            train, test = split_rows(runs, rows, rule)
+            train = np.intersect1d(train, healthy_rows)
+            if not len(train):
+                raise InputError(f"{runs.path}: the split leaves no healthy run to learn from")
+        return Split(train, affordable(test, np.isin(test, healthy_rows), len(examples.channels)))
 
     def score(self, detector: Any, examples: Examples, rows: Array, healthy: str | None) -> Metrics:
         runs = examples.runs

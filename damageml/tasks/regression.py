@@ -10,6 +10,7 @@ from damageml.data.runs import Runs
 from damageml.data.windows import Windows
 from damageml.formatting import percent
 from damageml.tasks.base import Metrics, Task, TextTable, Verdict, explain_strangeness
+from damageml.tasks.intervals import by_group, interval_of_mean
 from structsim.arrays import Array
 from structsim.errors import InputError
 
@@ -26,7 +27,9 @@ class Regression(Task):
     It needs only a detector's `predict`, which gives as many numbers for each window as the array has for each run.
     """
 
-    summary_keys: tuple[str, ...] = ("mean_error", "r2")
+    summary_keys: tuple[str, ...] = ("mean_error", "interval", "r2")
+    main_score = "mean_error"
+    follows_label = True
 
     def __init__(self, array: str) -> None:
         self.array = array
@@ -51,29 +54,38 @@ class Regression(Task):
     def score(self, detector: Any, examples: Examples, rows: Array, healthy: str | None) -> Metrics:
         windows = examples.windows(rows, self.targets(examples.runs))
         found = np.concatenate([detector.predict(chunk) for _, chunk in windows.chunks()])
+        if found.size != windows.y.size:
+            raise InputError(
+                f"the model gives {found[0].size} values a window, and {self.array} has {windows.y[0].size}"
+            )
         errors = np.abs(found.reshape(windows.y.shape) - windows.y)
+        pairs = np.column_stack([windows.y.ravel(), found.ravel()])
         spread = ((windows.y - windows.y.mean(axis=0)) ** 2).sum()
         scenarios = examples.runs.scenario[windows.runs]
+        groups = examples.runs.group[windows.runs]
+        window_errors = errors.reshape(len(errors), -1).mean(axis=1)
         return {
             "mean_error": float(errors.mean()),
+            "interval": interval_of_mean(window_errors, groups),
+            "by_group": by_group(window_errors, np.ones(len(errors)), groups),
             "r2": float(1 - (errors**2).sum() / spread) if spread else None,
             "windows": len(windows),
             "runs": len(rows),
-            **self._more_scores(detector, windows, found.reshape(windows.y.shape)),
+            "true_and_predicted": pairs[:: math.ceil(len(pairs) / _MOST_POINTS)].tolist(),
+            **self._more_scores(detector, windows),
             "scenarios": {
                 name: {"mean_error": float(errors[scenarios == name].mean()), "windows": int(np.sum(scenarios == name))}
                 for name in dict.fromkeys(scenarios)
             },
         }
 
-    def _more_scores(self, detector: Any, windows: Windows, found: Array) -> Metrics:
+    def _more_scores(self, detector: Any, windows: Windows) -> Metrics:
         return {}
 
     def headlines(self, metrics: Metrics) -> list[str]:
         cells = self.summary(metrics)
-        return [
-            f"Mean error in {self.array} on {metrics['windows']:,} windows: {cells['mean error']} (R2 {cells['R2']})"
-        ]
+        figures = f"{cells['mean error']} (95% interval {cells['95% interval']}; R2 {cells['R2']})"
+        return [f"Mean error in {self.array} on {metrics['windows']:,} windows: {figures}"]
 
     def table(self, metrics: Metrics) -> TextTable:
         rows = [(name, f"{own['mean_error']:.3g}", f"{own['windows']:,}") for name, own in metrics["scenarios"].items()]
@@ -81,20 +93,17 @@ class Regression(Task):
 
     def summary(self, metrics: Metrics) -> dict[str, str]:
         explained = "-" if metrics["r2"] is None else f"{metrics['r2']:.3f}"
-        return {"mean error": f"{metrics['mean_error']:.3g}", "R2": explained}
+        interval = _interval_text(metrics["interval"]) if metrics["interval"] else "-"
+        return {"mean error": f"{metrics['mean_error']:.3g}", "95% interval": interval, "R2": explained}
 
 
 class BoundedRegression(Regression):
     """For a `Regressor`, which also gives intervals and a strangeness."""
 
-    def _more_scores(self, detector: Any, windows: Windows, found: Array) -> Metrics:
+    def _more_scores(self, detector: Any, windows: Windows) -> Metrics:
         truth = windows.y
         low, high = np.concatenate([detector.interval(chunk) for _, chunk in windows.chunks()], axis=1)
-        pairs = np.column_stack([truth.ravel(), found.ravel()])
-        return {
-            "coverage": float(np.mean((low <= truth) & (truth <= high))),
-            "true_and_predicted": pairs[:: math.ceil(len(pairs) / _MOST_POINTS)].tolist(),
-        }
+        return {"coverage": float(np.mean((low <= truth) & (truth <= high)))}
 
     def headlines(self, metrics: Metrics) -> list[str]:
         held = f"Its {COVERAGE:.0%} intervals hold {percent(metrics['coverage'])} of the true values"

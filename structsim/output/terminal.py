@@ -100,11 +100,15 @@ def print_json(content: Any) -> None:
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
-    """Columns lined up, the first to the left. Users' names are printed as they are, and never cut short."""
+    print(table_text(rows))
+
+
+def table_text(rows: Iterable[Sequence[object]]) -> str:
+    """Columns lined up, the first to the left. Users' names are given as they are, and never cut short."""
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for first, *rest in cells:
-        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+    lines = ("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in cells)
+    return "\n".join(line.rstrip() for line in lines)
 
 
 @contextmanager

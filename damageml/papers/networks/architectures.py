@@ -28,7 +28,7 @@ class Shape(NamedTuple):
 
     channels: int
     window: int
-    classes: int
+    outputs: int  # classes, or values
     paper: bool  # the paper's sizes, rather than those for a CPU
 
     @property
@@ -96,13 +96,13 @@ def _two_convolutions(channels: int, width: int, kernel: int) -> nn.Module:
 
 
 def cnn(shape: Shape) -> nn.Module:
-    return nn.Sequential(_two_convolutions(shape.channels, 32, 5), nn.Linear(64, shape.classes))
+    return nn.Sequential(_two_convolutions(shape.channels, 32, 5), nn.Linear(64, shape.outputs))
 
 
 def multihead_cnn(shape: Shape) -> nn.Module:
     width = 32 if shape.paper else 12
     heads = _Heads(_two_convolutions(shape.channels, width, kernel) for kernel in (5, 11, 21))
-    return nn.Sequential(heads, nn.Linear(6 * width, shape.classes))
+    return nn.Sequential(heads, nn.Linear(6 * width, shape.outputs))
 
 
 def lstm(shape: Shape) -> nn.Module:
@@ -110,7 +110,7 @@ def lstm(shape: Shape) -> nn.Module:
     inputs = shape.channels if shape.paper else 32
     memory = _Recurrent(inputs, width, num_layers=2, batch_first=True, bidirectional=True)
     front = _Swap() if shape.paper else _tokens(shape, inputs)
-    return nn.Sequential(front, memory, _Mean(1), nn.Linear(2 * width, shape.classes))
+    return nn.Sequential(front, memory, _Mean(1), nn.Linear(2 * width, shape.outputs))
 
 
 def cnn_lstm(shape: Shape) -> nn.Module:
@@ -118,7 +118,7 @@ def cnn_lstm(shape: Shape) -> nn.Module:
     filters = 64 if shape.paper else 32
     front = _convolution(shape.channels, filters, max(15, 2 * shape.stride + 1), shape.stride)
     memory = _Recurrent(filters, width, num_layers=2, batch_first=True)
-    return nn.Sequential(front, _Swap(), memory, _Mean(1), nn.Linear(width, shape.classes))
+    return nn.Sequential(front, _Swap(), memory, _Mean(1), nn.Linear(width, shape.outputs))
 
 
 def transformer(shape: Shape) -> nn.Module:
@@ -131,7 +131,7 @@ def transformer(shape: Shape) -> nn.Module:
         nn.TransformerEncoderLayer(width, heads, 4 * width, dropout, batch_first=True, norm_first=True)
         for _ in range(depth)
     ]
-    return nn.Sequential(front, _Positions(), *layers, nn.LayerNorm(width), _Mean(1), nn.Linear(width, shape.classes))
+    return nn.Sequential(front, _Positions(), *layers, nn.LayerNorm(width), _Mean(1), nn.Linear(width, shape.outputs))
 
 
 def conformer(shape: Shape) -> nn.Module:
@@ -143,7 +143,7 @@ def conformer(shape: Shape) -> nn.Module:
         ]
     else:
         blocks = [ConformerBlock(width, heads=2, expansion=2, kernel=7) for _ in range(2)]
-    return nn.Sequential(front, *blocks, _Mean(1), nn.Linear(width, shape.classes))
+    return nn.Sequential(front, *blocks, _Mean(1), nn.Linear(width, shape.outputs))
 
 
 class _Spectrum(nn.Module):
@@ -180,7 +180,7 @@ class _Spectrum(nn.Module):
 def channel_cnn(shape: Shape) -> nn.Sequential:
     """The stacking paper's CNN for one channel. All but its last layer give the FEATURES."""
     body, size = _waveform_body() if shape.paper else _spectrum_body(shape.window)
-    return nn.Sequential(body, nn.Linear(size, FEATURES), nn.BatchNorm1d(FEATURES), nn.Linear(FEATURES, shape.classes))
+    return nn.Sequential(body, nn.Linear(size, FEATURES), nn.BatchNorm1d(FEATURES), nn.Linear(FEATURES, shape.outputs))
 
 
 def _waveform_body() -> tuple[nn.Module, int]:

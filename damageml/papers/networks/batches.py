@@ -28,7 +28,8 @@ class Batches:
         self._augment = augment
         self._stretch = max(_STRETCH // windows.values_each, 1)  # windows
         self._fillings = math.ceil(len(windows) * windows.values_each / BUFFER)  # of the buffer, in an epoch
-        self._run_and_class = windows.units(windows.y, finest=True) * (windows.y.max() + 1) + windows.y
+        target = np.unique(windows.y, axis=0, return_inverse=True)[1].ravel()  # a class, or a row of values
+        self._run_and_target = windows.units(target, finest=True) * (target.max() + 1) + target
         self._held = self._read(np.arange(len(windows))) if self._fillings == 1 else None
 
     def _read(self, rows: Array) -> Tensor:
@@ -47,7 +48,7 @@ class Batches:
     def _batches(self, rows: Array, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
         held = self._read(rows) if self._held is None else self._held
         labels = torch.from_numpy(self._windows.y[rows])
-        partners = _partners(self._run_and_class[rows], rng)
+        partners = _partners(self._run_and_target[rows], rng)
         count = max(round(len(rows) / self._size), 1)
         for batch in np.array_split(rng.permutation(len(rows)), count):
             x = held[batch]
@@ -57,7 +58,7 @@ class Batches:
 
 
 def _partners(units: Array, rng: np.random.Generator) -> Array:
-    """For each window, one of the same run and class."""
+    """For each window, one of the same run and target."""
     partners = np.empty(len(units), int)
     partners[np.argsort(units, kind="stable")] = np.lexsort((rng.random(len(units)), units))
     return partners

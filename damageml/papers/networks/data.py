@@ -8,32 +8,59 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from damageml.data.examples import Examples, examples_of
+from damageml.data.examples import Examples, Targets, examples_of
+from damageml.data.labels import SCENARIO
 from damageml.data.runs import runs_of
 from damageml.data.windows import WINDOW
 from structsim.dataset.reader import open_dataset
 
 
-class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
-    """Each item is a window (channel, time) and the place of its scenario in `classes`.
+class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int | Tensor]]):
+    """A dataset file as a torch Dataset. Windows are read from disk, and a DataLoader may have workers.
 
-    The options are those of `damageml.windows`. Windows are read from disk, and a DataLoader may have workers.
+    Each item is a window, shaped (channel, time), and its target. A target of text is given as its place in `classes`,
+    and one of numbers as a float32 tensor. The arguments are those of `damageml.windows`.
+
+    Attributes:
+        classes: The sorted names of a label that holds text, or else None.
+        labels: Every window's target, or None if the label is a signal.
+        groups: Every window's group. Windows of one group must stay on one side of any split.
+        channels: The channels' names.
+        rate: The sampling rate, in Hz.
+
+    Example:
+        ```python
+        drifts = damageml.WindowDataset("data.h5", 512, label="peak_drift")
+        loader = torch.utils.data.DataLoader(drifts, batch_size=32, shuffle=True)
+        ```
     """
 
-    def __init__(self, data: str | os.PathLike[str], window: int = WINDOW, *, runs: Any = None, **options: Any) -> None:
+    def __init__(
+        self,
+        data: str | os.PathLike[str],
+        window: int = WINDOW,
+        *,
+        label: str = SCENARIO,
+        runs: Any = None,
+        **options: Any,
+    ) -> None:
         self._path = Path(getattr(data, "path", data)).absolute()
         self._window = window
+        self._label = label
         self._options = options
         self._opened: Examples | None = None
         self._opened_by = 0  # a process id
         examples = self._examples()
-        self._runs, self._numbers = examples.index(examples.chosen(runs))
-        scenarios = examples.runs.scenario
-        self.classes = sorted(set(scenarios))
+        targets = Targets(examples, label)
+        self._runs, self._numbers = examples.index(targets.rows(runs))
         self.channels = list(examples.channels)
         self.rate = examples.runs.rate
-        self.labels = np.searchsorted(self.classes, scenarios[self._runs].astype(str))
         self.groups = examples.runs.group[self._runs]
+        self.classes: list[str] | None = None
+        self.labels = None if targets.by_run is None else targets.by_run[self._runs]
+        if targets.by_run is not None and targets.by_run.dtype.kind == "U":
+            self.classes = sorted(set(targets.by_run.tolist()) - {""})  # of all runs, so that both sides agree
+            self.labels = np.searchsorted(self.classes, targets.by_run[self._runs])
 
     def _examples(self) -> Examples:
         """Each process opens the file for itself."""
@@ -54,6 +81,12 @@ class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
     def __len__(self) -> int:
         return len(self._runs)
 
-    def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        window = self._examples().fetch(self._runs[[index]], self._numbers[[index]])[0]
-        return torch.from_numpy(window), int(self.labels[index])
+    def __getitem__(self, index: int) -> tuple[Tensor, int | Tensor]:
+        examples = self._examples()
+        place = self._runs[[index]], self._numbers[[index]]
+        window = torch.from_numpy(examples.fetch(*place)[0])
+        if self.labels is None:
+            return window, torch.from_numpy(Targets(examples, self._label).fetch(*place)[0])
+        if self.classes is None:
+            return window, torch.tensor(self.labels[index], dtype=torch.float32)
+        return window, int(self.labels[index])

@@ -1,9 +1,7 @@
 """The Conformer paper's detectors, and the user's own network."""
 
-import copy
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,89 +10,45 @@ from torch import Tensor, nn
 
 from damageml.data.folds import folds
 from damageml.data.windows import Windows
-from damageml.detectors.arrays import Arrays, inside, under
+from damageml.detectors.arrays import Arrays
+from damageml.detectors.base import Detector
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.papers.networks import training
-from damageml.papers.networks.architectures import ARCHITECTURES, Shape
+from damageml.papers.networks.architectures import ARCHITECTURES
+from damageml.papers.networks.learner import NetworkLearner, NetworkParameters, own_network
+from damageml.papers.networks.regressor import NetworkRegressor
 from structsim.arrays import Array
-from structsim.errors import InputError, unknown
-from structsim.settings import NonNegative, Settings
+from structsim.errors import unknown
+from structsim.settings import NonNegative
 
-_PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"epochs": 20, "batch_size": 64, "learning_rate": 5e-3, "one_cycle": True, "augment": True},
-    "paper": {"epochs": 300, "batch_size": 32, "learning_rate": 1e-4, "one_cycle": False, "augment": False},
-}
 _FOLDS = 5  # of which one validates
+# The paper's labels lose all their weight over 300 epochs. In a short training, a CNN has not converged by then.
+_LAST_ALPHA = {"default": 0.5, "paper": 0.0}
 _NoiseShare = Annotated[NonNegative, Field(le=4)]  # of a window's RMS
 
 
-class NetworkParameters(Settings):
-    preset: Literal["default", "paper"]
+class Network(NetworkLearner, Classifier):
+    """A network that gives a score for each class."""
 
-
-# As dataclasses, the subclasses inherit these parameters in a plain signature, which is where scikit-learn reads them.
-@dataclass(repr=False, eq=False, kw_only=True)
-class Network(Classifier):
-    """A fifth of the groups is held out, to choose the best epoch and to calibrate.
-
-    preset: "default" is sized for a CPU, and "paper" has the paper's sizes and schedule.
-    epochs, batch_size, learning_rate, augment: in place of the preset's.
-    device: by default CUDA or MPS, where there is one.
-    checkpoint: a file that is written after each epoch, and that a repeated fit resumes from.
-    """
-
-    transient: ClassVar[tuple[str, ...]] = ("device", "checkpoint", "progress", "module")
-    Checks: ClassVar[type[Settings]] = NetworkParameters
-    architecture: ClassVar[str]
-
-    preset: str = "default"
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    augment: bool | None = None
-    seed: int = 0
-    device: str | None = None
-    checkpoint: str | Path | None = None
-    progress: bool = False
-    rate: float | None = None
+    architecture: ClassVar[str | None] = None
 
     @property
-    def learning_curve(self) -> Array:
-        return self.history_
-
-    @property
-    def _shape(self) -> Shape:
-        return Shape(self.inputs_.width, self.inputs_.window, len(self.classes_), self.preset == "paper")
+    def _output_count(self) -> int:
+        return len(self.classes_)
 
     def _network(self) -> nn.Module:
-        """What predicts."""
-        return ARCHITECTURES[self.architecture](self._shape)
+        return ARCHITECTURES[str(self.architecture)](self._shape)
 
     def _trainee(self) -> tuple[nn.Module, training.Objective]:
-        """Make `network_`. Return what is trained, which holds it, and the loss."""
         self.network_ = self._network()
         return self.network_, training.cross_entropy
 
-    def _schedule(self) -> training.Schedule:
-        given = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate", "augment")}
-        settings = _PRESETS[self.preset] | {name: value for name, value in given.items() if value is not None}
-        return training.Schedule(**settings, seed=self.seed)
+    def regressing(self, label: str) -> Detector:
+        return NetworkRegressor(label=label, architecture=self.architecture, **self.get_params(deep=False))
 
     def classify(self, windows: Windows) -> Validation:
-        schedule = self._schedule()
-        with training.seeded(self.seed):
-            model, objective = self._trainee()
         held = folds(windows.y, windows.groups, _FOLDS, self.seed) == 0
-        self.history_ = training.train(
-            model.to(training.device_named(self.device)),
-            windows[~held],
-            windows[held],
-            schedule,
-            objective=objective,
-            checkpoint=Path(self.checkpoint) if self.checkpoint else None,
-            label=repr(self.saved_parameters()),
-            progress=self.progress,
-        )
+        self._train(windows, held)
         scores = training.all_outputs(self.network_, windows[held]) if held.any() else np.zeros((0, len(self.classes_)))
         return Validation(np.flatnonzero(held), scores)
 
@@ -102,14 +56,10 @@ class Network(Classifier):
         return training.outputs(self.network_, windows)
 
     def model_arrays(self) -> Arrays:
-        return under("network", training.weights_of(self.network_)) | {"history": self.history_}
+        return self._weight_arrays()
 
     def restore_model(self, arrays: Arrays) -> None:
-        with training.seeded(0):
-            self.network_ = self._network()
-        self.history_ = arrays["history"]
-        training.load_weights(self.network_, inside("network", arrays))
-        self.network_.to(training.device_named(self.device))
+        self._restore_weights(arrays)
 
 
 class Cnn(Network):
@@ -152,27 +102,20 @@ class Conformer(Network):
 class OwnNetwork(Network):
     """module: an nn.Module from (batch, channel, time) to a score for each class. It is copied, and left as it is.
 
-    Only its weights are saved, so `damageml.load` takes the module too.
+    It may also be a function that makes one, so that `seed` decides its first weights too. Only its weights are saved,
+    so `damageml.load` takes the module too.
     """
 
     name = "network"
 
-    module: nn.Module | None = None
+    module: Any = None
+
+    @property
+    def method_name(self) -> str:
+        return type(self.network_).__name__
 
     def _network(self) -> nn.Module:
-        if not isinstance(self.module, nn.Module):
-            raise InputError("this detector needs your nn.Module, as module= in damageml.detector or damageml.load")
-        network = copy.deepcopy(self.module).cpu()
-        shape = self._shape
-        try:
-            found = tuple(network.eval()(torch.zeros(2, shape.channels, shape.window)).shape)
-        except RuntimeError as error:
-            raise InputError(f"the module cannot take (batch, {shape.channels}, {shape.window}): {error}") from None
-        if found != (2, shape.classes):
-            raise InputError(
-                f"the module gives {found} for two windows, where {shape.classes} classes need {(2, shape.classes)}"
-            )
-        return network
+        return own_network(self.module, self._shape, "classes")
 
 
 class _Pair(nn.ModuleList):
@@ -185,6 +128,7 @@ class _Pair(nn.ModuleList):
 class DcpsParameters(NetworkParameters):
     branches: tuple[str, str]
     noise: tuple[_NoiseShare, _NoiseShare]
+    last_alpha: Annotated[NonNegative, Field(le=1)] | None
 
 
 @dataclass(repr=False, eq=False)
@@ -193,6 +137,7 @@ class Dcps(Network):
 
     branches: any two of the networks' names. The first one predicts.
     noise: what each branch's windows are given, as a share of their RMS. (0, 0) is the paper's noiseless ablation.
+    last_alpha: the labels' weight in the last step, to which it falls from 1. By default it is the preset's.
     """
 
     name = "dcps"
@@ -200,6 +145,10 @@ class Dcps(Network):
 
     branches: tuple[str, str] = ("conformer", "conformer")
     noise: tuple[float, float] = (0.05, 0.2)
+    last_alpha: float | None = None
+
+    def regressing(self, label: str) -> Detector:
+        return Detector.regressing(self, label)  # its branches teach each other classes
 
     def _network(self, branch: int = 0) -> nn.Module:
         if self.branches[branch] not in ARCHITECTURES:
@@ -212,7 +161,8 @@ class Dcps(Network):
 
     def _loss(self, pair: Any, x: Tensor, y: Tensor, weights: Tensor, done: float) -> Tensor:
         a, b = (branch(x + share * torch.randn_like(x)) for branch, share in zip(pair, self.noise, strict=True))
-        return dcps_loss(a, b, y, weights, 1 - done)
+        last = _LAST_ALPHA[self.preset] if self.last_alpha is None else self.last_alpha
+        return dcps_loss(a, b, y, weights, 1 - (1 - last) * done)
 
 
 def dcps_loss(a: Tensor, b: Tensor, y: Tensor, weights: Tensor, alpha: float) -> Tensor:

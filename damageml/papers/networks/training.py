@@ -67,9 +67,17 @@ def cross_entropy(model: nn.Module, x: Tensor, y: Tensor, weights: Tensor, done:
     return nn.functional.cross_entropy(model(x), y, weights)
 
 
+def squared_error(model: nn.Module, x: Tensor, y: Tensor, weights: Tensor, done: float) -> Tensor:
+    return nn.functional.mse_loss(model(x).reshape(y.shape), y)
+
+
 def outputs(model: nn.Module, windows: Array) -> Array:
-    device = next(model.parameters()).device
-    batches = prepared(windows).split(_PREDICTED_TOGETHER)
+    return outputs_of(model, prepared(windows))
+
+
+def outputs_of(model: nn.Module, windows: Tensor) -> Array:
+    device = next(model.parameters(), windows).device
+    batches = windows.split(_PREDICTED_TOGETHER)
     with torch.no_grad():
         return np.concatenate([model.eval()(x.to(device)).float().cpu().numpy() for x in batches])
 
@@ -121,7 +129,7 @@ class _Trainer:
         self._objective = objective
         self._count = len(windows)
         self._device = next(model.parameters()).device
-        counts = np.bincount(windows.y)
+        counts = np.bincount(windows.y) if _has_classes(windows) else np.ones(1)
         self._weights = torch.tensor(counts.sum() / np.maximum(counts, 1), dtype=torch.float32, device=self._device)
         self._batches = Batches(windows, schedule.batch_size, augment=schedule.augment)
         self.optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
@@ -147,9 +155,17 @@ class _Trainer:
         return float(total) / seen
 
 
+def _has_classes(windows: Windows) -> bool:
+    """If not, its targets are numbers, as (example, value)."""
+    return windows.y.ndim == 1
+
+
 def _validation_loss(model: nn.Module, windows: Windows) -> float:
-    """Brier's score, with the classes weighted evenly. Unlike the log loss, it follows accuracy."""
-    chances = torch.from_numpy(all_outputs(model, windows)).softmax(dim=1).numpy()
+    """Of classes it is Brier's score, with the classes weighted evenly. Unlike the log loss, it follows accuracy."""
+    found = all_outputs(model, windows)
+    if not _has_classes(windows):
+        return float(np.mean((found.reshape(windows.y.shape) - windows.y) ** 2))
+    chances = torch.from_numpy(found).softmax(dim=1).numpy()
     errors = ((chances - np.eye(chances.shape[1])[windows.y]) ** 2).sum(axis=1)
     return float(np.average(errors, weights=1 / np.bincount(windows.y)[windows.y]))
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 from damageml.data.examples import windows
 from damageml.data.splits import split
 from damageml.detectors import registry
-from damageml.papers.tables.results import ExperimentFolder, beside
+from damageml.papers.tables.results import ExperimentFolder, beside, over_trials
 from damageml.tasks.base import TextTable
 from structsim.arrays import Array
 
@@ -65,6 +65,7 @@ class ConformerExperiment(NamedTuple):
     noise: float = 0.0  # that is added to the data
     noisy: bool = True  # whether DCPS adds noise to its branches
     shuffled: bool = False  # whether windows are split, as in the paper, and not runs
+    seed: int = 0  # of the split and the training
 
 
 class _Sides(NamedTuple):
@@ -82,6 +83,7 @@ class ConformerTables:
     results: ExperimentFolder
     preset: str
     channels: Sequence[str]
+    trials: int  # of Table 3, each with its own seed
 
     def table_2(self) -> TextTable:
         rows: TextTable = [("floor 1 in x, no noise", "accuracy, %", "ms a window", "training, s")]
@@ -95,12 +97,22 @@ class ConformerTables:
         return rows
 
     def table_3(self) -> TextTable:
-        rows: TextTable = [("floor 1 in x, no noise", "split by run, %", "shuffled as in the paper, %")]
+        """A pair's gain is over the network that predicts, trained alone with the same seed."""
+        header = "floor 1 in x, no noise", "split by run, %", "gain from DCPS, points", "shuffled as in the paper, %"
+        rows: TextTable = [header]
         for model in (*_TABLE_3, "default"):
-            by_run = beside(self._accuracy(model), _TABLE_3.get(model))
-            shuffled = beside(self._accuracy(model, shuffled=True), _TABLE_3.get(model))
-            rows.append((model, by_run, shuffled))
+            papers = _TABLE_3.get(model)
+            by_run = self._trials(model)
+            gain = ""
+            if papers and "+" in model:
+                alone = model.split("+")[1]
+                gain = over_trials(by_run - self._trials(alone), papers - _TABLE_3[alone], digits=2)
+            shuffled = self._trials(model, shuffled=True)
+            rows.append((model, over_trials(by_run, papers, digits=2), gain, over_trials(shuffled, papers, digits=2)))
         return rows
+
+    def _trials(self, model: str, **settings: Any) -> Array:
+        return np.array([self._accuracy(model, seed=seed, **settings) for seed in range(self.trials)])
 
     def table_4(self) -> TextTable:
         rows: TextTable = [("floor 1 in x, no noise", "noisy training, %", "noiseless, %", "default detector, %")]
@@ -149,7 +161,7 @@ class ConformerTables:
     def _detector(self, experiment: ConformerExperiment, checkpoint: Path) -> Any:
         if experiment.model == "default":
             return registry.detector()
-        settings: dict[str, Any] = {"preset": self.preset, "checkpoint": checkpoint}
+        settings: dict[str, Any] = {"preset": self.preset, "checkpoint": checkpoint, "seed": experiment.seed}
         if "+" not in experiment.model:
             return registry.detector(experiment.model, **settings)
         partner, predictor = experiment.model.split("+")  # of a mixed pair, the Conformer predicts
@@ -162,8 +174,8 @@ def _sides(data: Path, experiment: ConformerExperiment) -> _Sides:
     options: dict[str, Any] = {"channels": experiment.channel, "noise": experiment.noise}
     if experiment.shuffled:
         X, y, _ = windows(data, **options)
-        X, test_X, y, test_y = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
+        X, test_X, y, test_y = train_test_split(X, y, test_size=0.2, stratify=y, random_state=experiment.seed)
         return _Sides(X, y, None, test_X, test_y)
-    train, test = split(data)
+    train, test = split(data, seed=experiment.seed)
     test_X, test_y, _ = windows(data, runs=test, **options)
     return _Sides(*windows(data, runs=train, **options), test_X, test_y)

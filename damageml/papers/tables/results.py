@@ -4,12 +4,15 @@ import hashlib
 import json
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from damageml.data.runs import runs_of
 from damageml.data.splits import split
+from structsim.arrays import Array
 from structsim.dataset.reader import open_dataset
 from structsim.errors import InputError
 from structsim.output import terminal
@@ -49,6 +52,12 @@ class ExperimentFolder:
 def beside(ours: float, paper: float | None, digits: int = 2) -> str:
     """Our share in percent, with the paper's figure in brackets."""
     return f"{100 * ours:.{digits}f}{bracketed(paper, digits)}"
+
+
+def over_trials(shares: Sequence[float] | Array, paper: float | None = None, digits: int = 1) -> str:
+    """As `beside`, for their mean and standard deviation."""
+    deviation = f" ± {100 * np.std(shares, ddof=1):.{digits}f}" if len(shares) > 1 else ""
+    return f"{100 * np.mean(shares):.{digits}f}{deviation}{bracketed(paper, digits)}"
 
 
 def bracketed(paper: float | None, digits: int) -> str:

@@ -13,7 +13,7 @@ from damageml.data.examples import windows
 from damageml.data.splits import split
 from damageml.detectors.automatic import Automatic
 from damageml.papers.stacking.detector import METHODS, BaseOutputs, Stacking, StackingMethod
-from damageml.papers.tables.results import ExperimentFolder, beside, bracketed
+from damageml.papers.tables.results import ExperimentFolder, beside, over_trials
 from damageml.tasks.base import TextTable
 from structsim.arrays import Array
 from structsim.dataset.reader import open_dataset
@@ -76,7 +76,7 @@ class StackingTables:
         cells = [beside(value, _item(_TABLE_4, trial), 1) for trial, value in enumerate(ours)]
         rows: TextTable = [
             ("accuracy, %", *(f"trial {trial + 1}" for trial in range(len(results))), "mean"),
-            (_OURS, *cells, _spread(ours, _TABLE_4_MEAN)),
+            (_OURS, *cells, over_trials(ours, _TABLE_4_MEAN)),
         ]
         lines = {"default": _accuracies(results, "default")}
         for key in results[0]["bases"]:
@@ -85,7 +85,7 @@ class StackingTables:
         for fold in range(len(results[0]["folds"])):
             lines[f"validation fold {fold + 1}"] = [result["folds"][fold] for result in results]
         for name, values in lines.items():
-            rows.append((name, *(beside(value, None, 1) for value in values), _spread(values)))
+            rows.append((name, *(beside(value, None, 1) for value in values), over_trials(values)))
         return rows
 
     def table_5(self) -> TextTable:
@@ -99,15 +99,15 @@ class StackingTables:
         results = self._results()
         rows: TextTable = [("channels", "accuracy, %")]
         for name in results[0]["channels"]:
-            rows.append((name, _spread([result["channels"][name] for result in results], _TABLE_6.get(name))))
-        return [*rows, ("default, all", _spread(_accuracies(results, "default")))]
+            rows.append((name, over_trials([result["channels"][name] for result in results], _TABLE_6.get(name))))
+        return [*rows, ("default, all", over_trials(_accuracies(results, "default")))]
 
     def table_8(self) -> TextTable:
         rows: TextTable = [("accuracy, %", *(f"1:{ratio:g}" for ratio in _RATIOS))]
         by_ratio = [self._results(ratio) for ratio in _RATIOS]
         for name in (*_TABLE_8, "default"):
             papers = _TABLE_8.get(name, ())
-            cells = [_spread(_accuracies(own, name), _item(papers, place)) for place, own in enumerate(by_ratio)]
+            cells = [over_trials(_accuracies(own, name), _item(papers, place)) for place, own in enumerate(by_ratio)]
             rows.append((name, *cells))
         return rows
 
@@ -126,7 +126,7 @@ class StackingTables:
         for name in (*_DROPS, "default"):
             ours = [_accuracies(results, name) for results in by_snr]
             drop = float(np.mean(ours[0]) - np.mean(ours[-1]))
-            rows.append((name, *map(_spread, ours), beside(drop, _DROPS.get(name), 1)))
+            rows.append((name, *map(over_trials, ours), beside(drop, _DROPS.get(name), 1)))
         return rows
 
     def _results(self, ratio: float = 1.0, snr: float | None = None) -> list[Result]:
@@ -221,11 +221,6 @@ def _accuracies(results: list[Result], method: str) -> list[float]:
 def _item(figures: Sequence[Any], place: int) -> Any:
     """One of the paper's figures, or None where it has none."""
     return figures[place] if place < len(figures) else None
-
-
-def _spread(values: Sequence[float], paper: float | None = None) -> str:
-    deviation = f" ± {100 * np.std(values, ddof=1):.1f}" if len(values) > 1 else ""
-    return f"{100 * np.mean(values):.1f}{deviation}{bracketed(paper, 1)}"
 
 
 def _class_scores(result: Result, ratio: float) -> list[list[str]]:
