@@ -129,6 +129,22 @@ def test_a_table_on_the_command_line(cli):
     assert "f3" in cli("damageml", "predict", "out", "less.csv", status=2).err
 
 
+def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_detector(tmp_path):
+    table = weather(40, 0).round(5)
+    table.loc[5, "f1"] = np.nan
+    table.to_csv(tmp_path / "clean.csv", index=False)
+    saved = table.assign(hour=np.arange(40) * 1.5, date="01.02.2026", notes="")
+    header, *rows = saved.to_csv(sep=";", decimal=",", na_rep="n/a").splitlines()
+    lines = ["Bridge, 2026", "", header, ";Hz;Hz;Hz;°C", *rows[:9], ";;;", *rows[9:], "Mean;1;3;7;10"]
+    (tmp_path / "saved.csv").write_text("\r\n".join(lines), encoding="cp1252")
+    clean, other = (damageml.train(tmp_path / name, detector="novelty").detector for name in ("clean.csv", "saved.csv"))
+    assert other.channel_names == ["f1", "f2", "f3", "temperature"]
+    assert other.verdicts(weather(5, 1)) == clean.verdicts(weather(5, 1))
+    (tmp_path / "typo.csv").write_text("f1,f2\n" + "1.5,2.5\n" * 9 + "1.5,2.5x\n")
+    with pytest.raises(ss.InputError, match=r"line 11: f2 holds '2\.5x'"):
+        damageml.train(tmp_path / "typo.csv", detector="novelty")
+
+
 def test_yonghe(reference):
     frequencies = scipy.io.loadmat(reference / "measured/yonghe/Yonghe_Modal_FDD.mat")["freq_fdd"].T
     alarms = damageml.detector("novelty").fit(frequencies[:144]).alarm(frequencies[144:])

@@ -13,6 +13,7 @@ from damageml.tasks.alarms import detection_scores
 from damageml.tasks.base import HEALTHY, Metrics, Verdict
 from structsim.dataset.format import OK
 from structsim.errors import InputError, unknown, within
+from structsim.readers.features import read_features
 
 _SUFFIX = ".csv"
 
@@ -67,10 +68,4 @@ def judge_table(detector: Any, path: Any) -> list[Verdict]:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    try:
-        table = pd.read_csv(path, skipinitialspace=True)
-    except (OSError, ValueError) as error:
-        raise InputError(f"it cannot be read as a table with commas and a row of headings ({error})") from None
-    if table.empty or pd.to_numeric(table.columns, errors="coerce").notna().any():
-        raise InputError("a table of features needs a row of headings that are not numbers, and rows below it")
-    return table
+    return pd.DataFrame(read_features(path))

@@ -23,7 +23,7 @@ from damageml.detectors.modal.samples import (
     from_recordings,
     from_true_modes,
 )
-from damageml.detectors.modal.table import FeatureModel, as_frame, columns, is_table
+from damageml.detectors.modal.table import FeatureModel, as_frame, columns, feature_names, is_table
 from damageml.detectors.threads import one_thread
 from damageml.formatting import percent
 from damageml.tasks.base import UNKNOWN, Task, Verdict
@@ -67,7 +67,7 @@ class Novelty(ModalDetector):
         if self.inputs is not None:
             raise InputError("a table of features has no inputs; name a column that is not a feature as a covariate")
         frame = as_frame(X).assign(**(covariates or {}))
-        names = [name for name in frame.select_dtypes("number") if name not in self.covariates]
+        names = [name for name in feature_names(frame) if name not in self.covariates]
         table = FeatureModel.learn(columns(frame, names), columns(frame, self.covariates), self.false_alarms)
         self.begin(Windows.of_array(np.zeros((0, len(names), 1)), np.zeros(0)))
         self.inputs_ = Inputs(window=1, width=len(names), channels={name: [name] for name in names})

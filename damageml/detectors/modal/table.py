@@ -42,6 +42,15 @@ def as_frame(X: Any) -> pd.DataFrame:
     return pd.DataFrame(values, columns=[f"feature-{number + 1}" for number in range(values.shape[1])])
 
 
+def feature_names(frame: pd.DataFrame) -> list[str]:
+    """The columns of numbers, but for empty ones and those that rise in every row, as a count or a clock does."""
+    numbers = frame.select_dtypes("number")
+    is_clock = (numbers.diff().iloc[1:] > 0).all() & (len(frame) >= FEWEST_WINDOWS)
+    if is_clock.all():  # the table is sorted by its only feature
+        is_clock[:] = False
+    return list(numbers.columns[(numbers.notna().any() & ~is_clock).to_numpy()])
+
+
 def columns(frame: pd.DataFrame, names: Sequence[str]) -> Array:
     """(row, name). NaN stands for a value that is missing."""
     if not frame.columns.is_unique:
