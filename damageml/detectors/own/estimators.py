@@ -1,5 +1,6 @@
 """A scikit-learn estimator, with the probabilities, intervals and verdicts of every other detector."""
 
+from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from damageml.data.folds import folds
-from damageml.data.windows import Windows
+from damageml.data.windows import Windows, evenly
 from damageml.detectors.arrays import Arrays
 from damageml.detectors.base import Detector
 from damageml.detectors.bounded import BoundedRegressor, validation_mask
@@ -18,6 +19,8 @@ from structsim.arrays import Array
 from structsim.errors import InputError
 
 _FOLDS = 5  # of which one calibrates
+_PROBE_WINDOWS = 4  # that are saved with an estimator: enough to notice other code, and small beside it
+_SAME_ANSWERS = 0.05  # their relative change. Another processor's rounding may move a tree or a neighbour's vote
 _LEAST_CHANCE = 1e-4  # so that a probability of zero has a logarithm, and one window cannot outvote a recording
 
 
@@ -87,7 +90,7 @@ def _accepts(step: Any, X: Array, y: Array) -> bool:
     return True
 
 
-class _Own:
+class _Own(ABC):
     """What the classifier and the regressor share."""
 
     transient: ClassVar[tuple[str, ...]] = ("estimator",)
@@ -96,6 +99,7 @@ class _Own:
     estimator: Any
     seed: int
     fitted_: FittedEstimator
+    probe_: Array  # a few windows
 
     @property
     def estimator_(self) -> Any:
@@ -124,17 +128,34 @@ class _Own:
         groups = windows.units(np.zeros(len(X))) if windows.groups is None else windows.groups
         trial = FittedEstimator.fit(estimator, X[~held], y[~held], groups[~held])
         X_held = X[held]  # before the estimator, which may change its input
+        self.probe_ = X[evenly(len(X), _PROBE_WINDOWS)]
         self.fitted_ = FittedEstimator.fit(estimator, X, y, groups)
         return trial, X_held
 
+    @abstractmethod
+    def _answers(self, windows: Array) -> Array:
+        """Its scores or its values."""
+
     def model_arrays(self) -> Arrays:
+        """With its answers for a few windows, by which it is known again. Those of one that guesses are left out."""
         content = saving.dumped(self.estimator_, self.estimator)
-        return {"estimator": np.frombuffer(content, np.uint8), "takes_rows": np.array(self.fitted_.takes_rows)}
+        arrays = {"estimator": np.frombuffer(content, np.uint8), "takes_rows": np.array(self.fitted_.takes_rows)}
+        answers = self._answers(self.probe_.copy())
+        is_steady = np.array_equal(answers, self._answers(self.probe_.copy()))
+        return arrays | {"probe": self.probe_} | ({"answers": answers} if is_steady else {})
 
     def restore_model(self, arrays: Arrays) -> None:
         estimator = saving.restored(arrays["estimator"].tobytes(), self.estimator)
         self.fitted_ = FittedEstimator(estimator, takes_rows=bool(arrays["takes_rows"]))
         self.estimator = clone(estimator)
+        self.probe_ = arrays["probe"]
+        if "answers" in arrays:
+            miss = np.linalg.norm(self._answers(self.probe_.copy()) - arrays["answers"])
+            if not miss <= _SAME_ANSWERS * np.linalg.norm(arrays["answers"]):
+                raise InputError(
+                    "the estimator does not answer as it did when it was saved. Give the code that it was trained "
+                    "with, under that version of scikit-learn, or train it again"
+                )
 
 
 class OwnClassifier(_Own, Classifier):
@@ -169,6 +190,8 @@ class OwnClassifier(_Own, Classifier):
     def scores(self, windows: Array) -> Array:
         return self.fitted_.class_scores(windows, np.arange(len(self.classes_)))
 
+    _answers = scores
+
 
 class OwnRegressor(_Own, BoundedRegressor):
     """Your scikit-learn regressor. A first fit, without a fifth of the groups, sets its interval.
@@ -195,3 +218,5 @@ class OwnRegressor(_Own, BoundedRegressor):
 
     def outputs(self, windows: Array) -> Array:
         return self.fitted_.answer("predict", windows).astype(float)
+
+    _answers = outputs

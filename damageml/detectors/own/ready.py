@@ -61,7 +61,8 @@ class _ReadyClassifier(Classifier):
         self.open_set_ = None
         self._labels = np.asarray(getattr(fitted.estimator, "classes_", np.arange(len(classes))))
         count = len(self._labels) if hasattr(fitted.estimator, "classes_") else _output_count(fitted, inputs, classes)
-        if set(self._labels.astype(str)) & set(classes) or self._labels.dtype.kind not in "iu":
+        own_names = set(self._labels.astype(str))
+        if own_names <= set(classes) or own_names >= set(classes) or self._labels.dtype.kind not in "iu":
             self.classes_ = self._labels.astype(str)
         elif count == len(classes):
             self.classes_ = np.array(classes)

@@ -6,7 +6,10 @@ that the user gives again when loading.
 
 import copy
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
+
+import numpy as np
 
 from damageml.detectors.base import Unsavable
 from structsim.errors import InputError
@@ -20,11 +23,21 @@ _DATA_MODULES = (
     "sklearn.neighbors._ball_tree",
     "sklearn.metrics._dist_metrics",
     "sklearn.metrics._scorer",
+    "sklearn._loss.loss",
     "sklearn.calibration",
+    "sklearn.gaussian_process._gpc",
     "sklearn.gaussian_process.kernels",
     "sklearn.model_selection._split",
     "sklearn.neural_network._stochastic_optimizers",
     "sklearn.utils._bunch",
+)
+# Their public functions only turn arrays into scores.
+_SCORE_MODULES = (
+    "sklearn.feature_selection._mutual_info",
+    "sklearn.feature_selection._univariate_selection",
+    "sklearn.metrics._classification",
+    "sklearn.metrics._ranking",
+    "sklearn.metrics._regression",
 )
 _DATA_TYPES = ("numpy.dtype", "builtins.dict", "builtins.NoneType")
 
@@ -86,16 +99,25 @@ def _dumps(estimator: Any, unfitted: Any) -> bytes:
 
 
 def _functions(estimator: Any) -> dict[str, Callable[..., Any]]:
-    """By parameter. Those that a copy leaves as they are, such as lambdas; a kernel or a partial is an object."""
-    parameters = estimator.get_params(deep=True)
-    callables = {name: value for name, value in parameters.items() if callable(value) and not isinstance(value, type)}
-    return {name: value for name, value in callables.items() if copy.deepcopy(value) is value}
+    """The user's own, by parameter."""
+    return {name: value for name, value in estimator.get_params(deep=True).items() if _is_own_function(value)}
+
+
+def _is_own_function(value: Any) -> bool:
+    """A function is what a copy leaves as it is. A kernel or a partial can be called too, but is an object."""
+    if not callable(value) or isinstance(value, type | np.ufunc) or copy.deepcopy(value) is not value:
+        return False
+    return getattr(value, "__module__", None) not in _SCORE_MODULES
 
 
 def _is_data(name: str) -> bool:
-    """A class, by the case of its name; skops also lists functions."""
-    module, _, kind = name.rpartition(".")
-    return name in _DATA_TYPES or (module in _DATA_MODULES and kind.lstrip("_")[:1].isupper())
+    """Of a module, only what it defines itself counts, and not what it imports."""
+    module, _, member = name.rpartition(".")
+    if module not in (*_DATA_MODULES, *_SCORE_MODULES):
+        return name in _DATA_TYPES
+    found = getattr(import_module(module), member, None)
+    is_expected = isinstance(found, type) if module in _DATA_MODULES else not member.startswith("_")
+    return is_expected and getattr(found, "__module__", None) == module
 
 
 def _first_line(error: Exception) -> str:
