@@ -6,21 +6,34 @@ PARALLEL := --numprocesses auto --dist loadfile
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Python compiles only the modules that are used, and keeps the result for the many processes that the tests start.
 INSTALL := -m pip install --quiet --no-compile
+# Any warning fails the build: a broken link or anchor, a page that is not in the navigation, a faulty docstring.
+BUILD_MANUAL := $(BIN)/mkdocs build --strict
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint pytest oldest bench browser
+.PHONY: demo docs pictures test lint strict-docs pytest oldest bench browser
 
 demo: .venv/installed
 	$(BIN)/structsim generate asce -o demo/asce.h5 --force
 	$(BIN)/damageml train demo/asce.h5 -o demo/detector --force
 
-test: lint pytest
+docs: .venv/installed-docs
+	$(BUILD_MANUAL)
+	@echo "Open site/index.html"
+
+# The tutorials' pictures, from the tutorials' own code.
+pictures: .venv/installed
+	$(BIN)/python -m manual.tutorials
+
+test: lint strict-docs pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+strict-docs: .venv/installed-dev
+	$(BUILD_MANUAL)
 
 pytest: .venv/installed-dev browser
 	$(ONE_THREAD) $(BIN)/pytest $(PARALLEL)
@@ -43,6 +56,11 @@ browser:
 .venv/installed: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet -e .
 	touch $@
+
+# The manual needs no PyTorch. ruff lays out the signatures in its reference.
+.venv/installed-docs: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python $(INSTALL) ruff -e ".[docs]"
+	touch $@ .venv/installed
 
 # The tests and benchmarks were run with this release of PyTorch.
 .venv/installed-%: pyproject.toml | .venv/pyvenv.cfg

@@ -1,0 +1,102 @@
+"""The site that MkDocs builds from docs/."""
+
+import html
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import damageml
+import damageml.cli
+import structsim as ss
+import structsim.cli
+
+pytest.importorskip("mkdocs", reason="the extra `docs` is not installed")
+
+ROOT = Path(__file__).parents[1]
+
+
+def build(settings, site):
+    words = [sys.executable, "-m", "mkdocs", "build", "--strict", "--config-file", settings, "--site-dir", site]
+    return subprocess.run(words, capture_output=True, text=True, timeout=300)
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    site = tmp_path_factory.mktemp("site")
+    done = build(ROOT / "mkdocs.yml", site)
+    assert done.returncode == 0, done.stderr
+    return {page.relative_to(site).as_posix(): page.read_text(encoding="utf-8") for page in site.rglob("*.html")}
+
+
+def words_of(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", markup)).split())
+
+
+def entry(pages, name):
+    """The words from a public name's heading to the next one's."""
+    (page,) = (text for text in pages.values() if f'id="{name}"' in text)
+    return words_of(page.split(f'id="{name}"')[1].split("<h2")[1])
+
+
+def public(module, path):
+    for name in module.__all__:
+        value = getattr(module, name)
+        if isinstance(value, type(module)):
+            yield from public(value, f"{path}.{name}")
+        else:
+            yield f"{path}.{name}", value
+
+
+def test_the_reference_has_every_public_name(pages):
+    for name, _ in [*public(ss, "structsim"), *public(damageml, "damageml")]:
+        assert name in entry(pages, name)
+
+
+def test_settings_show_their_own_and_their_inherited_keys_with_defaults(pages):
+    recording = entry(pages, "structsim.Recording")
+    assert "rate (Number, default: 250.0 )" in recording
+    assert re.search(r"snr \([^)]*default: None", recording)
+    assert "structure (Any) " in entry(pages, "structsim.Study")
+
+
+@pytest.mark.parametrize(("program", "option"), [(structsim, "--no-vary"), (damageml, "--hold-out")])
+def test_the_reference_has_every_command(pages, program, option):
+    page = pages[f"reference/{program.__name__}.html"]
+    for command in program.cli.app.registered_commands:
+        assert f'id="{program.__name__}-{command.name or command.callback.__name__}"' in page
+    assert option in page
+
+
+def test_links_out_of_the_docs_lead_to_pages_of_the_site(pages):
+    assert 'href="repository/examples/shear_building.py.html"' in pages["structures.html"]
+    source = (ROOT / "examples/shear_building.py").read_text(encoding="utf-8")
+    assert " ".join(source.split()) in words_of(pages["repository/examples/shear_building.py.html"])
+    assert 'href="../code.html"' in pages["repository/CONTRIBUTING.html"].split("<article")[1].split("</article")[0]
+
+
+def test_no_page_loads_anything_from_elsewhere_or_needs_a_server(pages):
+    for name, page in pages.items():
+        if name != "404.html":  # which only a server shows
+            loaded = re.findall(r'<(?:script|link|img)\b[^>]*?\b(?:src|href)="([^"]*)"', page)
+            assert loaded
+            assert [address for address in loaded if address.startswith(("http", "/"))] == []
+
+
+def test_the_build_fails_for_a_stray_page_a_broken_link_and_a_name_without_a_page(tmp_path):
+    (tmp_path / "docs").mkdir()
+    shutil.copy(ROOT / "docs/reference/index.md", tmp_path / "docs")
+    (tmp_path / "docs/stray.md").write_text("[a](index.md#no-anchor) [b](../examples/none.py)")
+    hooks = [(ROOT / "manual" / name).as_posix() for name in ("repository.py", "python_reference.py")]
+    settings = (
+        f"INHERIT: {(ROOT / 'mkdocs.yml').as_posix()}\nnav: [index.md]\nhooks: {hooks}\nplugins: [autorefs]\nwatch: []"
+    )
+    (tmp_path / "mkdocs.yml").write_text(settings)
+    done = build(tmp_path / "mkdocs.yml", tmp_path / "site")
+    warnings = " ".join(part for part in re.split(r"(?m)^(?=[A-Z]+ +- )", done.stderr) if part.startswith("WARNING"))
+    assert done.returncode == 1
+    for cause in ("- stray.md", "#no-anchor", "../examples/none.py", "structsim.Study"):
+        assert cause in warnings
