@@ -69,6 +69,7 @@ class RecordFile(Settings):
             event=channel.site or self._site,
             direction=channel.direction,
             files=tuple(path.absolute() for path in (self.path, self.inventory, channel.inventory) if path),
+            steps=(("read", self, units, dt),),
         )
         if record.pga > _ABSURD_PEAK:
             raise InputError(

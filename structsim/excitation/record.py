@@ -35,6 +35,7 @@ class Record:
     event: str = ""  # the same for the components that one station recorded of one earthquake, where that is known
     direction: str = ""  # "horizontal" or "vertical", where its file tells
     files: tuple[Path, ...] = ()  # that it was read from, which no output may replace
+    steps: tuple[tuple[Any, ...], ...] = ()  # how it was read, and then changed, so that a dataset can repeat that
 
     def __post_init__(self) -> None:
         values = finite_array("the acceleration", self.acceleration).copy()
@@ -117,12 +118,18 @@ class Record:
             factor = pgv / self.pgv
         else:
             factor = (sa or 0.0) / float(self.spectrum(period or 0.0, damping))
-        return dataclasses.replace(self, acceleration=self.acceleration * factor)
+        return self.times(factor)
+
+    def times(self, factor: float) -> "Record":
+        """The record with every sample multiplied by a factor."""
+        steps = *self.steps, ("times", float(factor))
+        return dataclasses.replace(self, acceleration=self.acceleration * factor, steps=steps)
 
     @checked
     def resampled(self, dt: Positive) -> "Record":
         """The record at another step, band-limited so that nothing above the new Nyquist frequency folds back."""
-        return dataclasses.replace(self, acceleration=resampled(self.acceleration, self.dt, dt), dt=dt)
+        steps = *self.steps, ("resampled", dt)
+        return dataclasses.replace(self, acceleration=resampled(self.acceleration, self.dt, dt), dt=dt, steps=steps)
 
     @checked
     def save(self, path: Path, *, force: bool = False) -> None:

@@ -1,6 +1,5 @@
 """Choose records, and scale them, so that their mean spectrum fits a target."""
 
-import dataclasses
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -136,7 +135,7 @@ def _horizontal_spectrum(components: Components, periods: Array) -> Array:
 
 
 def _scaled(components: Components, factor: float) -> Components:
-    return tuple(dataclasses.replace(record, acceleration=record.acceleration * factor) for record in components)
+    return tuple(record.times(factor) for record in components)
 
 
 def _misfits(logs: Array) -> Array:
