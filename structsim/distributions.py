@@ -21,7 +21,23 @@ def random_stream(seed: int, stream: int) -> np.random.Generator:
 
 
 class Distribution(Settings):
-    """uniform: (low, high).  normal: (mean, deviation).  lognormal: (median, deviation of the log).  choice: values."""
+    """A value that each run draws for itself. Give one of the four keys, in the unit of the value.
+
+    Attributes:
+        uniform: (low, high).
+        normal: (mean, deviation).
+        lognormal: (median, deviation of the logarithm).
+        choice: Values that are equally likely.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        speed = ss.Distribution(uniform=(3, 12))
+        wind = ss.Wind(speed=speed)
+        print(speed.quantile(0.5))
+        ```
+    """
 
     uniform: tuple[Number, Number] | None = None
     normal: tuple[Number, NonNegative] | None = None
@@ -52,6 +68,7 @@ class Distribution(Settings):
         return median * math.exp(log_deviation * deviations)
 
     def draw(self, rng: np.random.Generator) -> float:
+        """One value, from a NumPy generator."""
         return self.quantile(rng.random())
 
     @property

@@ -8,7 +8,7 @@ _CLOSEST = 4
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the place, the cause and the fix."""
+    """Input that cannot be used. The message names the place, the cause and the fix. It is a `ValueError`."""
 
 
 def unknown(what: str, name: object, known: Iterable[object]) -> InputError:

@@ -44,8 +44,24 @@ class Builder(Skeleton):
     """Collects nodes, members, masses and floors, in SI units with z up. `build` returns the Structure.
 
     A member's name is a path, and each part of it a group: "storey-1/braces/a" is in "storey-1/braces".
-    `plane` makes a 2D model, by holding every motion out of that plane.
-    `check_units=False` accepts values that look like a slip of unit, such as a modulus in MPa.
+
+    Args:
+        name: The structure's name, which reports show.
+        material: That of every member which is given none. The default is elastic steel.
+        plane: Makes a 2D model, by holding every motion out of that plane.
+        check_units: False accepts values that look like a slip of unit, such as a modulus in MPa.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        builder = ss.Builder(plane="xz")
+        builder.support(builder.node("foot", 0, 0, 0))
+        builder.mass(builder.node("top", 0, 0, 4), 2000)
+        builder.beam("mast", "foot", "top", ss.Section(pipe=(0.3, 0.01)))
+        builder.floor(1, "top")
+        print(builder.build(damping=0.01).modes(1).frequencies)
+        ```
     """
 
     @checked
@@ -71,9 +87,15 @@ class Builder(Skeleton):
     def tuned_mass(
         self, name: NodeName, node: NodeName, mass: Positive, frequency: Positive, damping: Ratio, along: Axis = "x"
     ) -> None:
-        """Hang a mass (kg) from a node. Alone it would have this frequency (Hz) and damping ratio.
+        """Hang a tuned mass damper from a node.
 
-        It gets a node of this name, and the links "NAME/spring" and "NAME/dashpot".
+        Args:
+            name: It gets a node of this name, and the links "NAME/spring" and "NAME/dashpot".
+            node: The node that carries it.
+            mass: In kg.
+            frequency: The one that it would have on a fixed support, in Hz.
+            damping: The ratio that it would have there: 10% is 0.1.
+            along: The axis along which it swings.
         """
         self.node(name, *self._coordinates[self._node(node)])
         self.tie(node, name, [axis for axis in COMPONENTS[:3] if axis != along])
@@ -87,14 +109,25 @@ class Builder(Skeleton):
 
     @checked
     def load(self, node: NodeName, weight: NonNegative = 0.0, *, force: Vector = _NONE, moment: Vector = _NONE) -> None:
-        """Add a load that comes on with gravity and has no mass: a weight (N, downward), or any force and moment."""
+        """Add a load that comes on with gravity and has no mass.
+
+        Args:
+            node: Where it acts.
+            weight: A downward force, in N.
+            force: Along the global x, y and z, in N.
+            moment: About those axes, in N m.
+        """
         self._loads.add_to_node(self._node(node), weight, (*force, *moment))
 
     @checked
     def beam_load(self, name: NodeName, force: Vector, *, at: Share | None = None) -> None:
-        """Add such a load to a beam: along it, across its web, and along its web.
+        """Add a load between a beam's ends, which comes on with gravity and has no mass.
 
-        It is in N/m, over the whole length; or in N, `at` a place from 0 at the start to 1 at the end.
+        Args:
+            name: The beam's.
+            force: Along the beam, across its web, and along its web. It is in N/m over the whole length, or in N with
+                `at`.
+            at: The place of a point load, from 0 at the start to 1 at the end.
         """
         if name not in self._members or self._members[name].truss:
             raise unknown("beam", name, [member.name for member in self._members.values() if not member.truss])
@@ -105,9 +138,13 @@ class Builder(Skeleton):
     def mass(
         self, node: NodeName, mass: OneOrList[NonNegative], *, inertia: ByAxis = _NONE, offset: Vector = _NONE
     ) -> None:
-        """Add a mass (kg) with its own inertia about x, y and z (kg m2), at a node or rigidly offset from it.
+        """Add a mass that moves with a node.
 
-        Three masses are those that move along x, y and z. The upward one is the one that has weight.
+        Args:
+            node: The node that carries it.
+            mass: In kg. Three masses are those that move along x, y and z, of which the upward one has the weight.
+            inertia: About x, y and z through its own centre, in kg m².
+            offset: From the node to its centre, in m. The arm between them is rigid.
         """
         masses = listed(mass)
         if len(masses) not in (1, 3):
@@ -128,9 +165,15 @@ class Builder(Skeleton):
     ) -> None:
         """Give Rayleigh's coefficients to the nodes and members that exist by now, in place of any that they had.
 
-        mass: in 1/s. initial, committed, current: in s, on a member's stiffness before any load, on its tangent at
-        the end of the last step, and on its tangent now.
-        members, nodes: only these get them. Without either, all do, but for links that are not `damped`.
+        Without `members` or `nodes`, all get them, but for links that are not `damped`.
+
+        Args:
+            mass: In 1/s, on the mass.
+            initial: In s, on a member's stiffness before any load.
+            committed: In s, on its tangent at the end of the last step.
+            current: In s, on its tangent now.
+            members: The only members that get them, by name, group or pattern.
+            nodes: The only nodes that get them.
         """
         if members is None and nodes is None:
             nodes = tuple(self._nodes)
@@ -146,11 +189,16 @@ class Builder(Skeleton):
 
     @checked
     def floor(self, number: Whole, nodes: OneOrMore[NodeName], *, rigid: bool = False, also: Sequence[str] = ()) -> str:
-        """Name the nodes of a floor, counted from 1 above the ground.
+        """Name the nodes of a floor, which sensors, forces and drifts then refer to.
 
-        A rigid floor is rigid in its plane. It gains a node at the mean of the others, for the floor's masses, and
-        that node's name is returned: "floor-2" for floor 2.
-        `also` are more nodes that follow it, without counting in its mean.
+        Args:
+            number: Counted from 1 above the ground. Drifts count from floor 0, if there is one.
+            nodes: The floor moves as their mean.
+            rigid: Makes it rigid in its plane. It then gains a node at the mean of the others, for the floor's masses.
+            also: More nodes that follow a rigid floor, without counting in its mean.
+
+        Returns:
+            The floor's name, such as "floor-2", which is also that of a rigid floor's own node.
         """
         name = f"floor-{number}"
         if number in self._floors:
@@ -164,12 +212,12 @@ class Builder(Skeleton):
 
     @checked
     def location(self, name: str, members: OneOrMore[str]) -> None:
-        """Report damage for this set of members. Without any, it is reported for the smallest groups."""
+        """Report damage for these members or groups. Without any location, it is reported for the smallest groups."""
         self._locations[name] = members
 
     @checked
     def pattern(self, name: str, *damage: DamageOrPattern) -> None:
-        """Name some damage, which may include earlier patterns."""
+        """Name some `Damage`, for a scenario or `Structure.damaged` to ask for. It may include earlier patterns."""
         self._patterns[name] = spelled_out(damage, self._patterns)
 
     @checked
@@ -184,11 +232,13 @@ class Builder(Skeleton):
 
     @checked
     def build(self, damping: Damping | None = None, *, gravity: Gravity = False) -> Structure:
-        """Check the frame, and return it with one damping ratio in every mode or with Rayleigh damping.
+        """Check the frame, and return it as a Structure.
 
-        The default is 2% in every mode, unless `rayleigh` or `modal_damping` has given the damping.
-        With gravity, every mass has its weight, which softens the columns (P-delta). Any loads are added to those
-        weights. With gravity="loads", only the loads act, and the masses have only inertia.
+        Args:
+            damping: One ratio for every mode, or `Rayleigh` damping. The default is 0.02, unless `rayleigh` or
+                `modal_damping` has given the damping.
+            gravity: True gives every mass its weight, which softens the columns (P-delta), and adds any loads to that.
+                With "loads", only the loads act, and the masses have only inertia.
         """
         if not self._members:
             raise InputError("the structure has no members")

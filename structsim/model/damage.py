@@ -18,18 +18,31 @@ _CHANGES = "section", "release", "strength_loss", "loosened", "scour", "crack"
 
 
 class Damage(Settings):
-    """One change to some members, which are named by member, by group or by a pattern such as "*/braces".
+    """One change to some members. Only `loss` and `strength_loss` can go together.
 
-    loss: the share of the modulus that is lost, 0 to 1. The mass stays.
-    section: a new cross-section, with its own mass.
-    release: "start", "end" or "both" frees all three moments there; a Release picks them.
-    strength_loss: the share of the strength that is lost. It may go with a loss, which alone leaves the strength.
-    loosened: the share of its turning stiffness that a beam's end loses to its joint. `at` names one end, or both.
-    scour: the depth in m to which the ground is washed away from the foot of a column or a pier.
-    crack: a breathing crack, as the share of the stiffness that is lost while it is open.
-    With `dampers` in place of `members`, the loss is of their coefficient, and 1 takes them out.
-    In a study, each run can draw its own: `pick` takes that many of the members, and both it and `loss` may be a
-    Distribution. Each member draws its own loss.
+    Attributes:
+        members: Their names, their groups, or patterns such as "*/braces".
+        dampers: In place of `members`. The loss is then of their coefficient, and 1 takes them out.
+        loss: The share of the modulus that is lost, from 0 to 1. The mass and the strength stay. In a study it may be a
+            `Distribution`, from which each member draws its own in each run.
+        pick: In a study, each run damages only this many of the members, drawn at random. It may be a `Distribution`
+            with a choice of counts.
+        section: A new cross-section, with its own mass.
+        release: "start", "end" or "both" frees all three moments there. A `Release` picks among them.
+        strength_loss: The share of the strength that is lost, from 0 to under 1.
+        loosened: The share of its turning stiffness that a beam's end loses to its joint.
+        at: The end that is loosened: "start", "end", or by default "both".
+        scour: The depth in m to which the ground is washed away from the foot of a column or a pier.
+        crack: A breathing crack, as the share of the stiffness that is lost while it is open.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        frame = ss.structures.asce()
+        weaker = frame.damaged(ss.Damage(members="storey-1/braces", loss=0.3))
+        print(weaker.modes(1).frequencies / frame.modes(1).frequencies)
+        ```
     """
 
     members: OneOrMore[str] | None = None

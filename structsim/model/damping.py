@@ -11,7 +11,21 @@ Ratio = Annotated[Number, Field(ge=0, lt=1)]  # of critical damping: 2% is 0.02
 
 
 class Rayleigh(Settings):
-    """C = a M + b K, which gives `ratio` at two frequencies (Hz) or in two modes (counted from 1)."""
+    """Damping C = a M + b K, which has one ratio at two frequencies or in two modes.
+
+    Attributes:
+        ratio: Of critical damping: 2% is 0.02.
+        frequencies: The two frequencies, in Hz.
+        modes: In place of those, two modes, counted from 1.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        frame = ss.structures.asce(damping=ss.Rayleigh(ratio=0.02, modes=(1, 3)))
+        print(frame.damping_ratios(frame.modes(4)))
+        ```
+    """
 
     ratio: Ratio
     frequencies: tuple[Positive, Positive] | None = None
@@ -23,7 +37,7 @@ class Rayleigh(Settings):
         return self
 
     def coefficients(self, first: float, second: float) -> tuple[float, float]:
-        """a and b, for two frequencies in Hz."""
+        """Its a in 1/s and its b in s, for two frequencies in Hz."""
         omega_1 = 2 * np.pi * first
         omega_2 = 2 * np.pi * second
         a = 2 * self.ratio * omega_1 * omega_2 / (omega_1 + omega_2)

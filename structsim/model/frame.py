@@ -25,7 +25,12 @@ _ALL_MOMENTS: tuple[Moment, ...] = ("torsion", "strong", "weak")
 
 
 class Release(Settings):
-    """The moments that each end of a beam does not carry."""
+    """The moments that each end of a beam does not carry.
+
+    Attributes:
+        start: Any of "torsion", "strong" and "weak".
+        end: The same, at its other end.
+    """
 
     start: tuple[Moment, ...] = ()
     end: tuple[Moment, ...] = ()

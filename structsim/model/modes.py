@@ -21,10 +21,16 @@ _UNDAMPED = 1e-6  # of the largest damping: the least that a mode counts as havi
 
 @dataclass(frozen=True, eq=False)
 class Modes:
-    """A structure's natural frequencies, and the shapes that go with them."""
+    """A structure's natural frequencies, and the shapes that go with them.
 
-    frequencies: Array  # Hz, rising
-    shapes: Array  # (dof, mode), each of unit modal mass and with its largest entry positive
+    Attributes:
+        frequencies: In Hz, rising.
+        shapes: (dof, mode), with rows as in `Structure.dofs`. Each has unit modal mass, and its largest entry is
+            positive.
+    """
+
+    frequencies: Array
+    shapes: Array
 
     @property
     def periods(self) -> Array:

@@ -15,12 +15,19 @@ _TRANSLATIONS = 3  # the first components
 
 @dataclass(frozen=True, eq=False)
 class Participation:
-    """For each direction in which the structure has mass that can move."""
+    """How much mass each mode moves, for each direction in which the structure has mass that can move.
+
+    Attributes:
+        directions: Among "x", "y" and "z".
+        frequencies: Of the modes, in Hz.
+        factors: (direction, mode): shape^T M r, in kg^0.5, for the shapes of `Structure.modes`.
+        total_mass: In kg, by direction. Mass that sits on a support does not count.
+    """
 
     directions: tuple[str, ...]
-    frequencies: Array  # Hz
-    factors: Array  # (direction, mode): shape^T M r, in kg^0.5, for the shapes of `Structure.modes`
-    total_mass: Array  # kg, by direction. Mass that sits on a support does not count
+    frequencies: Array
+    factors: Array
+    total_mass: Array
 
     @property
     def effective_mass(self) -> Array:
@@ -35,7 +42,24 @@ class Participation:
 
 @checked
 def participation(structure: Structure, count: Count = LOW_MODES) -> Participation:
-    """The participation factors and effective masses of the lowest `count` modes."""
+    """The participation factors and effective masses of a structure's lowest modes, when the ground moves.
+
+    Args:
+        structure: If it came as matrices, it needs the direction of each row.
+        count: How many modes.
+
+    Returns:
+        The `factors` in kg^0.5, the `effective_mass` in kg and its `shares` of the `total_mass`. Each has a row for
+            each of the `directions`.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        found = ss.participation(ss.structures.asce(), 3)
+        print(found.directions, found.shares)
+        ```
+    """
     assembly = structure.assembly
     if not assembly.oriented:
         raise InputError('participation needs the direction of each row of the matrices, such as directions = "x"')

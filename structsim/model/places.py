@@ -52,15 +52,30 @@ def direction_name(direction: Direction) -> str:
 
 
 class Places(Settings):
-    """Every direction at every floor, at every node, or on the ground.
+    """Where sensors read or forces act: every direction at every floor, at every node, or on the ground.
 
-    A floor is read at the mean of its nodes, or at `point` (x, y). Each place is called "floor-2/x" or "node/x",
-    followed by "-tag" where a tag is given.
+    Each place is called "floor-2/x", "NODE/x" or "ground/x", followed by "-tag" where a tag is given.
+
+    Attributes:
+        floors: Their numbers. A floor is read at the mean of its nodes.
+        nodes: Their names, in place of floors.
+        ground: True for a sensor on the ground, in place of either.
+        directions: Names such as "x", "-y" and "rz", or vectors such as `[(1, 1)]`.
+        point: The x and y in m at which each floor is read, in place of its mean.
+        tag: Tells apart places that would have one name. With a `point`, the default is its coordinates.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        sensors = ss.Places(floors=[2, 4], directions=["x", "y"])
+        print(ss.simulate(ss.structures.asce(), sensors=sensors).channels)
+        ```
     """
 
     floors: OneOrMore[Whole] | None = None
     nodes: OneOrMore[NodeName] | None = None
-    ground: Literal[True] | None = None  # for sensors, which are called "ground/x"
+    ground: Literal[True] | None = None
     directions: OneOrMore[Direction] = ("x",)
     point: tuple[Number, Number] | None = None
     tag: str | None = None
@@ -78,11 +93,17 @@ class Places(Settings):
 
 
 class Shaker(Settings):
-    """A structure's own way of being forced, with the white noise that it applies unless told otherwise."""
+    """A structure's own way of being forced, with the white noise that it applies unless told otherwise.
+
+    Attributes:
+        at: The places, each of which gets a force of its own.
+        psd: The noise's one-sided density, in N²/Hz.
+        low_pass: The corner of a filter on the noise, in Hz.
+    """
 
     at: OneOrMore[Places]
-    psd: Positive = 1.0  # one-sided, N2/Hz
-    low_pass: Positive | None = None  # Hz
+    psd: Positive = 1.0
+    low_pass: Positive | None = None
 
 
 @dataclass(frozen=True, eq=False)

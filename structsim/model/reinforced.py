@@ -24,15 +24,21 @@ BarRow = tuple[Count, Positive]  # how many bars, and their diameter in m
 
 
 class Bars(Settings):
-    """The bars of a rectangle. The top is the side that the member's web points to: the upper one, in a beam."""
+    """The bars of a concrete rectangle. Each row is a count and a diameter in m, such as `(4, 0.02)`.
+
+    Attributes:
+        top: On the side that the member's web points to, which is the upper one in a beam.
+        bottom: On the opposite side.
+        sides: On each of the other two sides, between the top and the bottom ones.
+    """
 
     top: BarRow
     bottom: BarRow
-    sides: BarRow | None = None  # on each side, between the top and the bottom ones
+    sides: BarRow | None = None
 
     @classmethod
     def around(cls, count: int, diameter: float, depth: float, width: float) -> "Bars":
-        """As evenly spaced as the four corners allow."""
+        """So many bars, as evenly spaced as a rectangle's four corners allow. The lengths are in m."""
         if count < 4 or count % 2:
             raise InputError(
                 f"a rectangle takes an even number of bars, 4 or more, not {count}; or give top and bottom"
@@ -44,12 +50,19 @@ class Bars(Settings):
 
 
 class Fibre(Settings):
-    """A part of a section, at a distance from the member's axis."""
+    """A part of a section, at a distance from the member's axis.
+
+    Attributes:
+        law: Its stress in Pa against its strain.
+        area: In m².
+        y: Its place across the web, in m.
+        z: Its place along the web, in m.
+    """
 
     law: AnyLaw
-    area: Positive  # m2
-    y: Number = 0.0  # m, across the web
-    z: Number = 0.0  # m, along the web
+    area: Positive
+    y: Number = 0.0
+    z: Number = 0.0
 
 
 def bar_area(diameter: float) -> float:

@@ -32,14 +32,23 @@ _SAME_MODULUS = 1e-9  # relative
 
 
 class Material(Settings):
-    """An isotropic material. The defaults are structural steel's."""
+    """An isotropic material. The defaults are those of structural steel that stays elastic.
 
-    modulus: Positive = 206e9  # Pa
+    Attributes:
+        modulus: Young's, in Pa.
+        poisson: Poisson's ratio.
+        density: In kg/m³.
+        yield_stress: In Pa. With it, the material is bilinear, and runs are nonlinear.
+        hardening: The slope after yield, as a share of the modulus.
+        law: Any law of stress (Pa) and strain, in place of the modulus, the yield stress and the hardening.
+    """
+
+    modulus: Positive = 206e9
     poisson: Annotated[Number, Field(gt=-1, le=0.5)] = 0.3
-    density: NonNegative = 7850.0  # kg/m3
-    yield_stress: Positive | None = None  # Pa; without it, the material stays elastic
-    hardening: Annotated[Number, Field(ge=0, lt=1)] = 0.01  # the slope after yield, as a share of the modulus
-    law: AnyLaw | None = None  # of stress and strain, in place of the modulus, the yield stress and the hardening
+    density: NonNegative = 7850.0
+    yield_stress: Positive | None = None
+    hardening: Annotated[Number, Field(ge=0, lt=1)] = 0.01
+    law: AnyLaw | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -69,6 +78,7 @@ class Material(Settings):
 
     @property
     def shear_modulus(self) -> float:
+        """In Pa."""
         return self.modulus / (2 * (1 + self.poisson))
 
 
@@ -95,18 +105,39 @@ def _plates(value: Any) -> Any:
 class Section(Settings):
     """A cross-section, from one shape's dimensions in metres or from its properties.
 
-    box: (width, wall) or (depth, width, wall).  h: (depth, width, web, flange).  rectangle: (depth, width).
-    pipe: (diameter, wall).  round: diameter.  area: with strong, weak and torsion, which a truss does not need.
-    h may also name a rolled section, such as "W14X370" or "IPE 300".
-    fibres: each with its own law, and with `torsion`.
-    resultants: laws of its axial force, moments, torsion and shears. Fibres or concrete may have the last two beside.
+    A `rectangle` or a `round` section is reinforced concrete if it has `concrete`, `steel` and `bars`.
 
-    A rectangle or a round section is reinforced concrete if it has these:
-    concrete, steel: the strength and the yield stress in Pa, or any laws.
-    bars: (count, diameter) around it, or Bars.  cover: from a face to the bars' centres.
-    core: the law inside the bars. Under a strength, it is confined by ordinary stirrups; under a law, it is that law.
+    Attributes:
+        box: (width, wall), or (depth, width, wall).
+        h: (depth, width, web, flange), or a rolled section's name, such as "W14X370" or "IPE 300". Names need the extra
+            `sections`.
+        rectangle: (depth, width).
+        pipe: (diameter, wall).
+        round: The diameter.
+        area: In m², in place of a shape. A truss needs no more.
+        strong: With `area`, the second moment of area for bending in the plane of the web, in m⁴.
+        weak: The same, for bending across the web.
+        torsion: With `area` or `fibres`, the torsion constant in m⁴.
+        fibres: In place of a shape, each `Fibre` with its own law.
+        concrete: Its strength in Pa, or any law.
+        core: The law inside the bars, or its strength in Pa. If `concrete` is a strength, the default is confined by
+            ordinary stirrups. If it is a law, the default is that law.
+        steel: The bars' yield stress in Pa, or any law.
+        bars: (count, diameter), spread around the section; or `Bars`.
+        cover: From a face to the bars' centres. The default is 0.05 m.
+        layers: Of fibres through a shape's depth.
+        points: Of integration along a beam that yields, from 3 to 10, which is the most that OpenSees takes.
+        resultants: A table of laws or stiffnesses for the whole section: `axial` (N), `strong`, `weak` and `torsion` (N
+            m²), and `strong_shear` and `weak_shear` (N). Fibres or concrete may have torsion and shears beside them.
 
-    layers: of fibres through a shape's depth.  points: of integration along a beam that yields.
+    Example:
+        ```python
+        import structsim as ss
+
+        girder = ss.Section(h=(0.3, 0.15, 0.007, 0.011))
+        column = ss.Section(rectangle=(0.5, 0.4), concrete=30e6, steel=420e6, bars=(8, 0.02))
+        print(girder.properties.strong, column.properties.area)
+        ```
     """
 
     box: Annotated[tuple[Positive, ...], Field(min_length=2, max_length=3)] | None = None
@@ -125,7 +156,7 @@ class Section(Settings):
     bars: PlainOr[BarRow, Bars] | None = None
     cover: Positive | None = None
     layers: Annotated[Whole, Field(ge=2, le=200)] | None = None
-    points: Annotated[Whole, Field(ge=3, le=10)] | None = None  # OpenSees takes no more
+    points: Annotated[Whole, Field(ge=3, le=10)] | None = None
     resultants: Resultants | None = None
 
     @model_validator(mode="before")
@@ -244,13 +275,14 @@ class Section(Settings):
 
     @property
     def dimensions(self) -> tuple[float, ...]:
-        """The lengths that give its shape. A section known by its properties has none."""
+        """The lengths that give its shape, in m. A section known by its properties has none."""
         if self.round:
             return (self.round,)
         return self.box or self.h or self.rectangle or self.pipe or ()
 
     @cached_property
     def properties(self) -> Properties:
+        """Its `area` in m², and its `strong`, `weak` and `torsion` in m⁴."""
         if self.box:
             return _box(self.box[0], self.box[-2], self.box[-1])
         if self.h:

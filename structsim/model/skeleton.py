@@ -70,7 +70,7 @@ class Skeleton:
 
     @checked
     def node(self, name: NodeName, x: Number, y: Number, z: Number) -> str:
-        """Add a node, and return its name."""
+        """Add a node at x, y and z in m, and return its name."""
         if name in self._nodes:
             raise InputError(f"node {name!r} is defined twice")
         self._nodes[name] = len(self._nodes)
@@ -79,7 +79,7 @@ class Skeleton:
 
     @checked
     def support(self, nodes: OneOrMore[NodeName], fix: OneOrMore[Component] = COMPONENTS) -> None:
-        """Tie nodes to the ground, in all six components or in some."""
+        """Tie nodes to the ground, in all six components or in those of `fix`: "x", "y", "z", "rx", "ry" and "rz"."""
         self._supports += [(self._node(node), COMPONENTS.index(part)) for node in nodes for part in fix]
 
     @checked
@@ -101,17 +101,28 @@ class Skeleton:
         integration: Integration | None = None,
         p_delta: bool | None = None,
     ) -> None:
-        """Add a beam-column. It is strong in the plane of its axis and `web`.
+        """Add a beam-column.
 
-        The default web is z, or x for a vertical member. In 2D it lies in the frame's plane.
-        hinges: a law of moment and turn, or the stiffness of a semi-rigid joint, at the ends that `hinged` names.
-            They are links, called "NAME-start" and "NAME-end". They turn in the strong plane, or if `biaxial` in both.
-            A law's table may leave out `stiffness` and `strength`, which then follow from the beam.
-        load: its gravity load, in N/m. That has no mass.
-        formulation: its moment is linear along it ("force"), or its curvature is ("displacement").
-        integration: where its sections lie. `section` may then be a list, with one for each point, or for a hinge rule
-            those at the start, at the end and between.
-        p_delta: whether its axial force acts on its sway. By default, that of a column under gravity does.
+        Args:
+            name: A path such as "storey-1/columns/a", of which each part is a group.
+            start: Its first node.
+            end: Its second node.
+            section: A `Section`, or its table. With `integration` it may be a list, with one for each point, or for a
+                hinge rule those at the start, at the end and between.
+            material: In place of the builder's.
+            web: A vector. The beam is strong in the plane of its axis and this. The default is z, or x for a vertical
+                member. In 2D it lies in the frame's plane.
+            release: "start", "end" or "both" frees all three moments there. A `Release` picks among them.
+            hinges: A law of moment (N m) and turn (rad), or the stiffness of a semi-rigid joint in N m/rad. They are
+                links, called "NAME-start" and "NAME-end". A law's table may leave out `stiffness` and `strength`, which
+                then follow from the beam.
+            hinged: The ends that have them: "start", "end" or "both".
+            biaxial: Whether they turn in both planes, and not only in the strong one.
+            load: Its gravity load, in N/m. That has no mass.
+            formulation: Its moment is linear along it ("force"), or its curvature is ("displacement").
+            integration: Where its sections lie: a table of `rule` and `points`, of a hinge `rule` and two `lengths` in
+                m, or of `places` and `weights` as shares of the length.
+            p_delta: Whether its axial force acts on its sway. By default, that of a column under gravity does.
         """
         sections = listed(section)
         beam = self._member(name, start, end, leading_section(sections), material, web, release, truss=False)
@@ -140,8 +151,15 @@ class Skeleton:
     ) -> None:
         """Add a member that carries only axial force, in tension and compression.
 
-        buckles: it is a steel brace that buckles, over `length_factor` times its length, and then loses strength.
-        p_delta: as for a beam.
+        Args:
+            name: A path, as for a beam.
+            start: Its first node.
+            end: Its second node.
+            section: A `Section`, or its table.
+            material: In place of the builder's.
+            buckles: Makes it a steel brace that buckles, and then loses strength.
+            length_factor: The length over which it buckles, as a multiple of its own.
+            p_delta: As for a beam.
         """
         truss = usable(self._member(name, start, end, section, material, None, FIXED_ENDS, truss=True))
         if buckles:
@@ -167,10 +185,22 @@ class Skeleton:
     ) -> None:
         """Join two nodes, or one node and the ground, by a law or a stiffness in any of six directions.
 
-        The directions are the global ones. Between nodes on a slant, x runs from one to the other and y is level.
-        `axes` gives another x and y. Nodes that stand apart are in tension when they move apart.
-        damped: whether its stiffness counts in Rayleigh damping. By default only an elastic link's does, since a
-            link that has yielded would otherwise carry large false damping forces.
+        The directions are the global ones. Between nodes on a slant, x runs from one to the other and y is level. Nodes
+        that stand apart are in tension when they move apart.
+
+        Args:
+            name: A path, as for a beam.
+            start: Its first node.
+            end: Its second node, which may stand at the same point. Without one, it is the ground.
+            x: A law of force (N) and deformation (m) along x, or a stiffness in N/m.
+            y: The same along y.
+            z: The same along z.
+            rx: A law of moment (N m) and turn (rad) about x, or a stiffness in N m/rad.
+            ry: The same about y.
+            rz: The same about z.
+            axes: Two vectors, for another x and y.
+            damped: Whether its stiffness counts in Rayleigh damping. By default only an elastic link's does, since a
+                link that has yielded would otherwise carry large false damping forces.
         """
         with within(f"link {name!r}"):
             laws = (x, y, z, rx, ry, rz)
@@ -230,7 +260,16 @@ class Skeleton:
         exponent: Annotated[Positive, Field(le=2)] = 1.0,
         stiffness: Positive,
     ) -> None:
-        """Add a viscous damper of force coefficient |velocity|^exponent, in series with a spring (N/m)."""
+        """Add a viscous damper, which is a dashpot in series with a spring.
+
+        Args:
+            name: By which `Damage(dampers=...)` and the results know it.
+            start: Its first node.
+            end: Its second node. It acts along the line between the two.
+            coefficient: In N (s/m)^exponent. The dashpot's force is coefficient |velocity|^exponent.
+            exponent: Of the velocity. At 1 the dashpot is linear.
+            stiffness: The spring's, in N/m.
+        """
         with within(f"damper {name!r}"):
             if name in self._dampers:
                 raise InputError("it is defined twice")

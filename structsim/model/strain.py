@@ -21,9 +21,12 @@ _FARTHEST = 10  # radii of gyration from the axis. The corner of a thin H sectio
 class StrainGauge(Settings):
     """A gauge on each of some members, which reads the strain along the member. Tension is positive.
 
-    along: its place, from 0 at the member's start to 1 at its end.
-    offset: from the member's axis in m, across the web and along the web. A level beam's underside is (0, -depth / 2).
-    A gauge is called after its member, followed by "-tag" where a tag is given.
+    Attributes:
+        members: Their names, their groups, or patterns. Each gauge is called after its member.
+        along: Its place, from 0 at the member's start to 1 at its end.
+        offset: From the member's axis in m, across the web and along the web. A level beam's underside is (0, -depth /
+            2).
+        tag: Tells apart two gauges on one member, as "MEMBER-tag".
     """
 
     members: OneOrMore[str]

@@ -42,7 +42,28 @@ _PROPORTIONAL = 1e-9  # of C's largest entry: what rounding may leave of C - a M
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Structure:
-    """Make one with a Builder, or take one from `structsim.structures`. Every operation returns a new one."""
+    """A model of a structure, in SI units. It never changes: every operation returns a new one.
+
+    Make one with a `Builder`, or take one from `structsim.structures`.
+
+    Attributes:
+        name: Which reports show.
+        damping: The ratio of every mode, or `Rayleigh` damping.
+        patterns: The damage that it knows by name.
+        locations: The sets of members that damage is reported for, each as numbers in `members`.
+        sensors: The places that are read where a simulation names none.
+        shakers: Its ways of being forced. The first is used where an excitation names no place.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        frame = ss.structures.asce()
+        damaged = frame.damaged("dp1")
+        print(frame.modes(2).frequencies, damaged.modes(2).frequencies)
+        M, C, K = damaged.matrices()
+        ```
+    """
 
     name: str
     assembly: Assembly
@@ -50,9 +71,9 @@ class Structure:
     names: Names
     damping: Damping
     patterns: Mapping[str, tuple[Damage, ...]]
-    locations: Mapping[str, Array]  # member numbers
-    sensors: tuple[Places, ...]  # used where a simulation names none
-    shakers: Mapping[str, Shaker]  # the first is used where an excitation names no place
+    locations: Mapping[str, Array]
+    sensors: tuple[Places, ...]
+    shakers: Mapping[str, Shaker]
     intact: Array  # the share of each member's modulus that is left
     altered: Array  # members whose stiffness changed by more than a factor: swapped, released, cracked and so on
     scale: float = 1.0  # of the whole stiffness, from conditions such as temperature, which are not damage
@@ -123,10 +144,12 @@ class Structure:
 
     @property
     def members(self) -> tuple[str, ...]:
+        """The names of its beams, trusses and links."""
         return self.assembly.members
 
     @property
     def groups(self) -> dict[str, tuple[str, ...]]:
+        """Each group's name, with its members' names."""
         return {name: tuple(self.members[k] for k in numbers) for name, numbers in self.names.groups.items()}
 
     @checked
@@ -150,9 +173,11 @@ class Structure:
         return spelled_out(damage, self.patterns)
 
     def damaged(self, damage: Any = (), /, **one: Any) -> "Structure":
-        """The structure after a pattern, a Damage or a list of them. Keywords make one Damage.
+        """The structure after some damage. Two losses on one member compound: 0.5 and 0.5 leave a quarter.
 
-        Two losses on one member compound: 0.5 and 0.5 leave a quarter.
+        Args:
+            damage: A pattern's name, a `Damage`, or a list of them.
+            **one: The keys of one more `Damage`, as in `damaged(members="storey-1", loss=0.2)`.
         """
         damages = [*self.damages(damage), Damage(**one)] if one else self.damages(damage)
         intact = self.intact.copy()
@@ -186,6 +211,7 @@ class Structure:
 
     @property
     def damper_names(self) -> Names:
+        """Its dampers, which are named apart from its members."""
         return Names([damper.name for damper in self.frame.dampers] if self.frame else [], {}, "damper")
 
     @property
@@ -202,6 +228,7 @@ class Structure:
 
     @property
     def has_gravity(self) -> bool:
+        """Whether it carries its weight, or loads that come on with gravity."""
         return self.frame is not None and self.frame.gravity
 
     @property
@@ -231,10 +258,11 @@ class Structure:
         return np.maximum.reduceat(self.member_loss[np.concatenate(sets)], starts)
 
     def mass_matrix(self) -> Sparse:
+        """M, in kg for translations and kg m² for rotations, with rows as in `dofs`."""
         return self.assembly.mass.copy()
 
     def stiffness_matrix(self) -> Sparse:
-        """K, with gravity's P-delta."""
+        """K, with gravity's P-delta. It is in N/m for translations and N m/rad for rotations."""
         if self.has_gravity:
             return self.elastic_stiffness + self.p_delta.stiffness
         return self.elastic_stiffness
@@ -251,7 +279,7 @@ class Structure:
 
     @cached_property
     def sag(self) -> Array:
-        """The DOFs' displacements under gravity, to first order."""
+        """The DOFs' displacements under gravity, to first order, in m and rad."""
         if not (self.frame and self.frame.gravity):
             return np.zeros(self.size)
         return sag(self.frame, self.assembly, self._factored(self.elastic_stiffness))
@@ -330,7 +358,7 @@ class Structure:
         return ratios
 
     def damping_ratios(self, modes: Modes) -> Array:
-        """Of its lowest modes: all that C gives each of them. Dampers are not in C."""
+        """The ratio that C gives each of its lowest `modes`. Dampers are not in C."""
         omega = 2 * np.pi * modes.frequencies
         ratios = self.modal_damping(omega**-2) * omega / 2
         if self.own_damping is not None:
@@ -346,7 +374,7 @@ class Structure:
 
     @cached_property
     def rayleigh(self) -> tuple[float, float]:
-        """a and b of its Rayleigh damping."""
+        """The a (1/s) and b (s) of its Rayleigh damping."""
         damping = self.damping
         assert isinstance(damping, Rayleigh)
         if damping.modes is None:

@@ -18,12 +18,30 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 
 
 class Fault(Settings):
-    """What is wrong with some channels. In each run, each of them has it with `probability`, and draws its own values.
+    """What is wrong with some channels. The faults act on the acceleration, in the order of this list.
 
-    delay: how late its clock runs, in s; a negative one is early.
-    gain: the error, so that 0.05 reads 5% high.  bias: m/s2.  drift: m/s2 a second.  clip: the range, in m/s2.
-    resolution: the step of the converter, in m/s2.  dropout: the share of samples that are lost, and read as zero.
-    dead: the channel reads zero.
+    Each size may be a `Distribution`, from which each channel draws its own in each run.
+
+    Attributes:
+        channels: Their names, or patterns such as "floor-2/*". The default is all.
+        probability: That each of them has the fault, in each run.
+        delay: How late its clock runs, in s. A negative one is early.
+        gain: The error of its gain, so that 0.05 reads 5% high.
+        bias: A constant offset, in m/s².
+        drift: The growth of that offset, in m/s² a second.
+        clip: The largest size that it can read, in m/s².
+        resolution: The step of its converter, in m/s².
+        dropout: The share of its samples that are lost, and read as zero.
+        dead: True for a channel that reads zero.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        fault = ss.Fault(channels="floor-4/*", gain=ss.Distribution(normal=(0, 0.05)))
+        run = ss.simulate(ss.structures.asce(), recording=ss.Recording(faults=fault))
+        print(run.results["sensor_gain"])
+        ```
     """
 
     channels: OneOrMore[str] = ("*",)
@@ -52,10 +70,12 @@ class Fault(Settings):
 
     @property
     def longest_delay(self) -> float:
+        """The most by which its clock can be late or early, in s."""
         return max(-lowest(self.delay), highest(self.delay)) if self.delay else 0.0
 
     @property
     def kinds(self) -> list[str]:
+        """The names of the faults that it gives."""
         return [kind for kind in KINDS if getattr(self, kind) is not None and getattr(self, kind) is not False]
 
 

@@ -16,25 +16,45 @@ Signal = Literal[Motion, "excitation"]
 
 
 class Recording(SensorNoise):
-    """Without a duration, a run lasts as long as its excitation: 40 s for white noise.
+    """What is recorded, how fast, for how long and how cleanly.
 
-    noise: its RMS, as a share of the largest channel's; or a Distribution, from which each run draws it.
-    noise_spread: the deviation of the logarithm of the noise, from one sensor to the next.
-    noise_corner: the frequency, in Hz, under which the noise's density rises as 1/f.
-    hum: the RMS of the mains' hum, as a share of the largest channel's; each channel draws its own from a Distribution.
-    gauges: strain gauges, whose signal is then stored unless `store` says otherwise.
-    members: the members and links whose "force" and "deformation" can be stored.
+    Attributes:
+        rate: Samples a second, in Hz.
+        duration: In s. The default is as long as the excitation, or 40 s for one that has no end.
+        store: The signals to keep: "acceleration", "velocity", "displacement", "drift", "strain", "base_shear",
+            "force", "deformation" and "excitation".
+        measure: Further signals, of which only the RMS and the peak are kept.
+        noise: The RMS of the sensors' noise, as a share of the largest channel's: 20% is 0.2. It may be a
+            `Distribution`, from which each run draws it.
+        snr: In place of `noise`, each channel's own signal-to-noise ratio in dB.
+        noise_spread: The deviation of the logarithm of the noise, from one sensor to the next.
+        noise_corner: The frequency, in Hz, under which the noise's density rises as 1/f.
+        hum: The RMS of the mains' hum, as a share of the largest channel's. From a `Distribution`, each channel draws
+            its own.
+        mains: The hum's frequency, in Hz. The default is 50.
+        faults: One `Fault`, or a list of them.
+        gauges: One `StrainGauge` or a list, whose signal is then stored unless `store` says otherwise.
+        members: The members and links whose "force" and "deformation" are stored or measured.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        recording = ss.Recording(rate=100, duration=10, noise=0.05, store=["acceleration", "drift"])
+        run = ss.simulate(ss.structures.asce(), recording=recording)
+        print(run.acceleration.shape, run.drift.shape)
+        ```
     """
 
     noise: NonNegativeDraw = 0.0  # type: ignore[assignment]
     noise_spread: Annotated[NonNegative, Field(le=3)] | None = None
     noise_corner: Positive | None = None
     hum: NonNegativeDraw | None = None
-    mains: Positive | None = None  # Hz; 50 by default
-    rate: Annotated[Number, Field(ge=0.01, le=1e7)] = 250.0  # Hz
-    duration: Annotated[Positive, Field(le=1e9)] | None = None  # s
+    mains: Positive | None = None
+    rate: Annotated[Number, Field(ge=0.01, le=1e7)] = 250.0
+    duration: Annotated[Positive, Field(le=1e9)] | None = None
     store: Annotated[tuple[Word[Signal], ...], BeforeValidator(listed)] = ("acceleration",)
-    measure: Annotated[tuple[Word[Motion], ...], BeforeValidator(listed)] | None = None  # RMS and peak, if not stored
+    measure: Annotated[tuple[Word[Motion], ...], BeforeValidator(listed)] | None = None
     faults: OneOrMore[Fault] | None = None
     gauges: OneOrMore[StrainGauge] | None = None
     members: OneOrMore[str] | None = None

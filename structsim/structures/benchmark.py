@@ -50,9 +50,21 @@ def _node(i: int, j: int, level: int) -> str:
 def asce(
     dofs: Literal[12, 120] = 12, mass: Word[Literal["symmetric", "asymmetric"]] = "asymmetric", damping: Damping = 0.01
 ) -> Structure:
-    """The four-storey braced frame, with patterns dp0 to dp6, 16 sensors, and the shakers "roof" and "floors".
+    """The four-storey braced frame of the IASC-ASCE benchmark.
 
-    At 12 DOF the floors only sway and twist. At 120 DOF each floor node also moves in z and turns about x and y.
+    It has the damage patterns dp0 to dp6, 16 sensors, and the shakers "roof" and "floors".
+
+    Args:
+        dofs: At 12 the floors only sway and twist. At 120 each floor node also moves in z and turns about x and y.
+        mass: "asymmetric" makes one of the roof's four slabs heavier, and "symmetric" does not.
+        damping: One ratio for every mode, or `Rayleigh` damping.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        print(ss.structures.asce().damaged("dp2").modes(3).frequencies)
+        ```
     """
     builder = Builder("asce", material=_STEEL)
     for level, (i, j) in product(range(5), _GRID):

@@ -46,13 +46,31 @@ def matrices(
     ground_level: Number | None = None,
     damping: Damping | None = None,
 ) -> Structure:
-    """M, C and K in SI units, with the supports' rows removed. Each is an array, or a file that holds it.
+    """A linear structure from its matrices, in SI units and with the supports' rows removed.
 
-    file: one .npz or .mat file with M, K and perhaps C, K_<member>, nodes, directions, coordinates and ground_level.
-    members: each member's part of K, which a loss then scales. Without any, the one member is "all".
-    nodes, directions, coordinates: of each row. Rows are otherwise nodes "1" on, in x. Ground shaking needs directions.
-    floors, ground_level: each floor's nodes, and the height (m) of the foot of storey 1. Drift needs both.
-    damping: added to C. Without either, it is 0.02 in every mode.
+    Args:
+        M: The mass matrix, in kg. Each of the three is an array, or a file that holds it.
+        C: The damping matrix, in N s/m, if there is one.
+        K: The stiffness matrix, in N/m.
+        file: One .npz or .mat file with M, K and perhaps C, `K_<member>`, nodes, directions, coordinates and
+            ground_level.
+        members: Each member's name with its part of K, which a loss then scales. Without any, the one member is "all".
+        nodes: The node of each row. The default is "1" on.
+        directions: That of each row, or a pattern that repeats. Ground shaking needs them.
+        coordinates: The x, y and z of each row's node, in m.
+        floors: Each floor's number with its nodes. Drift needs these, the coordinates and the ground level.
+        ground_level: The height of the foot of storey 1, in m.
+        damping: One ratio for every mode, or `Rayleigh` damping. It adds to C. Without either, it is 0.02.
+
+    Example:
+        ```python
+        import numpy as np
+        import structsim as ss
+
+        M = np.diag([1000.0, 1000.0])
+        K = 4e5 * np.array([[2, -1], [-1, 1]])
+        print(ss.structures.matrices(M=M, K=K, directions="x").modes().frequencies)
+        ```
     """
     if isinstance(M, str | os.PathLike) and K is None and file is None:
         file = in_folder(Path(M))

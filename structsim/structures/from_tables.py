@@ -101,16 +101,40 @@ def tables(
     damping: Damping = 0.02,
     check_units: bool = True,
 ) -> Structure:
-    """Each table is a CSV file, a pandas DataFrame or a list of dicts. Values are SI, unless a heading has a unit.
+    """A frame or a truss from tables of its nodes and members.
 
-    nodes: name, x, y, z, support ("fixed", "pinned", or components such as "x z"), mass, load (N), floor.
-    members: name, start, end, section (a key of `sections`) or area with strong, weak and torsion; and where wanted
-        type, modulus, density, group, release, web, load (N/m), hinges (a key of `laws`) and hinged.
-        A member is a truss if its section has only an area. The type "brace" is a truss that buckles.
-    links: name, start, end (empty for the ground), direction, law (a key of `laws`) and group; a row a direction.
-    laws: tables of laws, or stiffnesses.
-    Without a y or a z column, the structure is 2D.
-    check_units: false accepts values that look like a slip of unit.
+    Each table is a CSV file, a pandas DataFrame or a list of dicts. Values are SI, unless a heading has a unit, as in
+    "x (mm)".
+
+    Args:
+        nodes: The columns name, x, y and z (m); and where wanted support ("fixed", "pinned", or components such as "x
+            z"), mass (kg), load (N) and floor. Without y or z, the structure is 2D.
+        members: The columns name, start, end, and section or area (m²) with strong, weak and torsion (m⁴); and where
+            wanted type, modulus (Pa), density (kg/m³), group, release, web, load (N/m), hinges and hinged. A member is
+            a truss if its section has only an area. The type "brace" is a truss that buckles.
+        sections: Each `Section`, by the name that the column section gives it.
+        links: The columns name, start, end (empty for the ground), direction, law and group, with a row for each
+            direction.
+        laws: Laws or stiffnesses, by the names that the columns law and hinges give them.
+        material: That of every member, but for its own modulus and density.
+        plane: That of a 2D model whose table has all three coordinates.
+        rigid_floors: Whether each floor is rigid in its plane.
+        gravity: As for `Builder.build`.
+        damping: One ratio for every mode, or `Rayleigh` damping.
+        check_units: False accepts values that look like a slip of unit.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        nodes = [
+            {"name": "a", "x": 0, "z": 0, "support": "pinned"},
+            {"name": "b", "x": 4, "z": 0, "support": "pinned"},
+            {"name": "top", "x": 2, "z": 3, "mass": 500},
+        ]
+        members = [{"start": foot, "end": "top", "area": 4e-4} for foot in ("a", "b")]
+        print(ss.structures.tables(nodes, members).modes().frequencies)
+        ```
     """
     node_rows = rows_of("nodes", nodes, _NodeRow, _NODE_ALIASES)
     implied_plane = _plane_of(node_rows)

@@ -25,11 +25,18 @@ def bridge(
     divisions: Annotated[Count, Field(le=50)] = 3,
     damping: Damping = 0.02,
 ) -> Structure:
-    """A 2D girder along x, pinned at its first support and on rollers at the others.
+    """A continuous 2D girder along x, pinned at its first support and on rollers at the others.
 
-    spans: their lengths in m. deck_mass: kg/m, besides the girder's own.
-    Each span has four segments, "span-1/1" on, of `divisions` members each, and all members are in the group "deck".
-    Nodes are "span-1/25%" and the like, and "support-1" on. Sensors read z at the quarter points of every span.
+    Each span has four segments, "span-1/1" on, and all members are in the group "deck". Nodes are "span-1/25%" and the
+    like, and "support-1" on. Sensors read z at the quarter points of every span.
+
+    Args:
+        spans: Their lengths, in m.
+        section: The girder's.
+        deck_mass: In kg/m, besides the girder's own.
+        material: The girder's.
+        divisions: How many members each segment has.
+        damping: One ratio for every mode, or `Rayleigh` damping.
     """
     builder = Builder("bridge", material=material, plane="xz")
     count = _SEGMENTS * divisions

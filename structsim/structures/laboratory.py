@@ -22,7 +22,13 @@ _EDGES = {"south": (0, -1, "x"), "east": (1, 0, "y"), "north": (0, 1, "x"), "wes
 
 @checked
 def lab(damping: Damping = 0.01) -> Structure:
-    """Four rigid steel plates on round columns, with patterns dp0 to dp5, 16 sensors, and a shaker on floor 1."""
+    """The Conformer paper's laboratory frame, of four rigid steel plates on round columns.
+
+    It has the damage patterns dp0 to dp5, 16 sensors, and a shaker on floor 1.
+
+    Args:
+        damping: One ratio for every mode, or `Rayleigh` damping.
+    """
     builder = Builder("lab")
     mass = STEEL.density * _LENGTH * _WIDTH * _THICKNESS
     along_x, along_y, along_z = (mass * side**2 / 12 for side in (_LENGTH, _WIDTH, _THICKNESS))

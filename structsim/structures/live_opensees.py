@@ -50,13 +50,20 @@ def from_opensees(
     linearise: bool = False,
     force: bool = False,
 ) -> Structure:
-    """The live model's M, C and K. Its units must be N, m, kg and s. Nodes keep their tags as names.
+    """A linear structure from the M, C and K of the OpenSeesPy model that is open, which must be in N, m, kg and s.
 
-    output: an .npz file in which the matrices are also saved, for a study file to use.
-    damping: added to the model's own C, which holds its Rayleigh damping, its modal damping and its dashpots.
-    floors, ground_level: as in `matrices`. The ground is by default where the supports are, if they are level.
-    linearise: take a model that can yield at its present tangent stiffness, which holds only for small motions.
-    This replaces the model's analysis objects, and leaves the model itself as it was.
+    Nodes keep their tags as names. This replaces the model's analysis objects, and leaves the model itself as it was.
+    To keep its members and their yielding, use `convert` instead.
+
+    Args:
+        ops: The module `openseespy.opensees`, as `load_opensees` returns it.
+        output: An .npz file in which the matrices are also saved, for a study file to use.
+        damping: One ratio for every mode, or `Rayleigh` damping. It adds to the model's own C, which holds its Rayleigh
+            damping, its modal damping and its dashpots.
+        floors: Each floor's number with its nodes.
+        ground_level: The height of the foot of storey 1, in m. The default is that of the supports, if they are level.
+        linearise: Take a model that can yield at its present tangent stiffness, which holds only for small motions.
+        force: Whether to replace an output that exists.
     """
     if output:
         check_matrix_output(output, force=force)

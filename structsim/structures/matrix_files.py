@@ -164,9 +164,14 @@ def _without_supports(system: dict[str, Any], labels: dict[str, Any]) -> dict[st
 
 @checked
 def save_matrices(structure: Structure, path: Path, *, force: bool = False) -> None:
-    """Write a structure in the .npz form that `matrices` reads, with its nodes and a matrix for each member.
+    """Write a structure in the form that `matrices` reads, with its nodes and a matrix for each member.
 
     A damping ratio is not a matrix, and is not written: give it again on reading, and the floors too.
+
+    Args:
+        structure: Its elastic matrices are written, in SI units.
+        path: A file that ends in .npz.
+        force: Whether to replace a file that exists.
     """
     check_matrix_output(path, force=force)
     write_arrays(path, matrix_arrays(structure))

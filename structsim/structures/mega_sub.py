@@ -93,11 +93,18 @@ def tower(
     sensors: Word[Literal["main", "substructure"]] = "main",
     damping: Damping = _DAMPING,
 ) -> Structure:
-    """Four mega-layers of nine storeys, of yielding steel and under gravity, with the paper's states F1 to F5.
+    """The stacking paper's tower: four mega-layers of nine storeys, of yielding steel and under gravity.
 
-    The substructure of layer 1 is tied to the legs, and the other three by 24 viscous dampers in all.
-    sensors: in x, on floors 18, 27 and 36 of the main structure, or on floors 16, 25 and 34 of the substructures.
-    Its `matrices()` are the elastic M, C and K under gravity, without the dampers.
+    Its damage patterns are the paper's states F1 to F5. The substructure of layer 1 is tied to the legs, and the other
+    three by 24 viscous dampers in all. Its `matrices()` are the elastic M, C and K under gravity, without the dampers.
+
+    Args:
+        dampers: False leaves them out.
+        damper_coefficient: Each one's, in N (s/m)^0.3.
+        leg_width: Of each corner lattice, from 6 to 14 m.
+        sensors: They read x on floors 18, 27 and 36 of the "main" structure, or on floors 16, 25 and 34 of the
+            "substructure".
+        damping: One ratio for every mode, or `Rayleigh` damping. The default is 2% at 0.28 and 2 Hz.
     """
     lines = [0.0, *np.linspace(leg_width, _PLAN - leg_width, _LINES - 2).tolist(), _PLAN]
     builder = Builder("tower", material=_Q345)

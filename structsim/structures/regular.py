@@ -109,19 +109,49 @@ def frame(
     damping: Damping = 0.02,
     check_units: bool = True,
 ) -> Structure:
-    """A frame of beams and columns. Sections and floor masses are given once, or for each storey from the ground up.
+    """A regular frame of beams and columns, in 2D or 3D.
 
-    bays: widths as {"x": [...], "y": [...]}, or one list for a 2D frame. storeys: heights.
-    floor_mass: kg, besides the members' own, spread evenly over the plan.
-    rigid_floors: true by default, except with concrete beams, which lengthen as they crack. A rigid floor would stop
-        that, and so make them far too strong.
-    soil: springs under each column, in the group "soil".
-    isolators: the horizontal law of each column's bearing, in the group "isolators". They carry floor 0, which has
-        the first floor's mass, and drifts count from it.
-    beam_load: N/m on every beam. floor_load: N on a floor, spread as its mass is. Neither has mass; both need gravity.
-    check_units: false accepts values that look like a slip of unit.
-    Nodes are "x1-y1-f0" on, by grid line and floor. Members are in "storey-1/columns", "/beams" and "/braces".
-    Columns are strong against sway in x.
+    Sections, masses, loads and hinges are given once, or for each storey from the ground up. Nodes are "x1-y1-f0" on,
+    by grid line and floor. Members are in groups such as "storey-1/columns", "storey-1/beams" and "storey-1/braces".
+
+    Args:
+        bays: Their widths in m, as `{"x": [...], "y": [...]}`, or one list for a 2D frame.
+        storeys: Their heights, in m.
+        columns: A `Section`, or its table. They are strong against sway in x.
+        beams: A `Section`, or its table.
+        floor_mass: In kg, besides the members' own, spread evenly over the plan.
+        braces: A section's table, and where wanted the `faces`, `bays` and `storeys` to brace (all by default), the
+            `layout` ("x", "diagonal" or "chevron"), and `buckle` with a `length_factor`.
+        material: That of every member. The default is elastic steel.
+        base: How the ground holds the columns: "fixed" or "pinned".
+        rigid_floors: True by default, except with concrete beams, which lengthen as they crack. A rigid floor would
+            stop that, and so make them far too strong.
+        dampers: A table of `coefficient`, `exponent` and `stiffness`, as for `Builder.damper`, with `faces`, `bays` and
+            `storeys` as for braces.
+        hinges: A table of `beams` and `columns`, each as for `Builder.beam`.
+        soil: A table of laws or stiffnesses under each column, in the group "soil": `horizontal` and `vertical` in N/m,
+            and `rocking` in N m/rad.
+        isolators: The horizontal law of each column's bearing, or its stiffness in N/m, in the group "isolators". They
+            carry floor 0, which has the first floor's mass, and drifts count from it.
+        beam_load: In N/m, on every beam. It has no mass, and needs gravity.
+        floor_load: In N, spread over a floor as its mass is. It too has no mass, and needs gravity.
+        gravity: As for `Builder.build`.
+        damping: One ratio for every mode, or `Rayleigh` damping.
+        check_units: False accepts values that look like a slip of unit.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        frame = ss.structures.frame(
+            bays=[6, 6],
+            storeys=[4, 3.5, 3.5],
+            columns={"box": (0.3, 0.012)},
+            beams={"h": (0.4, 0.18, 0.009, 0.014)},
+            floor_mass=30e3,
+        )
+        print(frame.modes(3).periods)
+        ```
     """
     grid = _Grid(bays, storeys)
     builder = Builder("frame", material=material, plane="xz" if grid.flat else None, check_units=check_units)

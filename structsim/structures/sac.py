@@ -131,12 +131,18 @@ def sac(
     points: Annotated[Whole, Field(ge=3, le=10)] | None = None,
     damping: Damping | None = None,
 ) -> Structure:
-    """One perimeter frame of the 3- or the 9-storey building, in 2D, with half the building's mass. Its steel yields.
+    """One perimeter frame of the SAC project's Los Angeles buildings, in 2D, with half the building's mass.
 
-    gravity: adds that half's weight, with P-delta. The benchmarks have none, and a study of collapse needs it.
-    points: of integration along each member, as in a Section. Over three take the slower Newton solver.
-    damping: by default Rayleigh's, 2% in the first mode and in the third or the fifth.
-    Nodes are "x1-f0" on, by column line and floor. Members are in "storey-1/columns" and "/beams", and "basement".
+    Its steel yields. Nodes are "x1-f0" on, by column line and floor. Members are in groups such as "storey-1/columns",
+    "storey-1/beams" and "basement".
+
+    Args:
+        storeys: 3 or 9.
+        gravity: Adds that half's weight, with P-delta. The benchmarks have none, and a study of collapse needs it.
+        hardening: The steel's slope after yield, as a share of its modulus.
+        points: Of integration along each member, as in a `Section`. Over three take the slower Newton solver.
+        damping: One ratio for every mode, or `Rayleigh` damping. The default is Rayleigh's, with 2% in the first mode
+            and in the third or the fifth.
     """
     design = _DESIGNS[storeys]
     frame = _Frame(design, f"sac-{storeys}", hardening, points, gravity=gravity)

@@ -49,14 +49,31 @@ def shear(
     damping: Damping = 0.02,
     check_units: bool = True,
 ) -> Structure:
-    """Floor masses (kg) and storey stiffnesses (N/m), from the ground up, swaying in x. Members are "storey-1" on.
+    """A building with one mass on each floor, which sways in x. Its members are "storey-1" on.
 
-    One value stands for every storey. The heights (m) matter only to drift ratios and pictures.
-    strengths: the shears (N) at which the storeys yield. They are bilinear, unless `law` is the table of another law
-        that takes a stiffness and a strength, such as { kind = "bouc-wen" }.
-    laws: each storey's whole law, in place of the stiffnesses and strengths.
-    isolator: the member "isolator". Drifts count from the floor that it carries.
-    check_units: false accepts values that look like a slip of unit.
+    Lists run from the ground up, and one value stands for every storey.
+
+    Args:
+        masses: Of the floors, in kg.
+        stiffnesses: Of the storeys, in N/m.
+        heights: Of the storeys, in m. They leave the modes alone, and matter to drift ratios, wind and pictures.
+        storeys: How many there are, where no list tells.
+        strengths: The shears at which the storeys yield, in N. They are then bilinear.
+        law: With `strengths`, the rest of another law's table, such as `{"kind": "bouc-wen"}`.
+        laws: Each storey's whole law, in place of the stiffnesses and strengths.
+        isolator: A table of the `mass` of floor 0 in kg, and the `law` or stiffness (N/m) of the member "isolator"
+            under it. Drifts count from that floor.
+        tuned_mass: A table of the `mass` in kg, `frequency` in Hz and `damping` ratio of a tuned mass on the roof.
+        damping: One ratio for every mode, or `Rayleigh` damping.
+        check_units: False accepts values that look like a slip of unit.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        building = ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6, 260e6, 200e6])
+        print(building.modes().frequencies)
+        ```
     """
     if (laws is None) == (stiffnesses is None) or (laws and strengths) or (law and not strengths):
         raise InputError("give stiffnesses, with strengths and perhaps a law if the storeys yield; or give laws alone")

@@ -17,11 +17,16 @@ _DAMPED_MODES = 3  # Rayleigh damping for a model without any is set in the firs
 def model(
     file: InputPath, *, floors: Floors | None = None, groups: Groups | None = None, damping: Damping | None = None
 ) -> Structure:
-    """An OpenSeesPy model that `convert` has written. Nodes and members are named by their tags, such as "801".
+    """An OpenSeesPy model that `convert` has written, in SI units whatever the script's were.
 
-    floors: each floor's nodes, in place of those that were found. Floor 0 is the ground.
-    groups: names for sets of members. In these and in floors, "10-19" stands for the tags from 10 to 19.
-    damping: a ratio scales the script's damping to give that in the first mode. Rayleigh damping takes its place.
+    Nodes and members are named by their tags, such as "801". In `floors` and `groups`, "10-19" stands for the tags from
+    10 to 19.
+
+    Args:
+        file: The JSON file. Reading it runs no code.
+        floors: Each floor's number with its nodes, in place of those that were found. Floor 0 is the ground.
+        groups: More names for sets of members.
+        damping: A ratio scales the script's damping to give that in the first mode. `Rayleigh` damping takes its place.
     """
     stored = read_model(file)
     changes = {"floors": stored.floors if floors is None else floors, "groups": stored.groups | (groups or {})}
