@@ -16,13 +16,24 @@ _COLOUR_POINTS = np.geomspace(0.005, 0.5, 6)  # in recording rates: two decades,
 
 
 class Ambient(Scattered):
-    """Each run draws its places, each force's size, and a smooth spectrum.
+    """Gaussian forces or ground motion, as on an ordinary day. Each run draws their places, sizes and spectrum.
 
-    forces: how many of the places are loaded.
-    psd: a force's median density, one-sided, in N2/Hz, or (m/s2)2/Hz for the ground. The default suits the mass.
-    spread: the deviation of the logarithm of a force's size.
-    colour: the spectrum's deviation in dB, at six frequencies evenly spaced on a log scale up to half the rate.
-    own_colour: whether each force has a colour of its own.
+    Attributes:
+        at: The places to choose among, or "ground". The default is where the structure has its own sensors.
+        forces: How many of the places are loaded.
+        psd: A force's median density, one-sided, in N²/Hz, or (m/s²)²/Hz for the ground. The default suits the mass,
+            and is 1e-9 for the ground.
+        spread: The deviation of the logarithm of a force's size.
+        colour: The spectrum's deviation in dB, at six frequencies evenly spaced on a log scale up to half the rate.
+        own_colour: Whether each force has a colour of its own.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        run = ss.simulate(ss.structures.asce(), [ss.Ambient(), ss.Machines(frequency=24.5)])
+        print(run.results["rms_acceleration"].max())
+        ```
     """
 
     kind: Literal["ambient"] = "ambient"

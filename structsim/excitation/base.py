@@ -75,7 +75,13 @@ class Source(NamedTuple):
 
 
 class Excitation(Settings):
-    """A load. Its fields are its keys in a study file. Most kinds derive from `Placed`, and define only `draw`."""
+    """The base of all loads. Its fields are its keys in a study file.
+
+    To write your own, derive from `Placed`, and define only `draw`. `register_excitation` has an example.
+
+    Attributes:
+        kind: The load's name in a study file.
+    """
 
     @property
     def smooth(self) -> bool:
@@ -98,7 +104,7 @@ class Excitation(Settings):
 
     @property
     def begins(self) -> float:
-        """The time at which the load starts to act."""
+        """The time at which the load starts to act, in s."""
         return 0.0
 
     @property
@@ -112,6 +118,7 @@ class Excitation(Settings):
         return 1
 
     def source(self, number: int) -> Source:
+        """What is known of run `number` before it is drawn: its duration in s, and its earthquake."""
         return Source()
 
     def oversampling(self, rate: float) -> int:
@@ -154,7 +161,16 @@ class Excitation(Settings):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, timeline: Timeline, number: int) -> Array:
-        """A resolved excitation's inputs in run `number`, as (input, sample)."""
+        """A resolved excitation's inputs in one run.
+
+        Args:
+            rng: The run's generator. Draw only from it, so that a seed gives one run.
+            timeline: Its `times` are those of the samples, in s, and `dt` is their step. The recording starts at zero.
+            number: The run's, counted from 0 in each scenario.
+
+        Returns:
+            An array shaped (input, sample), in N, or m/s² for the ground.
+        """
 
 
 def ground_loading(structure: Structure, directions: tuple[Direction, ...]) -> Loading:
@@ -188,8 +204,10 @@ def _acting(loading: Loading) -> Loading:
 class Placed(Excitation):
     """An excitation that acts as forces at some places, or as ground acceleration.
 
-    at: Places, the name of one of the structure's shakers, or "ground". The default is its first shaker, or the ground.
-    directions: those of the ground. The default is each horizontal one in which the structure can move.
+    Attributes:
+        at: `Places`, the name of one of the structure's shakers, or "ground". The default is its first shaker, or the
+            ground.
+        directions: Those of the ground. The default is each horizontal one in which the structure can move.
     """
 
     at: PlainOr[str, OneOrMore[Places]] | None = None

@@ -24,7 +24,13 @@ class Footsteps(Scattered):
 
     A place in a vertical direction takes five harmonics of the pace, and a horizontal one the sway. The walker's own
     weight is left out.
-    per_minute: their mean number. pace: steps a second. weight: in N. passing: the seconds that a walker takes.
+
+    Attributes:
+        at: The places to choose among. The default is where the structure has its own sensors.
+        per_minute: The mean number of walkers.
+        pace: Steps a second, in Hz. From a `Distribution`, each walker draws its own.
+        weight: A walker's, in N, drawn likewise.
+        passing: The time that a walker takes to pass, in s.
     """
 
     kind: Literal["footsteps"] = "footsteps"

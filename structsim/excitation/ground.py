@@ -58,18 +58,22 @@ def _entry(value: Any) -> Any:
 
 
 class GroundMotion(Excitation):
-    """Run number k of every scenario takes record k, and starts again from the first when they run out.
+    """The keys that recorded and artificial earthquakes share.
 
-    records: Records, paths, folders, or tables of `read_record`'s arguments. A list within the list is one
-        earthquake's components. The default is the three synthetic records.
-    units, dt: for the files that do not state them.
-    pga: the peak (m/s2) that each run's strongest component is scaled to, or a Distribution of it.
-    pgv: the same, for the peak velocity (m/s).
-    sa: the same, for the spectral acceleration (m/s2, 5% damping) at `period`.
-    sa_avg: the same, for its geometric mean from 0.2 to 3 times `period`, or between the factors `average_over`.
-    target: a spectrum to fit from 0.2 to 2 times `period`, or between the factors `fit_over`.
-    period: in s. The default is the undamaged structure's first period.
-    directions: one for each component. The default is x, then y, then z, but z for any that is known as vertical.
+    Attributes:
+        records: `Record` objects, paths, folders, or tables of `read_record`'s arguments. A list within the list is one
+            earthquake's components. The default is the three synthetic records.
+        units: Of the files that state none, such as "g" or "cm/s2".
+        dt: The time step of the files that state none, in s.
+        pga: The peak acceleration that each run's strongest component is scaled to, in m/s².
+        pgv: The same for the peak velocity, in m/s.
+        sa: The same for the spectral acceleration at `period` and 5% damping, in m/s².
+        sa_avg: The same for its geometric mean over a band of periods, in m/s².
+        average_over: That band, as two multiples of `period`. The default is 0.2 and 3.
+        target: A spectrum to fit, such as `ASCE7`.
+        fit_over: The band in which it is fitted, as two multiples of `period`. The default is 0.2 and 2.
+        period: In s. The default is the undamaged structure's first period.
+        directions: One for each component. The default is x, then y, then z, but z for any that is known as vertical.
     """
 
     records: Annotated[tuple[Annotated[Any, BeforeValidator(_entry)], ...], BeforeValidator(listed)] = Field(
@@ -268,9 +272,24 @@ class GroundMotion(Excitation):
 
 
 class Recorded(GroundMotion):
-    """The records themselves. All the runs of one record share a group, so a split keeps them together.
+    """Earthquake records as they are, or scaled.
 
-    With a target, each is scaled so that the geometric mean of its horizontal components comes nearest to it.
+    Run number k of every scenario takes record k, and starts again from the first when they run out. All the runs of
+    one record share a group, so a split keeps them together. Give at most one of `pga`, `pgv`, `sa`, `sa_avg` and
+    `target`. The first four may each be a `Distribution`.
+
+    Attributes:
+        target: A spectrum, such as `ASCE7`. Each record is scaled so that the geometric mean of its horizontal
+            components comes nearest to it.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        quake = ss.Recorded(records="synthetic-near-fault", sa=4.0)
+        run = ss.simulate(ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6]), quake)
+        print(run.results["pga"], run.results["sa"])
+        ```
     """
 
     kind: Literal["record"] = "record"
@@ -289,9 +308,13 @@ class Recorded(GroundMotion):
 
 
 class Artificial(GroundMotion):
-    """A fresh Hilbert-Huang motion for each run. With keep_pulse, the runs of one parent share a group.
+    """A fresh Hilbert-Huang motion for each run, made from one of the records. It takes all the keys of `Recorded`.
 
-    With a target, each horizontal component is matched to it within 10%, and then scaled to any level that is given.
+    Attributes:
+        target: A spectrum that each horizontal component is matched to, within 10%. The motion is then scaled to any
+            `pga`, `pgv`, `sa` or `sa_avg`.
+        keep_pulse: Give every motion its parent's strongest velocity pulse, and draw only the rest. The runs of one
+            parent then share a group.
     """
 
     kind: Literal["hht"] = "hht"

@@ -24,7 +24,25 @@ KINDS: dict[str, type[Excitation]] = {}
 
 
 def register_excitation(excitation: type[Kind]) -> type[Kind]:
-    """Let a study's table name a class by the default of its field `kind`. Use it as a decorator."""
+    """Let a study's table name a class by the default of its field `kind`. Use it as a decorator.
+
+    Example:
+        ```python
+        import numpy as np
+        import structsim as ss
+
+        @ss.register_excitation
+        class Tone(ss.Placed):
+            kind: str = "tone"
+            frequency: float  # Hz
+
+            def draw(self, rng, timeline, number):
+                force = 1000 * np.sin(2 * np.pi * self.frequency * timeline.times)  # N
+                return np.tile(force, (self.inputs, 1))
+
+        run = ss.simulate(ss.structures.asce(), {"kind": "tone", "frequency": 5})
+        ```
+    """
     field = excitation.model_fields.get("kind")
     if field is None or not isinstance(field.default, str):
         raise InputError(f'{excitation.__name__} needs a field that names it, such as: kind: str = "my-load"')

@@ -22,7 +22,11 @@ _SPREAD = 0.7  # of the logarithm of a default knock's impulse
 class Knocks(Scattered):
     """Half-sine forces at random samples of the recording, each at a random place and in either sense.
 
-    per_minute: their mean number. impulse: in N s; the default suits the mass. contact: each one's length, in s.
+    Attributes:
+        at: The places to choose among. The default is where the structure has its own sensors.
+        per_minute: The mean number of knocks.
+        impulse: In N s. From a `Distribution`, each knock draws its own. The default suits the mass.
+        contact: How long each one lasts, in s.
     """
 
     kind: Literal["knocks"] = "knocks"

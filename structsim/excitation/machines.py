@@ -21,11 +21,16 @@ _GROUND_AMPLITUDE = 1e-4  # m/s2
 
 
 class Machines(Scattered):
-    """Each run draws how many machines there are, and each one's place, frequency, amplitude and phases.
+    """Steady harmonic forces. Each run draws how many machines there are, and each one's place and phases.
 
-    frequency: in Hz. The default is anywhere in most of the recorded band.
-    amplitude: in N, or m/s2 for the ground. The default suits the mass.
-    harmonics: how many multiples of its frequency a machine gives. The k-th has 1/k of the amplitude.
+    `count`, `frequency` and `amplitude` may each be a `Distribution`.
+
+    Attributes:
+        at: The places to choose among, or "ground". The default is where the structure has its own sensors.
+        count: How many machines run.
+        frequency: In Hz. The default is anywhere from 0.02 to 0.32 of the recording rate.
+        amplitude: In N, or m/s² for the ground. The default suits the mass.
+        harmonics: How many multiples of its frequency a machine gives. The k-th has 1/k of the amplitude.
     """
 
     kind: Literal["machines"] = "machines"

@@ -46,10 +46,27 @@ def oscillator_bank(periods: Array, dt: float, damping: float) -> PeakFinder:
 def response_spectrum(
     acceleration: Any, dt: Positive, periods: Any, damping: Annotated[NonNegative, Field(lt=1)] = DAMPING
 ) -> Array:
-    """Pseudo-acceleration at each period (s), in the units of `acceleration`, which is (..., time).
+    """The pseudo-acceleration of oscillators under some ground motions.
 
-    The record is linear between samples. As in PEER's spectra, the peak is sought at the samples, and between them
-    too for periods under ten steps. A period of 0 gives the record's peak.
+    A record is linear between samples. As in PEER's spectra, the peak is sought at the samples, and between them too
+    for periods under ten steps.
+
+    Args:
+        acceleration: (..., time), in any unit.
+        dt: The time between samples, in s.
+        periods: The oscillators', in s. A period of 0 gives the record's peak.
+        damping: Their ratio: 5% is 0.05.
+
+    Returns:
+        An array shaped (..., period), in the unit of `acceleration`.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        record = ss.read_record("synthetic-ordinary")
+        print(ss.response_spectrum(record.acceleration, record.dt, [0.2, 1.0], damping=0.02))
+        ```
     """
     records = finite_array("acceleration", acceleration)
     wanted = finite_array("periods", periods)

@@ -54,7 +54,22 @@ class PrescribedForce(PrescribedLoad):
 
 
 class Impact(PrescribedForce):
-    """A half-sine force of `peak` N that starts at `time` and lasts `contact` seconds, at every place together."""
+    """A half-sine force, such as a hammer's, at every place together.
+
+    Attributes:
+        at: `Places`, or the name of one of the structure's shakers. The default is its first shaker.
+        peak: In N.
+        contact: How long it lasts, in s.
+        time: When it starts, in s.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        blow = ss.Impact(at=ss.Places(floors=4), peak=5000)
+        print(ss.simulate(ss.structures.asce(), blow).results["peak_acceleration"].max())
+        ```
+    """
 
     kind: Literal["impact"] = "impact"
     peak: Number = 1000.0
@@ -97,9 +112,15 @@ def _cubic_weights(u: Array) -> Array:
 
 
 class Sweep(PrescribedLoad):
-    """A sine whose frequency goes from `start` to `end` Hz in `duration` seconds, at every place together.
+    """A sine of changing frequency, at every place together. It fades in and out over 2% of its duration.
 
-    amplitude: in N, or m/s2 for the ground. scale: "linear" or "log". It fades in and out over 2% of its duration.
+    Attributes:
+        at: `Places`, a shaker's name, or "ground". The default is the structure's first shaker, or the ground.
+        start: The first frequency, in Hz.
+        end: The last frequency, in Hz.
+        duration: In s.
+        amplitude: In N, or m/s² for the ground.
+        scale: Whether the frequency ("linear") or its logarithm ("log") changes at a steady rate.
     """
 
     kind: Literal["sweep"] = "sweep"
@@ -139,11 +160,25 @@ class _SampledForces(NamedTuple):
 
 
 class ForceHistory(PrescribedForce):
-    """The user's own forces, linear between samples: one history for every place, or one for each.
+    """Your own forces, linear between samples: one history for every place, or one for each.
 
-    values: (place, time) or (time,), with dt. They are in N unless `units` says otherwise.
-    file: columns of text, with a time column or dt, and with units in the headings or in `units`.
-    columns: those to use, by heading or counted from 1. The default is every column that may be a force.
+    Attributes:
+        at: `Places`, or the name of one of the structure's shakers. The default is its first shaker.
+        values: (place, time) or (time,), with `dt`.
+        file: In place of `values`, columns of text, with a time column or `dt`.
+        columns: The file's columns to use, by heading or counted from 1. The default is every column that may be a
+            force.
+        dt: The time between samples, in s.
+        units: Such as "kN". The default for `values` is N. A file needs them, unless its headings state them.
+
+    Example:
+        ```python
+        import numpy as np
+        import structsim as ss
+
+        ramp = ss.ForceHistory(at=ss.Places(floors=4), values=np.linspace(0, 2, 500), dt=0.01, units="kN")
+        print(ss.simulate(ss.structures.asce(), ramp).acceleration.shape)
+        ```
     """
 
     kind: Literal["force"] = "force"

@@ -100,11 +100,23 @@ def read_record(
     channel: int | str | None = None,
     inventory: Any = None,
 ) -> Record:
-    """Read one channel of ground acceleration, in m/s2. The format is told from the content.
+    """Read one channel of ground acceleration, and convert it to m/s². The format is told from the content.
 
-    units, dt: for files that do not state them. Units are never guessed.
-    column: of plain text, by heading or counted from 1 with any time column. "across" reads row after row.
-    channel: of a file with several, by name or counted from 1. The default for both is the first horizontal.
-    inventory: the StationXML file that scales miniSEED or SAC counts, unless it lies beside them.
+    Args:
+        path: A file, or "synthetic-ordinary", "synthetic-near-fault" or "synthetic-long-period".
+        units: For a file that states none, such as "g", "m/s2" or "gal". They are never guessed.
+        dt: For a file that states no time step, that step in s.
+        column: Of plain text, by heading or counted from 1 with any time column. "across" reads row after row. The
+            default is the first acceleration that is not vertical.
+        channel: Of another file with several, by name or counted from 1. The default is the same.
+        inventory: The StationXML file that scales miniSEED or SAC counts, unless it lies beside them.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        record = ss.read_record("synthetic-near-fault")
+        print(record.pga, record.spectrum([0.5, 1.0, 2.0]))
+        ```
     """
     return RecordFile(path=path, units=units, dt=dt, column=column, channel=channel, inventory=inventory).read()

@@ -27,15 +27,25 @@ _LONGEST_STEP = 0.5  # s; a longer one holds nothing above 1 Hz, and is likely i
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Record:
-    """One component of ground acceleration, at evenly spaced times."""
+    """One component of ground acceleration, at evenly spaced times. `read_record` makes one from a file.
 
-    acceleration: Array  # m/s2
-    dt: float  # s
+    Attributes:
+        acceleration: In m/s².
+        dt: The time between samples, in s.
+        name: Which datasets and reports call it by.
+        event: The same for the components that one station recorded of one earthquake, where that is known.
+        direction: "horizontal" or "vertical", where its file tells.
+        files: Those that it was read from, which no output may replace.
+        steps: How it was read, and then changed, so that a dataset can repeat that.
+    """
+
+    acceleration: Array
+    dt: float
     name: str = "record"
-    event: str = ""  # the same for the components that one station recorded of one earthquake, where that is known
-    direction: str = ""  # "horizontal" or "vertical", where its file tells
-    files: tuple[Path, ...] = ()  # that it was read from, which no output may replace
-    steps: tuple[tuple[Any, ...], ...] = ()  # how it was read, and then changed, so that a dataset can repeat that
+    event: str = ""
+    direction: str = ""
+    files: tuple[Path, ...] = ()
+    steps: tuple[tuple[Any, ...], ...] = ()
 
     def __post_init__(self) -> None:
         values = finite_array("the acceleration", self.acceleration).copy()
@@ -53,31 +63,37 @@ class Record:
 
     @property
     def time(self) -> Array:
+        """Of each sample, in s."""
         return np.arange(len(self.acceleration)) * self.dt
 
     @property
     def duration(self) -> float:
+        """In s."""
         return len(self.acceleration) * self.dt
 
     @property
     def velocity(self) -> Array:
-        """Integrated from rest, with no baseline correction."""
+        """In m/s, integrated from rest with no baseline correction."""
         return integral(self.acceleration, self.dt)
 
     @property
     def displacement(self) -> Array:
+        """In m, integrated likewise."""
         return integral(self.velocity, self.dt)
 
     @property
     def pga(self) -> float:
+        """The peak acceleration, in m/s²."""
         return float(np.abs(self.acceleration).max())
 
     @property
     def pgv(self) -> float:
+        """The peak velocity, in m/s."""
         return float(np.abs(self.velocity).max())
 
     @property
     def pgd(self) -> float:
+        """The peak displacement, in m."""
         return float(np.abs(self.displacement).max())
 
     @property
@@ -87,6 +103,7 @@ class Record:
 
     @property
     def arias_intensity(self) -> float:
+        """That of the whole record, in m/s."""
         return float(self.arias_history[-1])
 
     @checked
@@ -96,7 +113,7 @@ class Record:
         return float(np.ptp(np.interp(np.array([start, end]) * history[-1], history, self.time)))
 
     def spectrum(self, periods: ArrayLike, damping: float = 0.05) -> Array:
-        """Pseudo-acceleration, m/s2."""
+        """The pseudo-acceleration in m/s², at periods in s and at a damping ratio."""
         return response_spectrum(self.acceleration, self.dt, periods, damping)
 
     @checked
@@ -109,7 +126,15 @@ class Record:
         period: NonNegative | None = None,
         damping: float = 0.05,
     ) -> "Record":
-        """The record scaled to a peak acceleration, a peak velocity, or a pseudo-acceleration `sa` at a period."""
+        """The record, scaled to one measure of intensity.
+
+        Args:
+            pga: The peak acceleration, in m/s².
+            pgv: The peak velocity, in m/s.
+            sa: The pseudo-acceleration, in m/s².
+            period: The one at which `sa` holds, in s.
+            damping: The ratio at which `sa` holds.
+        """
         if [pga, pgv, sa].count(None) != 2 or (sa is None) != (period is None):
             raise InputError("give one of pga, pgv, or sa with period")
         if pga:
@@ -127,7 +152,7 @@ class Record:
 
     @checked
     def resampled(self, dt: Positive) -> "Record":
-        """The record at another step, band-limited so that nothing above the new Nyquist frequency folds back."""
+        """The record at another step in s, filtered so that nothing above the new Nyquist frequency folds back."""
         steps = *self.steps, ("resampled", dt)
         return dataclasses.replace(self, acceleration=resampled(self.acceleration, self.dt, dt), dt=dt, steps=steps)
 

@@ -26,15 +26,25 @@ _MOST_PASSES = 20  # of swaps; two or three are usual
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection:
-    """Scaled records, the best fit first. Give `records` to a study's excitation, or `save` them to a folder."""
+    """The scaled records that `select_records` chose, the best fit first.
 
-    earthquakes: tuple[Components, ...]  # each one's scaled components
-    factors: Array  # that they were scaled by
-    spectra: Array  # (record, period), m/s2: the geometric mean of the scaled horizontal components
-    periods: Array  # s, over the band that was fitted
+    Attributes:
+        earthquakes: Each one's scaled components.
+        factors: That they were scaled by.
+        spectra: (record, period), in m/s²: the geometric mean of the scaled horizontal components.
+        periods: In s, over the band that was fitted.
+        target: The spectrum that they were chosen for.
+        candidates: How many of the records could be scaled to it.
+        inputs: The files that were looked at.
+    """
+
+    earthquakes: tuple[Components, ...]
+    factors: Array
+    spectra: Array
+    periods: Array
     target: Target
-    candidates: int  # how many could be scaled to it
-    inputs: tuple[Path, ...]  # the files that were looked at
+    candidates: int
+    inputs: tuple[Path, ...]
 
     def __repr__(self) -> str:
         low, high = self.ratios.min(), self.ratios.max()
@@ -42,6 +52,7 @@ class Selection:
 
     @property
     def records(self) -> list[Any]:
+        """The scaled records, as `Recorded` and `Artificial` take them."""
         return [components[0] if len(components) == 1 else list(components) for components in self.earthquakes]
 
     @property
@@ -88,12 +99,27 @@ def select_records(
     units: str | None = None,
     dt: Positive | None = None,
 ) -> Selection:
-    """The `count` records whose mean spectrum, once each is scaled, comes nearest to a target.
+    """Choose the records whose mean spectrum, once each is scaled, comes nearest to a target.
 
-    records, units, dt: a folder, or anything else that a study's excitation takes. Copies of a record count once.
-    period, fit_over: the structure's first period in s, and the multiples of it between which the target is fitted.
-    max_factor: records that would have to be scaled up or down by more are left out.
-    at_least: raise all the factors alike, if need be, until the mean is nowhere under this share of the target.
+    Args:
+        records: A folder, or anything else that `Recorded` takes. Copies of a record count once.
+        target: A spectrum such as `ASCE7`, its table, or the path of a file for `SpectrumTable`.
+        period: The structure's first period, in s.
+        count: How many to choose.
+        fit_over: The two multiples of `period` between which the target is fitted.
+        max_factor: Records that would have to be scaled up or down by more are left out.
+        at_least: Raise all the factors alike, if need be, until the mean is nowhere under this share of the target.
+        units: Of the files that state none, such as "g".
+        dt: The time step of the files that state none, in s.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        pool = ["synthetic-ordinary", "synthetic-near-fault", "synthetic-long-period"]
+        selection = ss.select_records(pool, ss.ASCE7(sds=0.6, sd1=0.4, tl=8), period=1.0, count=2)
+        print(selection.table())
+        ```
     """
     motion = Recorded(records=records, units=units, dt=dt)
     first_copies: dict[str, Components] = {}

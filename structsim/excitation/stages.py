@@ -17,10 +17,23 @@ _MOST_STAGES = 100  # every recorded one repeats those before it, so many would 
 
 
 class Stage(Settings):
-    """An excitation, or a list of them, and how long it acts. Without one, the structure is left alone.
+    """One part of a run, after which the structure keeps its state for the next.
 
-    duration: in s. By default it is the excitation's own: a record's length, or 40 s.
-    record: False leaves its signals out. It still acts on the structure, and counts in the peaks.
+    Attributes:
+        excitation: A load, or a list of loads that act together. Without one, the stage is a rest.
+        duration: In s. The default is the recording's, for a recorded stage, or else the excitation's own: a record's
+            length, or 40 s. A rest needs its own.
+        record: False leaves its signals out. It still acts on the structure, and counts in the peaks.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        building = ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6])
+        quake = ss.Stage(excitation=ss.Recorded(pga=2.0), duration=10, record=False)
+        ringing = ss.simulate(building, stages=[quake, ss.Stage(duration=5)])
+        print(ringing.acceleration.shape)
+        ```
     """
 
     excitation: AnyExcitation | None = None
@@ -34,15 +47,17 @@ class Stage(Settings):
         return self
 
     def source(self, number: int) -> Source:
+        """What is known of its load in run `number` before that is drawn, with the stage's own duration."""
         source = self.excitation.source(number) if self.excitation else Source()
         return source._replace(duration=self.duration or source.duration)
 
     def samples(self, rate: float, number: int) -> int:
-        """How many it lasts in run `number`."""
+        """How many samples it lasts in run `number`, at a rate in Hz."""
         return max(round(self.source(number).duration * rate), 1)
 
     @property
     def is_earthquake(self) -> bool:
+        """Whether its load includes a recorded or an artificial earthquake."""
         return bool(self.source(0).parent)
 
     @property

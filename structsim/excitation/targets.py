@@ -39,11 +39,15 @@ def band_periods(period: float, band: tuple[float, float], points_a_decade: int 
 
 
 class Target(Settings):
-    """A spectrum that motions should have. Call it with periods in s, for pseudo-accelerations in m/s2."""
+    """A spectrum that motions should have. Call it with periods in s, for pseudo-accelerations in m/s².
+
+    Attributes:
+        kind: Its name in a study file, or on the command line.
+    """
 
     @property
     def reach(self) -> tuple[float, float]:
-        """The shortest and the longest period at which it is known."""
+        """The shortest and the longest period at which it is known, in s."""
         return 0.0, np.inf
 
     @property
@@ -74,10 +78,20 @@ def _code_shape(periods: Array, ground: float, plateau: float, corners: tuple[fl
 
 
 class ASCE7(Target):
-    """The two-period spectrum of ASCE 7.
+    """The two-period spectrum of ASCE 7, at 5% damping. Call it with periods in s, for accelerations in m/s².
 
-    sds, sd1: in g, as the standard gives them. For the MCE spectrum, give SMS and SM1.
-    tl: the long-period transition, in s, from the standard's maps.
+    Attributes:
+        sds: The acceleration at short periods, in g. For the MCE spectrum, give SMS.
+        sd1: The acceleration at 1 s, in g. For the MCE spectrum, give SM1.
+        tl: The long-period transition, in s, from the standard's maps.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        target = ss.ASCE7(sds=1.0, sd1=0.6, tl=8)
+        print(target([0.2, 1.0, 2.0]))
+        ```
     """
 
     kind: Literal["asce7"] = "asce7"
@@ -126,11 +140,26 @@ _GROUNDS = {
 
 
 class Eurocode8(Target):
-    """The spectrum of EN 1998-1:2004. Its last branch goes on past 4 s, where the code stops.
+    """The spectrum of EN 1998-1:2004, at 5% damping. Call it with periods in s, for accelerations in m/s².
 
-    ag: the design ground acceleration on rock, with the importance factor, in `units`: "g" or "m/s2".
-    ground: "A" to "E". type: 1 or 2.
-    soil_factor, tb, tc, td: a national annex's, in place of the recommended values.
+    Its last branch goes on past 4 s, where the code stops.
+
+    Attributes:
+        ag: The design ground acceleration on rock, with the importance factor.
+        units: Those of `ag`: "g" or "m/s2".
+        ground: The ground type, from "A" to "E".
+        type: Of the spectrum: 1 or 2.
+        soil_factor: A national annex's S, in place of the recommended one.
+        tb: Likewise, the period at which the plateau starts, in s.
+        tc: The period at which it ends, in s.
+        td: The period from which the displacement is constant, in s.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        print(ss.Eurocode8(ag=0.25, units="g", ground="C")([0.2, 1.0, 2.0]))
+        ```
     """
 
     kind: Literal["eurocode8"] = "eurocode8"
@@ -163,9 +192,11 @@ class Eurocode8(Target):
 
 
 class GB50011(Target):
-    """The seismic influence coefficient of GB 50011-2010, times g.
+    """The spectrum of GB 50011-2010, at 5% damping. Call it with periods up to 6 s, for accelerations in m/s².
 
-    alpha_max: from the code's table 5.1.4-1. tg: in s, from table 5.1.4-2, with 0.05 s added for a rare earthquake.
+    Attributes:
+        alpha_max: The largest seismic influence coefficient, in g, from the code's table 5.1.4-1.
+        tg: The characteristic period in s, from table 5.1.4-2. Add 0.05 s for a rare earthquake.
     """
 
     kind: Literal["gb50011"] = "gb50011"
@@ -185,17 +216,31 @@ class GB50011(Target):
 
 
 class SpectrumTable(Target):
-    """Points of a spectrum, joined by lines on logarithmic axes.
+    """Points of a spectrum, joined by lines on log axes. Call it with periods in s, for accelerations in m/s².
 
-    periods, sa: in s, and in `units`. Or `file`: text with those two columns, whose heading may state the unit.
-    column: of a file with several spectra: a heading, or a number from 1.
+    In place of `periods` and `sa`, `file` may name text with a column of periods or frequencies and one of
+    accelerations. If it has several spectra, `column` picks one, by heading or counted from 1.
+
+    Attributes:
+        periods: In s, rising.
+        sa: The pseudo-acceleration at each, at 5% damping.
+        units: Those of `sa`, such as "g" or "m/s2". A file's heading may state them instead.
+        source: The file, once it is read.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        site = ss.SpectrumTable(periods=[0.1, 0.5, 4.0], sa=[0.8, 0.8, 0.1], units="g")
+        print(site([1.0]))
+        ```
     """
 
     kind: Literal["table"] = "table"
     periods: Annotated[tuple[NonNegative, ...], Field(min_length=2)]
     sa: tuple[Positive, ...]
     units: str
-    source: Path | None = Field(default=None, exclude=True, repr=False)  # the file, once it is read
+    source: Path | None = Field(default=None, exclude=True, repr=False)
 
     @model_validator(mode="before")
     @classmethod

@@ -33,11 +33,24 @@ LORRY = Vehicle((0.0, 3.2, 8.4, 9.7, 11.0), tuple(axle / 490 for axle in (70, 15
 class Traffic(Stationary):
     """Cars and lorries that arrive at random, and cross at a steady speed. They are moving forces, without mass.
 
-    members: the line that they follow, by member, group or pattern.
-    per_hour: the mean number of vehicles. lorries: their share. speed: in m/s, drawn for each vehicle.
-    car_weight, lorry_weight: in N, drawn for each vehicle.
-    bounce: the RMS of an axle's force between 1 and 20 Hz, from the road's roughness, as a share of its weight.
-    two_way: whether half of them go the other way.
+    Attributes:
+        members: The line that they follow, by member, group or pattern.
+        per_hour: The mean number of vehicles.
+        lorries: The share of them that are lorries.
+        speed: In m/s. From a `Distribution`, each vehicle draws its own.
+        car_weight: In N, drawn likewise.
+        lorry_weight: In N, drawn likewise.
+        bounce: The RMS of an axle's force between 1 and 20 Hz, from the road's roughness, as a share of its weight.
+        two_way: Whether half of them go the other way.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        bridge = ss.structures.bridge([30, 30], ss.Section(box=(1.6, 2.5, 0.02)), deck_mass=8000)
+        run = ss.simulate(bridge, ss.Traffic(members="deck", per_hour=1200), recording=ss.Recording(rate=100))
+        print(run.results["rms_acceleration"])
+        ```
     """
 
     kind: Literal["traffic"] = "traffic"

@@ -21,11 +21,15 @@ _SLOWEST_POLE = math.sin(math.pi / 12)  # the damping ratio of a sixth-order But
 
 
 class WhiteNoise(Placed):
-    """Independent Gaussian noise on each input.
+    """Independent Gaussian noise at each place, or in each direction of the ground.
 
-    psd: one-sided, in N2/Hz, or (m/s2)2/Hz for the ground. The default is the shaker's; otherwise 1, or 1e-4.
-    low_pass, high_pass: corners in Hz of sixth-order Butterworth filters. low_pass=inf removes a shaker's own.
-    stationary: False starts the structure from rest at time zero.
+    Attributes:
+        at: `Places`, a shaker's name, or "ground". The default is the structure's first shaker, or the ground.
+        psd: The one-sided density, in N²/Hz, or (m/s²)²/Hz for the ground. The default is the shaker's. Without one it
+            is 1, or 1e-4 for the ground.
+        low_pass: The corner of a sixth-order Butterworth filter, in Hz. `inf` removes a shaker's own.
+        high_pass: The same, for a filter that removes low frequencies.
+        stationary: False starts the structure from rest at time zero.
     """
 
     kind: Literal["white-noise"] = "white-noise"

@@ -32,16 +32,20 @@ class Wind(Stationary):
 
     The mean follows the log law. Gusts have Kaimal's spectrum and Davenport's coherence, and Vickery's admittance
     averages them over a strip. There is no vortex shedding, and no twist.
-    speed: the mean at 10 m, in m/s. angle: where it blows to, in degrees from x toward y.
-    roughness: the terrain's roughness length in m: 0.05 for open country, 0.3 for suburbs, 1 for a city.
-    width: of the facade, in m. The default is the plan's own, or the height where the model has no plan.
+
+    Attributes:
+        speed: The mean at a height of 10 m, in m/s. From a `Distribution`, each run draws its own.
+        angle: Where it blows to, in degrees from x toward y, drawn likewise. The default is any, or along a 2D model.
+        roughness: The terrain's roughness length in m: 0.05 for open country, 0.3 for suburbs, 1 for a city.
+        drag: The drag coefficient.
+        width: Of the facade, in m. The default is the plan's own, or the height where the model has no plan.
     """
 
     kind: Literal["wind"] = "wind"
     speed: PositiveDraw = Distribution(uniform=(3, 12))
-    angle: PlainOr[Number, Distribution] | None = None  # by default any, or along a 2D model
+    angle: PlainOr[Number, Distribution] | None = None
     roughness: Annotated[Positive, Field(le=3)] = 0.3
-    drag: Positive = 1.3  # the drag coefficient
+    drag: Positive = 1.3
     width: Positive | None = None
     # Once it is resolved:
     _heights: tuple[float, ...] = ()  # of the floors above the ground

@@ -49,18 +49,26 @@ def match_of(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Motions:
-    """Artificial motions. `motions[k]` is one of them as a Record."""
+    """The artificial motions that `hht_motions` makes. `motions[k]` is one of them as a `Record`.
 
-    acceleration: Array  # (motion, time), m/s2
+    Attributes:
+        acceleration: (motion, time), in m/s².
+        parent: The record that they were made from.
+        match: The `target`, `period` and `band` that they were matched to, if any.
+    """
+
+    acceleration: Array
     parent: Record
-    match: Match | None = None  # what they were matched to
+    match: Match | None = None
 
     @property
     def dt(self) -> float:
+        """The time between samples, in s."""
         return self.parent.dt
 
     @property
     def time(self) -> Array:
+        """Of each sample, in s."""
         return self.parent.time
 
     def __len__(self) -> int:
@@ -112,11 +120,26 @@ def hht_motions(
     period: Period | None = None,
     fit_over: Band = FITTED_BAND,
 ) -> Motions:
-    """`n` independent motions with the evolving spectrum of a Record, or of a file that needs no options.
+    """Independent artificial motions whose spectrum changes in time as a record's does.
 
-    They have the parent's step and length, and end at rest. Motion k depends on the parent, the seed and k alone.
-    keep_pulse: give every motion the parent's strongest velocity pulse, and draw only the rest.
-    target: a spectrum that each motion matches within 10%, between the multiples `fit_over` of `period` (s).
+    They have the parent's step and length, and end at rest.
+
+    Args:
+        record: The parent: a `Record`, or a file that `read_record` needs no options for.
+        n: How many motions.
+        seed: Motion k depends on the parent, the seed and k alone.
+        keep_pulse: Give every motion the parent's strongest velocity pulse, and draw only the rest.
+        target: A spectrum such as `ASCE7`, which each motion then matches within 10%.
+        period: With a target, the structure's first period, in s.
+        fit_over: The two multiples of `period` between which the target is matched.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        motions = ss.hht_motions("synthetic-ordinary", 5, seed=1)
+        print(motions.acceleration.shape, motions[0].pga)
+        ```
     """
     match = match_of(target, period, fit_over, keep_pulse=keep_pulse)
     parent = record if isinstance(record, Record) else read_record(record)

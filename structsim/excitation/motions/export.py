@@ -41,7 +41,22 @@ def write_motions(
     progress: bool = False,
     sample: Callable[[Motions], object] | None = None,
 ) -> None:
-    """Write `n` motions of each parent, as `hht_motions` makes them. `sample` is handed each parent's first 200."""
+    """Write the motions that `hht_motions` makes straight to the disk, so that they need not fit in memory.
+
+    Args:
+        parents: One `Record`, or a list.
+        n: How many motions of each parent.
+        output: An HDF5 file, or a folder for the other formats.
+        format: "hdf5" and "csv" are in m/s², and "at2" in g. The last two write a file for each motion.
+        seed: As for `hht_motions`.
+        keep_pulse: Likewise.
+        target: Likewise.
+        period: Likewise, in s.
+        fit_over: Likewise.
+        force: Whether to replace files that exist. A parent's own file is never replaced.
+        progress: Whether to show a progress bar.
+        sample: A function that is handed each parent's first 200 motions, such as the `add` of a `MotionsReport`.
+    """
     match = match_of(target, period, fit_over, keep_pulse=keep_pulse)
     if format == "hdf5" and output.suffix.lower() in (".at2", ".csv"):
         raise InputError(
