@@ -28,7 +28,12 @@ STIFFNESS = Dimension(1, -1)
 
 
 class Twin(NamedTuple):
-    """An OpenSees material: `uniaxialMaterial(name, tag, *arguments)`."""
+    """An OpenSees material: `uniaxialMaterial(name, tag, *arguments)`.
+
+    Attributes:
+        name: Its type, such as "Steel01".
+        arguments: Those that follow the tag.
+    """
 
     name: str
     arguments: tuple[Any, ...]
@@ -42,10 +47,14 @@ class Law(Settings):
     - `trial(constants, state, strain, dt)` gives the stress, the tangent and the new state, for one step from `state`
       to `strain`. To commit the step, keep the new state. `dt` is the step's duration, or 0 in a static step.
     - `unloading_stiffness(constants, state)` gives the stiffness that small vibrations about the state feel.
+
+    Attributes:
+        kind: Its name in a study file.
+        check_units: False accepts values that look like a slip of unit.
     """
 
     kind: str
-    check_units: bool = True  # refuse values that look like a slip of unit
+    check_units: bool = True
 
     trial: ClassVar[Callable[..., Any]]
     unloading_stiffness: ClassVar[Callable[..., float]]
@@ -67,7 +76,7 @@ class Law(Settings):
 
     @property
     def yield_strain(self) -> float | None:
-        """Where the law stops being elastic, or None if it never does."""
+        """The strain, or the deformation in m or rad, at which it stops being elastic. It is None if it never does."""
         return None
 
     def constants(self) -> Any:
@@ -98,7 +107,12 @@ class Law(Settings):
 
     @checked
     def scaled(self, force: Positive = 1.0, deformation: Positive = 1.0) -> "Law":
-        """The same law in other units. A bar's area and length turn stress and strain into its force and stretch."""
+        """The same law in other units. A bar's area and length turn stress and strain into its force and stretch.
+
+        Args:
+            force: The factor on every stress or force.
+            deformation: The factor on every strain or deformation.
+        """
         return self._scaled(force, deformation)
 
     @checked
@@ -118,7 +132,20 @@ class Law(Settings):
         return type(self)(**self.given | changes)
 
     def respond(self, strains: ArrayLike, dt: float = 0.0) -> Array:
-        """The stresses along a history of strains that starts from rest. `dt` is the time between them, in s."""
+        """The stresses or forces along a history that starts from rest.
+
+        Args:
+            strains: The history of strain, or of deformation in m or rad.
+            dt: The time between its values, in s. Only dashpots need it.
+
+        Example:
+            ```python
+            import structsim as ss
+
+            steel = ss.laws.Bilinear(stiffness=200e9, strength=350e6)
+            print(steel.respond([0.001, 0.004, 0.0]))  # Pa
+            ```
+        """
         history = finite_array("strains", strains)
         if history.ndim != 1:
             raise InputError(f"strains should be one list of numbers, not an array shaped {history.shape}")

@@ -36,7 +36,13 @@ def unloading_stiffness(law: BilinearConstants, state: BilinearState) -> float:
 
 
 class Bilinear(YieldingSpring):
-    """Elastic up to its strength, and then at a lower slope. It keeps its stiffness whatever it has been through."""
+    """Elastic up to its strength, and then at a lower slope. It keeps its stiffness whatever it has been through.
+
+    Attributes:
+        stiffness: In Pa, N/m or N m/rad.
+        strength: At yield, in Pa, N or N m.
+        hardening: The slope after yield, as a share of the first slope.
+    """
 
     kind: Literal["bilinear"] = "bilinear"
     hardening: Hardening = 0.01

@@ -93,12 +93,24 @@ def unloading_stiffness(law: BoucWenConstants, state: BoucWenState) -> float:
 
 
 class BoucWen(YieldingSpring):
-    """A link that yields gradually, such as a lead-rubber bearing or a yielding damper."""
+    """A link that yields gradually, such as a lead-rubber bearing or a yielding damper.
+
+    Attributes:
+        stiffness: In N/m or N m/rad.
+        strength: Where the elastic and the hardening lines meet, in N or N m.
+        hardening: The slope after yield, as a share of the first slope.
+        sharpness: Of the corner, which is the model's n.
+        fullness: The model's beta / (beta + gamma). At 0.5 it unloads at its first stiffness, and above that more
+            steeply.
+        strength_decay: Baber and Wen's degradation of strength, for each unit of energy. The unit is the hysteretic
+            part's strength times the yield deformation.
+        stiffness_decay: The same, of stiffness.
+    """
 
     kind: Literal["bouc-wen"] = "bouc-wen"
     hardening: Hardening = 0.1
-    sharpness: Annotated[Number, Field(ge=1, le=100)] = 2.0  # of the corner; n
-    fullness: Annotated[Number, Field(gt=0, le=1)] = 0.5  # at 0.5, it unloads at its first stiffness; more is steeper
+    sharpness: Annotated[Number, Field(ge=1, le=100)] = 2.0
+    fullness: Annotated[Number, Field(gt=0, le=1)] = 0.5
     strength_decay: NonNegative = 0.0
     stiffness_decay: NonNegative = 0.0
 

@@ -25,16 +25,28 @@ _SLENDERNESS = (5.0, 2000.0)  # a stub, and a tie rod; a length in mm over a rad
 
 
 class Brace(Law):
-    """A brace that loses strength and stiffness when it buckles."""
+    """The stress against the strain of a whole steel brace, which loses strength and stiffness when it buckles.
+
+    Attributes:
+        slenderness: The effective length over the least radius of gyration.
+        yield_stress: The expected one, and not the nominal, in Pa.
+        modulus: In Pa.
+        hardening: The slope after yield in tension, as a share of the modulus.
+        residual: The share of the buckling stress that is left in the end.
+        residual_at: The shortening at which only that is left, in buckling strains.
+        pinch_deformation: As in `Hysteretic`.
+        pinch_force: Likewise.
+        unloading_decay: Likewise.
+    """
 
     kind: Literal["brace"] = "brace"
-    slenderness: Positive  # the effective length over the least radius of gyration
-    yield_stress: Positive  # Pa; the expected one, not the nominal
-    modulus: Positive = 206e9  # Pa
-    hardening: Hardening = 0.005  # in tension
-    residual: Annotated[Number, Field(gt=0, le=1)] = 0.3  # of the buckling stress
-    residual_at: Annotated[Number, Field(gt=1)] = 5.0  # the shortening that leaves no more, in buckling strains
-    pinch_deformation: Share = 0.8  # these three are the hysteretic law's
+    slenderness: Positive
+    yield_stress: Positive
+    modulus: Positive = 206e9
+    hardening: Hardening = 0.005
+    residual: Annotated[Number, Field(gt=0, le=1)] = 0.3
+    residual_at: Annotated[Number, Field(gt=1)] = 5.0
+    pinch_deformation: Share = 0.8
     pinch_force: Share = 0.4
     unloading_decay: Share = 0.3
 

@@ -30,11 +30,16 @@ def trial(law: CrackConstants, state: CrackState, strain: float, dt: float) -> t
 
 
 class BreathingCrack(Law):
-    """Elastic, with another stiffness in tension."""
+    """A crack that opens and closes. It is elastic, with another stiffness in tension.
+
+    Attributes:
+        stiffness: While it is closed, in Pa, N/m or N m/rad.
+        opened: The stiffness in tension, as a multiple of that.
+    """
 
     kind: Literal["breathing-crack"] = "breathing-crack"
-    stiffness: Positive  # while it is closed: Pa, N/m or N m/rad
-    opened: NonNegative  # the stiffness in tension, as a multiple of that
+    stiffness: Positive
+    opened: NonNegative
 
     trial = staticmethod(trial)
     unloading_stiffness = staticmethod(unloading_stiffness)

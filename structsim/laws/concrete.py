@@ -90,12 +90,28 @@ def unloading_stiffness(law: ConcreteConstants, state: ConcreteState) -> float:
 
 
 class Concrete(KentParkConcrete):
-    """Concrete that cracks in tension and crushes in compression."""
+    """Concrete that cracks in tension and crushes in compression. Its modulus is 2 strength / peak_strain.
+
+    All keys are positive, and the defaults suit unconfined concrete.
+
+    Attributes:
+        tension: The tensile strength, as a share of the strength.
+        tension_softening: The slope of the fall after cracking, as a share of the modulus.
+        reloading: The slope of reloading at the crushing strain, as a share of the modulus.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        concrete = ss.laws.Concrete(strength=30e6)
+        print(concrete.respond([-0.001, -0.002, -0.004]))  # Pa
+        ```
+    """
 
     kind: Literal["concrete"] = "concrete"
-    tension: Share = 0.1  # the tensile strength, as a share of the strength
-    tension_softening: Positive = 0.05  # the slope of the fall after cracking, as a share of the modulus
-    reloading: Annotated[Number, Field(gt=0, lt=1)] = 0.1  # the slope at the crushing strain, likewise
+    tension: Share = 0.1
+    tension_softening: Positive = 0.05
+    reloading: Annotated[Number, Field(gt=0, lt=1)] = 0.1
 
     trial = staticmethod(trial)
     unloading_stiffness = staticmethod(unloading_stiffness)

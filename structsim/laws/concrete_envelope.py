@@ -32,12 +32,19 @@ def envelope(law: Any, shortening: float) -> tuple[float, float]:
 
 
 class KentParkConcrete(Law):
-    """The keys of concrete in compression, all positive. Its modulus is 2 strength / peak_strain."""
+    """The keys of concrete in compression, all positive. Its modulus is 2 strength / peak_strain.
 
-    strength: Positive  # Pa
+    Attributes:
+        strength: In compression, in Pa.
+        peak_strain: The shortening at which the strength is reached: 0.2% is 0.002.
+        crushing_strain: The shortening at which the fall after the peak ends.
+        residual: The share of the strength that is left from there on.
+    """
+
+    strength: Positive
     peak_strain: Positive = 0.002
     crushing_strain: Positive = 0.006
-    residual: Share = 0.2  # of the strength, from the crushing strain on
+    residual: Share = 0.2
 
     dimensions: ClassVar[dict[str, Dimension]] = {
         "strength": FORCE,

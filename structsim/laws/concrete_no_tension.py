@@ -62,7 +62,7 @@ def unloading_stiffness(law: NoTensionConstants, state: NoTensionState) -> float
 
 
 class ConcreteNoTension(KentParkConcrete):
-    """Concrete that crushes, and is cracked from the start."""
+    """Concrete that crushes, and is cracked from the start. Its modulus is 2 strength / peak_strain."""
 
     kind: Literal["concrete-no-tension"] = "concrete-no-tension"
 

@@ -29,10 +29,14 @@ def unloading_stiffness(law: ElasticConstants, state: ElasticState) -> float:
 
 
 class Elastic(Law):
-    """A force in proportion to the deformation."""
+    """A force in proportion to the deformation.
+
+    Attributes:
+        stiffness: In Pa, N/m or N m/rad.
+    """
 
     kind: Literal["elastic"] = "elastic"
-    stiffness: Positive  # Pa, N/m or N m/rad
+    stiffness: Positive
 
     trial = staticmethod(trial)
     unloading_stiffness = staticmethod(unloading_stiffness)

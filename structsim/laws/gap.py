@@ -53,15 +53,24 @@ def unloading_stiffness(law: GapConstants, state: GapState) -> float:
 
 
 class Gap(Law):
-    """Pounding, a stop or a support that can lift off; in tension, a slack tie."""
+    """A spring that acts once a gap has closed: pounding, a stop, a support that can lift off, or a slack tie.
+
+    Attributes:
+        contact_stiffness: In N/m.
+        gap: Its width, in m.
+        closes_in: "compression" or "tension".
+        strength: The force at which the spring yields, in N. Without it, the spring stays elastic.
+        hardening: The slope after yield, as a share of the contact stiffness.
+        recovers: Whether the gap that yielding has added closes again as the load goes.
+    """
 
     kind: Literal["gap"] = "gap"
-    contact_stiffness: Positive  # N/m
-    gap: NonNegative  # m
+    contact_stiffness: Positive
+    gap: NonNegative
     closes_in: Word[Literal["compression", "tension"]] = "compression"
-    strength: Positive | None = None  # N; without it, the spring stays elastic
+    strength: Positive | None = None
     hardening: Hardening = 0.0
-    recovers: bool = False  # whether the gap that yielding has added closes again as the load goes
+    recovers: bool = False
 
     trial = staticmethod(trial)
     unloading_stiffness = staticmethod(unloading_stiffness)

@@ -253,23 +253,36 @@ def _area_under(points: Points) -> float:
 
 
 class Hysteretic(Law):
-    """A hinge or a storey whose loops pinch and degrade.
+    """A hinge or a storey whose loops pinch and degrade. Reloading heads for the furthest point so far.
 
-    A backbone is two or three points [deformation, force], all positive, of which the first is the yield point. After
-    the last, it goes on rising if it rose, and is level otherwise.
+    Attributes:
+        backbone: Two or three points (deformation, force), all positive, of which the first is the yield point. They
+            are in m and N, in rad and N m, or a strain and Pa. After the last, it goes on rising if it rose, and is
+            level otherwise.
+        negative_backbone: That of the other side, in positive numbers, if it differs.
+        pinch_deformation: Where reloading bends, as a share of the deformation on the way to its target.
+        pinch_force: The same, as a share of the force. With both at 1, it does not bend.
+        ductility_damage: The target's growth at a reversal, for each yield deformation beyond the first.
+        energy_damage: Likewise, for dissipating as much energy as lies under both backbones.
+        unloading_decay: The unloading stiffness falls as the ductility to this power.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        storey = ss.laws.Hysteretic(backbone=[(0.01, 1e6), (0.05, 1.2e6)], pinch_deformation=0.8, pinch_force=0.2)
+        print(storey.respond([0.03, -0.03, 0.01]))  # N
+        ```
     """
 
     kind: Literal["hysteretic"] = "hysteretic"
     backbone: Backbone
-    negative_backbone: Backbone | None = None  # if that side differs
-    # Where reloading bends, as shares of the way to its target. At 1 and 1 it does not bend.
+    negative_backbone: Backbone | None = None
     pinch_deformation: Share = 1.0
     pinch_force: Share = 1.0
-    ductility_damage: NonNegative = (
-        0.0  # the target's growth at a reversal, for each yield deformation beyond the first
-    )
-    energy_damage: NonNegative = 0.0  # likewise, for dissipating as much energy as lies under both backbones
-    unloading_decay: Share = 0.0  # the unloading stiffness falls as the ductility to this power
+    ductility_damage: NonNegative = 0.0
+    energy_damage: NonNegative = 0.0
+    unloading_decay: Share = 0.0
 
     peak_oriented = True
     trial = staticmethod(trial)

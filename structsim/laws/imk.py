@@ -119,15 +119,25 @@ def deteriorated(
 
 
 class IMKSide(Settings):
-    """The keys of one side's backbone, all positive."""
+    """The keys of one side's backbone, all positive.
 
-    strength: Positive  # at yield: N m or N
-    plastic_deformation: Positive  # from yield to the cap: rad or m
-    falling_deformation: Positive  # from the cap to where the fall would reach no force
-    ultimate_deformation: Positive | None = None  # where it breaks
-    peak: Annotated[Number, Field(ge=1)] = 1.1  # the force at the cap, as a multiple of the strength
-    residual: Annotated[Number, Field(ge=0, lt=1)] = 0.2  # as a share of the strength
-    deterioration: Share = 1.0  # the share of the cyclic deterioration that this side takes
+    Attributes:
+        strength: At yield, in N m or N.
+        plastic_deformation: From yield to the cap, in rad or m.
+        falling_deformation: From the cap to where the fall would reach no force, in rad or m.
+        ultimate_deformation: Where it breaks, in rad or m. Without it, it never does.
+        peak: The force at the cap, as a multiple of the strength.
+        residual: The force at which the fall ends, as a share of the strength.
+        deterioration: The share of the cyclic deterioration that this side takes.
+    """
+
+    strength: Positive
+    plastic_deformation: Positive
+    falling_deformation: Positive
+    ultimate_deformation: Positive | None = None
+    peak: Annotated[Number, Field(ge=1)] = 1.1
+    residual: Annotated[Number, Field(ge=0, lt=1)] = 0.2
+    deterioration: Share = 1.0
 
     def backbone(self, stiffness: float) -> IMKBackbone:
         """The backbone before any deterioration."""
@@ -154,11 +164,22 @@ class IMKMode(Settings):
 
 
 class IMKHinge(Law, IMKSide):
-    """The keys of the three hinges."""
+    """The keys of the three hinges.
 
-    stiffness: Positive  # N m/rad or N/m
-    negative: IMKSide | None = None  # if that side differs
-    energy_capacity: Positive | None = None  # the energy that it can dissipate, over its strength: rad or m
+    Attributes:
+        stiffness: In N m/rad or N/m.
+        negative: A table of the keys from `strength` to `deterioration`, for the other side if it differs.
+        energy_capacity: The energy that it can dissipate, over its strength, in rad or m. Without it, cycles do not
+            weaken it.
+        exponent: Of the share of that energy which an excursion takes.
+        strength_mode: A table with another `energy_capacity` and `exponent`, for the deterioration of the strength.
+        cap_mode: The same, for that of the falling branch.
+        unloading_mode: The same, for that of the unloading stiffness.
+    """
+
+    stiffness: Positive
+    negative: IMKSide | None = None
+    energy_capacity: Positive | None = None
     exponent: Positive = 1.0
     strength_mode: IMKMode | None = None
     cap_mode: IMKMode | None = None

@@ -163,7 +163,18 @@ def trial(law: Any, state: Any, strain: float, dt: float) -> tuple[float, float,
 
 
 class IMKBilinear(IMKHinge):
-    """The plastic hinge of a steel member, which loses strength and stiffness as it buckles locally."""
+    """The plastic hinge of a steel member, which loses strength and stiffness as it buckles locally.
+
+    It is the model of Ibarra, Medina and Krawinkler. All keys are positive.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        hinge = ss.laws.IMKBilinear(stiffness=1e8, strength=5e5, plastic_deformation=0.025, falling_deformation=0.15)
+        print(hinge.respond([0.005, 0.03, 0.08]))  # N m
+        ```
+    """
 
     kind: Literal["imk-bilinear"] = "imk-bilinear"
 

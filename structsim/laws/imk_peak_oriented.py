@@ -241,7 +241,12 @@ def trial(law: Any, state: Any, strain: float, dt: float) -> tuple[float, float,
 
 
 class PeakOrientedHinge(IMKHinge):
-    """What the hinges with and without pinching share."""
+    """What the hinges with and without pinching share.
+
+    Attributes:
+        reloading_mode: A table with another `energy_capacity` and `exponent`, for the deterioration of the reloading
+            stiffness.
+    """
 
     reloading_mode: IMKMode | None = None
 
@@ -260,7 +265,7 @@ class PeakOrientedHinge(IMKHinge):
 
 
 class IMKPeakOriented(PeakOrientedHinge):
-    """The plastic hinge of a concrete member that fails in bending."""
+    """The plastic hinge of a concrete member that fails in bending. It takes all the keys of `IMKBilinear`."""
 
     kind: Literal["imk-peak-oriented"] = "imk-peak-oriented"
 

@@ -8,11 +8,18 @@ from structsim.laws.imk_peak_oriented import PeakOrientedHinge
 
 
 class IMKPinching(PeakOrientedHinge):
-    """A hinge that slips before it takes load again: shear cracks, bond slip, timber joints."""
+    """A hinge that slips before it takes load again: shear cracks, bond slip, timber joints.
+
+    It takes all the keys of `IMKPeakOriented`.
+
+    Attributes:
+        pinch_force: The force at the pinching point, as a share of that without pinching.
+        pinch_deformation: How far that point lies before the permanent deformation ahead, as a share of that.
+    """
 
     kind: Literal["imk-pinching"] = "imk-pinching"
-    pinch_force: Share = 0.5  # the force at the pinching point, as a share of that without pinching
-    pinch_deformation: Share = 0.5  # how far it lies before the permanent deformation ahead, as a share of that
+    pinch_force: Share = 0.5
+    pinch_deformation: Share = 0.5
 
     twin_name = "IMKPinching"
 

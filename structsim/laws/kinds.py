@@ -45,7 +45,7 @@ KINDS: dict[str, type[Law]] = {law.model_fields["kind"].default: law for law in 
 
 
 def read_law(value: Any) -> Law:
-    """The law that a table describes. A law passes through as it is."""
+    """The law that a table describes, such as `{"kind": "concrete", "strength": 30e6}`. A law passes through."""
     if isinstance(value, Law):
         return value
     if not isinstance(value, dict) or "kind" not in value:

@@ -125,16 +125,27 @@ def unloading_stiffness(law: SmoothSteelConstants, state: SmoothSteelState) -> f
 
 
 class SmoothSteel(Law):
-    """Steel whose loops have rounded corners, as those of reinforcing bars do."""
+    """Steel whose loops have rounded corners, as those of reinforcing bars do. It is Menegotto and Pinto's curve.
+
+    Attributes:
+        yield_stress: In Pa.
+        modulus: In Pa.
+        hardening: The slope after yield, as a share of the modulus.
+        sharpness: Of the first corner, which is OpenSees's R0.
+        sharpness_loss: The share of it that long excursions take (cR1).
+        halfway_excursion: The plastic excursion that takes half as much, in yield strains (cR2).
+        isotropic_tension: The yield stress in tension grows by this share, times (range of strain / 2 yield
+            strains)^0.8.
+        isotropic_compression: The same in compression.
+    """
 
     kind: Literal["smooth-steel"] = "smooth-steel"
-    yield_stress: Positive  # Pa
-    modulus: Positive = 206e9  # Pa
+    yield_stress: Positive
+    modulus: Positive = 206e9
     hardening: Hardening = 0.01
-    sharpness: Annotated[Number, Field(ge=1, le=100)] = 18.0  # of the first corner; R0
-    sharpness_loss: Annotated[Number, Field(ge=0, lt=1)] = 0.925  # the share of it that long excursions take; cR1
-    halfway_excursion: Positive = 0.15  # the plastic excursion that takes half as much, in yield strains; cR2
-    # The growth of the yield stress, as a share of it, times (range of strain / 2 yield strains)^0.8.
+    sharpness: Annotated[Number, Field(ge=1, le=100)] = 18.0
+    sharpness_loss: Annotated[Number, Field(ge=0, lt=1)] = 0.925
+    halfway_excursion: Positive = 0.15
     isotropic_tension: NonNegative = 0.0
     isotropic_compression: NonNegative = 0.0
 

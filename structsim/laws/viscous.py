@@ -51,7 +51,7 @@ def unloading_stiffness(law: Any, state: Any) -> float:
 class Dashpot(Law):
     """What the laws with a dashpot share. They carry no static load, and so count as having no stiffness."""
 
-    coefficient: Positive  # N (s/m)^exponent
+    coefficient: Positive
     exponent: Annotated[Number, Field(ge=0.1, le=2)] = 1.0
 
     unloading_stiffness = staticmethod(unloading_stiffness)
@@ -71,7 +71,12 @@ class Dashpot(Law):
 
 
 class Viscous(Dashpot):
-    """A force that depends on the velocity alone."""
+    """A dashpot, whose force is coefficient |velocity|^exponent. It carries no static load.
+
+    Attributes:
+        coefficient: In N (s/m)^exponent.
+        exponent: From 0.1 to 2. At 1 it is linear.
+    """
 
     kind: Literal["viscous"] = "viscous"
 

@@ -40,10 +40,16 @@ def trial(law: MaxwellConstants, state: MaxwellState, strain: float, dt: float) 
 
 
 class ViscousDamper(Dashpot):
-    """A fluid viscous damper on its brace."""
+    """A fluid viscous damper on its brace, which is a dashpot in series with a spring.
+
+    Attributes:
+        coefficient: The dashpot's, in N (s/m)^exponent.
+        exponent: Of the velocity, from 0.1 to 2.
+        spring: The spring's stiffness, in N/m.
+    """
 
     kind: Literal["viscous-damper"] = "viscous-damper"
-    spring: Positive  # N/m
+    spring: Positive
 
     trial = staticmethod(trial)
     twin_name = "ViscousDamper"

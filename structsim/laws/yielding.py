@@ -12,8 +12,8 @@ from structsim.settings import Positive
 class YieldingSpring(Law):
     """The two keys that give a law its scale."""
 
-    stiffness: Positive  # Pa, N/m or N m/rad
-    strength: Positive  # where the elastic and the hardening lines meet: Pa, N or N m
+    stiffness: Positive
+    strength: Positive
 
     dimensions: ClassVar[dict[str, Dimension]] = {"stiffness": STIFFNESS, "strength": FORCE}
 
