@@ -30,22 +30,33 @@ _DEMAND_OF_STATES = {"drift": "peak_drift", "residual-drift": "residual_drift", 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fragility:
-    """A curve for each case and state. `fragility["healthy", "collapse"]` is one, and `table()` lists them all.
+    """The curves that `fragility` fits. `result["healthy", "collapse"]` is one, and `table()` lists them all.
 
     A case is a scenario, with a value of each swept key that does not set the intensity.
+
+    Attributes:
+        curves: A `FragilityCurve` for each case and state.
+        runs: A row for each run that counts, with its case, motion, parent, intensity and demand. The demand is
+            infinite in a collapse.
+        limits: The demand at which each state begins. That of a collapse is infinite, unless it was given one.
+        intensity: The name of the dataset's array that the curves are drawn against.
+        demand: The name of the array that the limits apply to.
+        intensity_label: The intensity in words.
+        demand_units: Those of the demand and the limits.
+        confidence: Of the intervals.
+        left_out: How many runs do not count, by how they ended.
+        source: The dataset's path.
     """
 
     curves: Mapping[tuple[str, str], FragilityCurve]
-    runs: (
-        pd.DataFrame
-    )  # those that count, with each one's case, motion, parent, intensity, and demand: infinite in a collapse
-    limits: Mapping[str, float]  # of the demand, by state; that of a collapse is infinite
-    intensity: str  # the dataset's array, as is the demand
+    runs: pd.DataFrame
+    limits: Mapping[str, float]
+    intensity: str
     demand: str
     intensity_label: str
     demand_units: str
     confidence: float
-    left_out: Mapping[str, int]  # runs, by how they ended
+    left_out: Mapping[str, int]
     source: Path
 
     def __getitem__(self, key: str | tuple[str, str]) -> FragilityCurve:
@@ -64,6 +75,7 @@ class Fragility:
 
     @property
     def cases(self) -> list[str]:
+        """Their names."""
         return list(dict.fromkeys(case for case, _ in self.curves))
 
     def table(self) -> pd.DataFrame:
@@ -113,14 +125,37 @@ def fragility(
     diverged: Word[Literal["leave-out", "collapse"]] = "leave-out",
     confidence: Confidence = 0.9,
 ) -> Fragility:
-    """Lognormal fragility curves of a dataset or its path, by maximum likelihood. A collapse reaches every state.
+    """Fit lognormal fragility curves to a dataset of earthquakes, by maximum likelihood.
 
-    limits: each state's name, with the demand at which it begins. The default is the study's `damage_state`, or else
-        the default drifts of that. The state "collapse" is added, unless it is given a limit here.
-    intensity: "sa", "sa_avg", "pgv", "pga", or a swept or varied key. The default is what the study scales by.
-    demand: an array such as "peak_drift" or "peak_acceleration". Each run counts with its largest size.
-    by: the arrays whose values each get their own curves. The default is the scenario and what else is swept.
-    diverged: what to make of a run that did not converge.
+    A collapse reaches every state. Medians are in the intensity's unit: m/s², or m/s for "pgv".
+
+    Args:
+        data: A dataset, or the path of one.
+        limits: Each state's name, with the demand at which it begins: a drift of 2% is 0.02. The default is the study's
+            `damage_state`, or else the default drifts of that. The state "collapse" is added, unless it is given a
+            limit here.
+        intensity: "sa", "sa_avg", "pgv", "pga", or a swept or varied key. The default is what the study scales by, or
+            else "sa".
+        demand: An array such as "peak_drift" or "peak_acceleration". Each run counts with its largest size. The default
+            is what the study's states rest on, or else the peak drift.
+        by: The arrays whose values each get their own curves. The default is the scenario and what else is swept.
+        diverged: What to make of a run that did not converge: "leave-out" or "collapse".
+        confidence: Of the intervals.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        study = ss.Study(
+            structure=ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6]),
+            excitation=ss.Recorded(pga=ss.Distribution(uniform=(1, 8))),
+            recording=ss.Recording(rate=50, duration=10, store=[]),
+            scenarios={"healthy": []},
+            runs=30,
+        )
+        ss.generate(study, "cloud.h5")
+        print(ss.fragility("cloud.h5", {"cracked": 0.002})["cracked"].median)  # m/s2
+        ```
     """
     with opened(data) as dataset:
         return fragility_of(dataset, limits, intensity, demand, by, diverged, confidence)

@@ -29,14 +29,20 @@ _LEAST_SLOPE = 0.05  # a flatter curve, with a dispersion over 20, says only tha
 class FragilityCurve:
     """The probability of reaching a state: Phi(ln(intensity / median) / dispersion). Call it with intensities.
 
-    Where the runs do not fix a curve, `note` says why, and what they cannot tell is NaN.
+    Attributes:
+        median: The intensity at which half of the runs reach the state, in the intensity's own unit.
+        dispersion: The deviation of the logarithm of that intensity.
+        median_interval: The two ends of the median's confidence interval.
+        dispersion_interval: Those of the dispersion's.
+        motions: How many independent ones the runs had.
+        note: Where the runs do not fix a curve, this says why, and what they cannot tell is NaN.
     """
 
     median: float = np.nan
     dispersion: float = np.nan
     median_interval: Interval = _UNKNOWN
     dispersion_interval: Interval = _UNKNOWN
-    motions: int = 0  # how many independent ones the runs had
+    motions: int = 0
     note: str = ""
     _spread: Array = field(default_factory=lambda: np.full((2, 2), np.nan), repr=False)  # see `_spread`
 
@@ -65,11 +71,23 @@ class FragilityCurve:
 
 @checked
 def fit_fragility(intensity: Any, reached: Any, motion: Any = None, *, confidence: Confidence = 0.9) -> FragilityCurve:
-    """The curve under which these runs' outcomes are most likely. Each argument has one value a run.
+    """The lognormal curve under which some runs' outcomes are most likely. The runs may come from any program.
 
-    reached: whether the run reached the state.
-    motion: equal for runs of one motion, such as a record at several intensities. Their outcomes go together, so
-        the intervals are wider than those of as many independent runs. By default every run has its own.
+    Args:
+        intensity: Each run's, in any one unit.
+        reached: Whether each run reached the state.
+        motion: A label for each run, equal for the runs of one motion, such as a record at several intensities. Their
+            outcomes go together, so the intervals are wider than those of as many independent runs. By default every
+            run has its own.
+        confidence: Of the intervals.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        curve = ss.fit_fragility([1, 2, 3, 4, 5, 6], [False, False, True, False, True, True])
+        print(curve.median, curve.dispersion, curve(4.0))
+        ```
     """
     levels = finite_array("intensity", intensity)
     outcomes = finite_array("reached", np.asarray(reached, float))

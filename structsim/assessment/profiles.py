@@ -29,9 +29,16 @@ class _Reading(NamedTuple):
 def height_profiles(data: Dataset | PathLike) -> pd.DataFrame:
     """The 16%, median and 84% over runs of `peak_drift`, `residual_drift` and `peak_acceleration`, up the structure.
 
-    There is a row for each scenario, swept value, quantity, direction and floor. A storey has the number and the
-    `height` (m) of the floor on top of it. An acceleration is the largest that a floor's sensors read, and that of
-    floor 0 is the ground's. A collapse counts as larger than any run, so a value that falls on one is infinite.
+    A storey has the number and the height of the floor on top of it. An acceleration is the largest that a floor's
+    sensors read, and that of floor 0 is the ground's. A collapse counts as larger than any run, so a value that falls
+    on one is infinite.
+
+    Args:
+        data: A dataset, or the path of one.
+
+    Returns:
+        A row for each scenario, swept value, `quantity`, `direction` and `floor`. `height` is in m, and `low`, `median`
+            and `high` are ratios or m/s². `runs` and `collapsed` are counts.
     """
     with opened(data) as dataset:
         table = profiles_of(dataset)

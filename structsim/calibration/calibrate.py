@@ -56,17 +56,30 @@ def calibrate(
 ) -> Calibration:
     """Fit a study's undamaged structure to measured modes.
 
-    study: a Study, a study file or a bundled study's name. Only the last two can be saved as a file.
-    data: datasets, measured files or folders; results of `identify`, with a row for each of the study's sensors;
-        results of `identify_files`; or modes from a table, as `MeasuredModes.of` takes them.
-    fit: "stiffness_factors" for each location and the members in none, "stiffness_factors.NAME" for one part,
-        "stiffness" for all together, "mass_factors", "damping", or a key such as "structure.masses". The default is
-        "stiffness_factors" and "damping", joined by "mass_factors" if only that gives a close match.
-    inputs: the channels that measure the load, by name or pattern. The default is the study's sensors on the ground.
-    scenario: the runs to use. The default is the healthy ones.
-    runs: use only this many recordings.
-    vary: false leaves the uncertainty out of the calibrated study's [vary].
-    options: as for `import_measured`: rate, units, map, variable, channels, start, end and inventory.
+    Args:
+        study: A `Study`, a study file or a bundled study's name. Only the last two can be saved as a file.
+        data: Datasets, measured files or folders; results of `identify`, with a row for each of the study's sensors;
+            results of `identify_files`; or modes from a table, as `MeasuredModes.of` makes them.
+        fit: "stiffness_factors" for each location and the members in none, "stiffness_factors.NAME" for one part,
+            "stiffness" for all together, "mass_factors", "damping", or a key such as "structure.masses". The default is
+            "stiffness_factors" and "damping", joined by "mass_factors" if only that gives a close match.
+        inputs: The channels that measure the load, by name or pattern. The default is the study's sensors on the
+            ground.
+        scenario: The runs to use. The default is the healthy ones.
+        runs: Use only this many recordings.
+        vary: False leaves the uncertainty out of the calibrated study's `vary`.
+        progress: Whether to show a progress bar.
+        **options: As for `import_measured`: rate, units, map, variable, channels, start, end and inventory.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        measured = ss.MeasuredModes.of([1.9, 4.9, 7.7], damping=0.015)  # Hz
+        calibration = ss.calibrate("shear", measured, fit=["stiffness", "damping"])
+        print(calibration.verdict)
+        calibration.save("fitted.toml")
+        ```
     """
     if runs is not None and runs < 1:
         raise InputError(f"runs must be at least 1, not {runs}")

@@ -16,13 +16,18 @@ _DAMPING_ERROR = 0.2  # of a ratio that comes without a standard error; short re
 
 @dataclass(frozen=True, eq=False)
 class MeasuredModes:
-    """A structure's modes at some sensors. `of` makes them from a table.
+    """A structure's modes at some sensors, for `calibrate`. `MeasuredModes.of` makes them from a table.
 
-    shapes: (channel, mode), each of unit length.
-    errors: the standard errors of the log frequencies and the shapes, laid out by `as_vector`. They are independent.
-    shared_errors: (recording, entry): further errors that move many entries at once, as the weather does.
-    damping, damping_errors: ratios, or NaN where they are not known.
-    spectra: those of one recording, on the same channels.
+    Attributes:
+        channels: The sensors' names.
+        frequencies: In Hz, rising.
+        shapes: (channel, mode), each of unit length.
+        errors: The independent standard errors of the frequencies' logarithms, and then of one shape after another.
+        shared_errors: (recording, entry): further errors that move many of those entries at once, as the weather does.
+        damping: Ratios, or NaN where they are not known.
+        damping_errors: Their standard errors.
+        recordings: How many the modes were averaged over.
+        spectra: Those of one recording, on the same channels.
     """
 
     channels: tuple[str, ...]
@@ -45,10 +50,14 @@ class MeasuredModes:
         frequency_error: float = 0.002,
         shape_error: float = 0.01,
     ) -> Self:
-        """From frequencies in Hz and, for each sensor's name, its entry in every shape.
+        """Modes from a table, such as another program's.
 
-        frequency_error: the standard error, as a share of a frequency.
-        shape_error: the standard error of an entry, as a share of its shape's length.
+        Args:
+            frequencies: In Hz.
+            shapes: Each sensor's name, such as "floor-1/x", with its entry in every shape. They may have any scale.
+            damping: One ratio, or one for each mode: 2% is 0.02.
+            frequency_error: The standard error, as a share of a frequency.
+            shape_error: The standard error of an entry, as a share of its shape's length.
         """
         hertz = np.atleast_1d(finite_array("frequencies", frequencies))
         if hertz.ndim != 1 or not len(hertz) or hertz.min() <= 0:

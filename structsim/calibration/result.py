@@ -45,13 +45,20 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """What `calibrate` returns.
+    """What `calibrate` returns. Read its `verdict` and `estimates`, and go on with its `study`, or `save` that.
 
-    after, before: the measured modes beside the fitted model's, and beside the same modes of the model as it started.
-    covariance: of the parameters' logarithms, as the data leave it.
-    drawn_covariance: the same as [vary] draws it, or None if the fitted values are not to be drawn.
-    masses_added: whether the default parameters had to be joined by the floors' masses.
-    model_error: the estimated size of what no value of the parameters can match.
+    Attributes:
+        family: The study, with the parameters that were fitted.
+        after: The measured modes beside the fitted model's.
+        before: The measured modes beside the same modes of the model as it started.
+        covariance: Of the parameters' logarithms, as the data leave it.
+        drawn_covariance: The same as the study's `vary` draws it, or None if the fitted values are not to be drawn.
+        damping: The fitted `ratio` and its `spread`, or None if the damping was left alone.
+        model_error: The estimated size of what no value of the parameters can match.
+        masses_added: Whether the default parameters had to be joined by the floors' masses.
+        unused_channels: The recordings' channels that are no sensor of the study.
+        source: The study's file, or None if it came from Python.
+        inputs: The files that were read, which no output may replace.
     """
 
     family: Family
@@ -73,20 +80,22 @@ class Calibration:
 
     @property
     def measured_frequencies(self) -> Array:
+        """Those of the same modes as measured, in Hz."""
         return self.after.measured.frequencies[self.after.pairs.measured]
 
     @property
     def mac(self) -> Array:
+        """The modal assurance criterion of each pair of shapes, which is 1 where they are alike."""
         return self.after.mac
 
     @property
     def unpaired_frequencies(self) -> Array:
-        """Of the measured modes that the model has no counterpart for."""
+        """Of the measured modes that the model has no counterpart for, in Hz."""
         return np.delete(self.after.measured.frequencies, self.after.pairs.measured)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        """By dotted key."""
+        """Each parameter's `start`, fitted `value` and 95% `interval`, in its own unit and by its dotted key."""
         values = self.family.values(self.after.prediction.change)
         spreads = np.sqrt(np.diagonal(self.covariance)).tolist()
         estimates = {}
@@ -102,10 +111,12 @@ class Calibration:
 
     @cached_property
     def undetermined(self) -> list[Combination]:
+        """The combinations of parameters that hardly change the measured modes."""
         return undetermined(self.family, self.covariance)
 
     @property
     def fits(self) -> bool:
+        """Whether the fitted model matches the measured modes, so that there are no `problems`."""
         return not self.problems
 
     @cached_property
@@ -154,6 +165,7 @@ class Calibration:
 
     @property
     def verdict(self) -> str:
+        """How well the model fits, or why it does not, in words."""
         if self.problems:
             return " ".join(["No value of these parameters fits.", *self.problems])
         verdict = f"The model fits: {len(self.frequencies)} of {len(self.after.measured)} measured modes are paired"

@@ -38,11 +38,20 @@ _UNDAMPED = 1e-9  # a ratio that is only rounding
 
 @dataclass(frozen=True)
 class Conversion:
-    """What `convert` made of a script."""
+    """What `convert` made of a script.
+
+    Attributes:
+        structure: The model, in SI units.
+        stopped: The analysis at which the script was stopped: "dynamic" or "pushover". None if it ran to its end.
+        reasons: What keeps the model off the fast solver.
+        notes: What was assumed or left out, and any warnings.
+        check: The comparison with the script's own model: `periods` and `script_periods` in s, `peak` and `script_peak`
+            in m, and their differences as shares.
+    """
 
     structure: Structure
-    stopped: str | None  # "dynamic" or "pushover"; None if the script ran to its end
-    reasons: tuple[str, ...]  # that keep it off the fast solver
+    stopped: str | None
+    reasons: tuple[str, ...]
     notes: tuple[str, ...]
     check: Check
 
@@ -67,16 +76,28 @@ def convert(
     opensees: bool = False,
     force: bool = False,
 ) -> Conversion:
-    """Run an OpenSeesPy script in a child process until its dynamic or pushover analysis, and keep its model as data.
+    """Run an OpenSeesPy script until its dynamic or pushover analysis, and keep its model as data.
 
-    output: the JSON file that a study reads as `kind = "model"`.
-    units: the script's force and length, such as "kN-m" or "kip-in". Its time must be in seconds.
-    floors, groups: as in `structures.model`. Without floors, they are found from the masses.
-    up: the upward axis of a 3D model. By default it is found from the diaphragms or the supports.
-    arguments: the script's own, as on a command line.
-    skip: let this many models run through their analyses first, such as that of a section's moment and curvature.
-    masses_from_gravity: give each loaded node the mass that weighs as much as its load, for a script that has none.
-    opensees: keep the model in OpenSees, even if the fast solver could run it.
+    The script runs in a child process, with all your rights, so convert only scripts that you trust.
+
+    Args:
+        script: The Python file.
+        output: The JSON file to write, which a study reads as `kind = "model"`.
+        units: The script's force and length, such as "kN-m" or "kip-in". Its time must be in seconds.
+        floors: Each floor's number with its nodes' tags. The default is found from the masses.
+        groups: Names for sets of elements' tags. Here and in `floors`, "10-19" stands for the tags from 10 to 19.
+        up: The upward axis of a 3D model. The default is found from the diaphragms or the supports.
+        arguments: The script's own, as on a command line.
+        skip: Let this many models run through their analyses first, such as that of a section's moment and curvature.
+        masses_from_gravity: Give each loaded node the mass that weighs as much as its load, for a script that has none.
+        opensees: Keep the model in OpenSees, even if the fast solver could run it.
+        force: Whether to replace an output that exists.
+
+    Example:
+        ```python
+        conversion = ss.convert("model.py", "model.json", units="kip-in")
+        print(conversion.fast, conversion.reasons, conversion.structure.modes(3).periods)
+        ```
     """
     request = Request(script.resolve(), tuple(arguments), Units.named(units), up, skip, masses_from_gravity)
     if not script.is_file():

@@ -42,13 +42,23 @@ def identify_files(
     progress: bool = False,
     **options: Any,
 ) -> list[IdentifiedRecording]:
-    """The modes of each recording in datasets, measured files, or folders of them.
+    """Find the modes of each recording in datasets, measured files, or folders of them.
 
-    inputs: the channels that measure the load, by name or pattern. A recording may lack some, but not all.
-    runs: take only this many recordings, from the first.
-    options: as for `import_measured`: rate, units, map, variable, channels, start, end and inventory.
+    Args:
+        paths: One path, or several.
+        inputs: The channels that measure the load, by name or pattern. A recording may lack some, but not all.
+        runs: Take only this many recordings, from the first.
+        progress: Whether to show a progress bar.
+        **options: As for `import_measured`: rate, units, map, variable, channels, start, end and inventory.
 
-    The results are in order of time where all recordings state theirs, and otherwise in the order given.
+    Returns:
+        A result for each recording. They are in order of time where all state theirs, and otherwise in the order given.
+
+    Example:
+        ```python
+        recordings = ss.identify_files("events", inputs="base*", units="g")
+        print(ss.track_modes(recordings).table())
+        ```
     """
     reading = Options(**options)
     patterns = Options.model_validate({"channels": inputs}).channels or ()

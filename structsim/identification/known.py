@@ -41,16 +41,19 @@ def refit(
 ) -> IdentifiedModes:
     """Fit known modes to a recording. It is faster than `identify`, and returns the same modes in the same order.
 
-    signals, rate, inputs: as for `identify`.
-    frequencies: in Hz, each within about 15% of the truth and under 0.42 of the rate.
-    damping: one ratio, or one for each mode.
-    shapes: (channel, mode), of any scale, with a row for each row of `signals`. Rows of inputs are ignored, and NaN
-        stands for an entry that is not known. The fitted shapes point the same way.
-
-    The starting values only say where to look, and do not pull on the result. The load, the noise and the sensors'
+    The starting values only say where to look, and hardly pull on the result. The load, the noise and the sensors'
     clocks are fitted afresh, and `covariance` allows for that. A sensor's gain cannot be told from its entries in the
-    shapes: a gain of 1 + g multiplies its whole row. A mode that the recording does not show has `seen` false and
-    wide errors. Peaks that are none of these modes are fitted too, and listed in `other_frequencies`.
+    shapes: a gain of 1 + g multiplies its whole row. A mode that the recording does not show has `seen` false and wide
+    errors. Peaks that are none of these modes are fitted too, and listed in `other_frequencies`.
+
+    Args:
+        signals: (channel, time), as for `identify`.
+        rate: Samples a second, in Hz.
+        frequencies: In Hz, each within about 15% of the truth and under 0.42 of the rate.
+        damping: One ratio, or one for each mode.
+        shapes: (channel, mode), of any scale, with a row for each row of `signals`. Rows of inputs are ignored, and NaN
+            stands for an entry that is not known. The fitted shapes point the same way.
+        inputs: The rows that measure the load, as for `identify`.
     """
     return refit_transform(transform(signals, rate, inputs), frequencies, damping, shapes)
 

@@ -25,24 +25,30 @@ class FittedSpectra:
 
 @dataclass(frozen=True, eq=False)
 class IdentifiedModes:
-    """Modes and their standard errors. Arrays by channel have a row for every row of the signals.
+    """Modes and their standard errors, as `identify` and `refit` find them.
 
-    The rows of inputs and of dead channels hold NaN.
+    Arrays by channel have a row for every row of the signals. Those of inputs and of dead channels hold NaN.
 
-    frequencies: undamped, in Hz.
-    damping: ratios.
-    shapes: (channel, mode), real and of unit length.
-    covariance: of `vector`, with the load, the noise and the sensors' clocks unknown, and widened by the misfit. It is
-        singular, since no shape can change along itself.
-    shares: each mode's part of the response's variance, over channels that are scaled alike.
-    seen: false for a mode of `refit` that the recording does not show. It keeps its starting values, with wide errors.
-    harmonics: the frequencies of the steady sinusoids that were set aside, in Hz.
-    misfit: the spectra's squared residuals over what chance gives: 1 for a perfect model.
-    misfit_score: how many of its standard deviations the misfit lies above 1.
-    channel_misfit: the same ratio for each channel, given the others.
-    delays: how late each channel's clock runs, in s, against the mean or against the inputs.
-    other_frequencies: of further peaks and broad humps that the fit needed, but that are not among these modes.
-    converged: false if the likelihood was still rising when the fit stopped.
+    Attributes:
+        frequencies: Undamped, in Hz.
+        damping: Ratios: 2% is 0.02.
+        shapes: (channel, mode), real and of unit length.
+        covariance: Of `vector`, with the load, the noise and the sensors' clocks unknown, and widened by the misfit. It
+            is singular, since no shape can change along itself.
+        shares: Each mode's part of the response's variance, over channels that are scaled alike.
+        seen: False for a mode of `refit` that the recording does not show. It keeps its starting values, with wide
+            errors.
+        harmonics: The frequencies of the steady sinusoids that were set aside, in Hz.
+        misfit: The spectra's squared residuals over what chance gives, which is 1 for a perfect model.
+        misfit_score: How many of its standard deviations the misfit lies above 1.
+        channel_misfit: The same ratio for each channel, given the others.
+        delays: How late each channel's clock runs, in s, against the mean or against the inputs.
+        inputs: The rows that measure the load.
+        dead: The rows that never change.
+        other_frequencies: In Hz, of further peaks and broad humps that the fit needed, but that are not among these
+            modes.
+        converged: False if the likelihood was still rising when the fit stopped.
+        spectra: Each channel's `measured` and `fitted` density, in its unit squared per Hz, at some `frequencies`.
     """
 
     frequencies: Array
@@ -76,14 +82,17 @@ class IdentifiedModes:
 
     @property
     def frequency_errors(self) -> Array:
+        """The standard error of each frequency, in Hz."""
         return self._errors[: len(self)]
 
     @property
     def damping_errors(self) -> Array:
+        """The standard error of each damping ratio."""
         return self._errors[len(self) : 2 * len(self)]
 
     @property
     def shape_errors(self) -> Array:
+        """The standard error of each entry of the shapes, as (channel, mode)."""
         return self._errors[2 * len(self) :].reshape(self.shapes.T.shape).T
 
     @property

@@ -29,15 +29,26 @@ _UNUSUAL_DAMPING = 0.15  # and its damping is under this share of the modes' med
 
 
 def identify(signals: ArrayLike, rate: float, inputs: Sequence[int] | int | None = None) -> IdentifiedModes:
-    """The natural frequencies, damping and mode shapes in a recording, each with its standard error.
-
-    signals: (channel, time), all of one kind of motion, such as acceleration.
-    rate: samples a second.
-    inputs: the rows that measure the load, such as sensors on the ground. The transfer from them is then fitted, so
-        that peaks of the load are not taken for modes.
+    """Find the natural frequencies, damping and mode shapes in a recording, each with its standard error.
 
     Modes are found up to 0.42 of the rate, with damping from 0.05% to 30%, and are listed by rising frequency. The
     estimates maximise Whittle's likelihood, and a mode is kept where a likelihood ratio calls for it.
+
+    Args:
+        signals: (channel, time), all of one kind of motion, such as acceleration, and in any one unit.
+        rate: Samples a second, in Hz.
+        inputs: The rows that measure the load, such as sensors on the ground, counted from 0. The transfer from them is
+            then fitted, so that peaks of the load are not taken for modes.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        building = ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6])
+        run = ss.simulate(building, recording=ss.Recording(rate=50, duration=120, noise=0.05))
+        modes = ss.identify(run.acceleration, run.rate)
+        print(modes.frequencies, modes.frequency_errors, modes.damping)
+        ```
     """
     fourier, harmonics = remove_harmonics(transform(signals, rate, inputs))
     fitter = Fitter(fourier)

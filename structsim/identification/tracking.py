@@ -32,9 +32,13 @@ _TINY_SHARE = 1e-12  # stands for zero in a logarithm
 class IdentifiedRecording:
     """One recording's modes, and what is needed to compare them with another's.
 
-    channels: a name for each row of the shapes.
-    time: when it began, if that is known.
-    shaking: the largest acceleration of the inputs, or of any channel where there are none.
+    Attributes:
+        name: Which tables and figures call it by.
+        modes: Those that were found in it.
+        channels: A name for each row of the shapes.
+        time: When it began, if that is known.
+        shaking: The largest acceleration of the inputs, or of any channel where there are none. It is in m/s², unless
+            the files' units are unknown.
     """
 
     name: str
@@ -48,9 +52,11 @@ class IdentifiedRecording:
 class ModeTracks:
     """The same modes in many recordings. Arrays are (recording, track), with NaN where a mode was not found.
 
-    channels: all that any recording has.
-    shapes: (channel, track), each track's typical shape.
-    numbers: (recording, track), the mode's place in that recording's own modes, or -1.
+    Attributes:
+        recordings: Each one's own modes.
+        channels: All that any recording has.
+        shapes: (channel, track): each track's typical shape.
+        numbers: The mode's place in that recording's own modes, counted from 0, or -1.
     """
 
     recordings: tuple[IdentifiedRecording, ...]
@@ -63,22 +69,27 @@ class ModeTracks:
 
     @property
     def found(self) -> Array:
+        """Whether each recording shows each track's mode."""
         return self.numbers >= 0
 
     @property
     def frequencies(self) -> Array:
+        """In Hz."""
         return self._gathered("frequencies")
 
     @property
     def frequency_errors(self) -> Array:
+        """Their standard errors, in Hz."""
         return self._gathered("frequency_errors")
 
     @property
     def damping(self) -> Array:
+        """Ratios: 2% is 0.02."""
         return self._gathered("damping")
 
     @property
     def damping_errors(self) -> Array:
+        """Their standard errors."""
         return self._gathered("damping_errors")
 
     def _gathered(self, name: str) -> Array:
@@ -116,8 +127,11 @@ class _Signatures(NamedTuple):
 def track_modes(recordings: Sequence[IdentifiedRecording | IdentifiedModes]) -> ModeTracks:
     """Match the modes of many recordings of one structure, by shape and by frequency.
 
-    Channels are matched by name, and a recording may lack some. Plain results of `identify` must have the same rows.
     A mode that fewer than a quarter of the recordings show is left out. Tracks are listed by their median frequency.
+
+    Args:
+        recordings: Results of `identify_files`, whose channels are matched by name, so that a recording may lack some.
+            Or results of `identify`, which must all have the same rows.
     """
     named = _named(recordings)
     channels = tuple(dict.fromkeys(channel for recording in named for channel in recording.channels))

@@ -27,13 +27,18 @@ _GLANCE = 64  # samples that are looked at first, since most rows of a force tha
 
 
 class History:
-    """A system's motion as (output, time). Each quantity is computed when it is first read."""
+    """The motion that `newmark` finds, as (output, time). Each quantity is computed when it is first read.
+
+    Attributes:
+        dt: The time between samples, in s.
+        method: How it was solved: "modal" or "direct".
+    """
 
     def __init__(self, compute: Callable[[Quantity], Array], dt: float, samples: int, method: str) -> None:
         self._compute = functools.cache(compute)
         self._samples = samples
         self.dt = dt
-        self.method = method  # "modal" or "direct"
+        self.method = method
 
     @property
     def time(self) -> Array:
@@ -42,14 +47,17 @@ class History:
 
     @property
     def displacement(self) -> Array:
+        """In m or rad, if the matrices and forces are in SI units."""
         return self._compute("displacement")
 
     @property
     def velocity(self) -> Array:
+        """In m/s or rad/s, likewise."""
         return self._compute("velocity")
 
     @property
     def acceleration(self) -> Array:
+        """In m/s² or rad/s², likewise."""
         return self._compute("acceleration")
 
 
@@ -69,13 +77,33 @@ def newmark(
     outputs: Any = None,
     substeps: Annotated[Count, Field(le=MOST_SUBSTEPS)] | None = None,
 ) -> History:
-    """Integrate M a + C v + K u = force, which is (dof, time) and linear between samples.
+    """Integrate M a + C v + K u = force, for plain matrices in any consistent units.
 
-    M, C and K are symmetric, dense or sparse. M may be singular, and C may be None.
-    inputs: the DOFs that the force's rows act on, or a (dof, input) matrix that spreads them.
-    outputs: the DOFs to return, or an (output, dof) matrix that combines them.
-    substeps: Newmark steps a sample. The default takes enough that the step leaves an error under 0.1%.
     With gamma = 1/2 the method is of second order, and for 2 beta >= gamma it is stable at any step.
+
+    Args:
+        M: The mass matrix, which may be singular. All three are symmetric, and dense or sparse.
+        C: The damping matrix, or None.
+        K: The stiffness matrix.
+        force: (dof, time), taken as linear between samples. With `inputs`, it is (input, time).
+        dt: The time between samples, in s.
+        beta: Newmark's. The default is that of average acceleration.
+        gamma: Newmark's. Over 1/2, it adds numerical damping.
+        u0: Each DOF's displacement at the start. The default is zero.
+        v0: Each DOF's velocity at the start. The default is zero.
+        inputs: The DOFs that the force's rows act on, counted from 0; or a (dof, input) matrix that spreads them.
+        outputs: The DOFs to return, or an (output, dof) matrix that combines them. The default is all.
+        substeps: Newmark steps a sample. The default takes enough that the step leaves an error under 0.1%.
+
+    Example:
+        ```python
+        import numpy as np
+        import structsim as ss
+
+        step_load = np.full((1, 200), 1000.0)  # N
+        history = ss.newmark([[100.0]], None, [[4e4]], step_load, dt=0.01)
+        print(history.displacement.max())  # twice the static 0.025 m
+        ```
     """
     mass, damping, stiffness = system_matrices(M, C, K)
     size = mass.shape[0]

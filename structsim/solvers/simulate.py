@@ -30,14 +30,30 @@ def simulate(
     step: Step | None = None,
     seed: Seed = 0,
 ) -> Response:
-    """Shake a structure once, and record it. The same seed gives the same run.
+    """Shake a structure once, and record it.
 
-    The defaults are white noise, the structure's own sensors, and 40 s at 250 Hz without sensor noise.
-    solver: "auto" and "newmark" are ours, linear or nonlinear as the structure is; "opensees" is the slow reference.
-    step: the integration step in seconds. By default a linear run is exact, and a nonlinear one shortens its
-        step until its error is under 0.5%. {"error": 0.01} allows another error, and "fine" is a short, unchecked step.
-    stages: instead of an excitation, a list of `Stage`. The response is that of the last recorded one, and its
-        `earlier` holds those of the others.
+    Args:
+        structure: With any damage that it should have.
+        excitation: A load, its table, or a list of loads that act together. The default is white noise.
+        sensors: The `Places` to read. The default is the structure's own.
+        recording: What to keep. The default is 250 Hz without sensor noise, for 40 s or the excitation's own length.
+        stages: In place of an excitation, a list of `Stage`. The response is that of the last recorded one, and its
+            `earlier` holds those of the others.
+        solver: "auto" and "newmark" are ours, linear or nonlinear as the structure is. "opensees" is the slow
+            reference.
+        step: The integration step, in s. By default a linear run is exact, and a nonlinear one shortens its step until
+            its error is under 0.5%. `{"error": 0.01}` allows another error, and "fine" is a short, unchecked step.
+        seed: The same seed gives the same run.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        building = ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6, 260e6])
+        quake = ss.Recorded(records="synthetic-ordinary", pga=2.0)
+        run = ss.simulate(building, quake, recording=ss.Recording(rate=50, store=["acceleration", "drift"]))
+        print(run.channels, run.acceleration.shape, run.results["peak_drift"])
+        ```
     """
     settings: dict[str, Any] = {"stages": stages, "solver": solver, "step": step}
     return simulate_batch(structure, excitation, sensors, recording, seeds=[seed], **settings)[0]
@@ -55,7 +71,13 @@ def simulate_batch(
     solver: SolverName = "auto",
     step: Step | None = None,
 ) -> list[Response]:
-    """As `simulate`, once for each seed, with the excitation's records in turn. Sixteen nonlinear runs go at once."""
+    """As `simulate`, once for each of the `seeds`, with the excitation's records in turn.
+
+    Sixteen runs of plain bilinear steel go at once, and cost little more than one.
+
+    Returns:
+        A response for each seed, in their order.
+    """
     settings = sensors, recording or Recording(), step, solver
     draws = [Draw(seed, number) for number, seed in enumerate(seeds)]
     if stages is None:

@@ -31,7 +31,21 @@ from typing import Any
 
 @checked
 def export_opensees(structure: Structure, path: Path, *, force: bool = False) -> None:
-    """Write the commands that the OpenSees solver itself would give. The script needs only OpenSeesPy."""
+    """Write a structure as a script that needs only OpenSeesPy, with the commands that the OpenSees solver gives.
+
+    Args:
+        structure: With any damage that it should have.
+        path: The Python file to write. It is in N, m, kg and s, but a converted model that stays in OpenSees keeps its
+            own units.
+        force: Whether to replace a file that exists.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        ss.export_opensees(ss.structures.asce().damaged("dp1"), "model.py")
+        ```
+    """
     check_output(path, force=force, inputs=noted_inputs())
     head = _CONVERTED_HEAD if structure.script else _HEAD
     lines = [head + _IMPORTS + inspect.getsource(load_opensees), "", "ops = load_opensees()"]

@@ -4,7 +4,10 @@ from typing import Any
 
 
 def load_opensees() -> Any:
-    """Import OpenSeesPy. On Linux its LAPACK finds the wheel's own BLAS only if that is loaded first."""
+    """Import and return `openseespy.opensees`, also on a Linux without a system BLAS.
+
+    There, its LAPACK finds the wheel's own BLAS only if that is loaded first.
+    """
     import ctypes
     import importlib.util
     import pathlib

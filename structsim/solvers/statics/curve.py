@@ -28,19 +28,34 @@ class Loop(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pushover:
-    """Arrays have a value for each step, after a first one for the state under gravity, from which they count."""
+    """The curve that `pushover` gives.
 
-    status: str  # "ok", or why it stopped early
-    displacement: Array  # m, of the roof or the place that was controlled
-    base_shear: Array  # N: the sum of the applied forces, in the direction of the push
-    height: float | None  # m, of the roof
+    Arrays have a value for each step, after a first one for the state under gravity, from which they count.
+
+    Attributes:
+        status: "ok", or why it stopped early.
+        displacement: In m, of the roof or of the node that was controlled.
+        base_shear: In N: the sum of the applied forces, in the direction of the push.
+        height: Of the roof, in m. It is None where a node was controlled, or there are no storeys.
+        storeys: The names of the rows of `drift`.
+        drift: (storey, step): the ratio at each storey's worst point.
+        hinges: The `member`, `displacement` and `base_shear` of each first yield, in their order.
+        loops: The `deformation` and `force` of each link that can yield, by names such as "NAME/ry". They are in m and
+            N, or rad and N m, and include gravity's part.
+    """
+
+    status: str
+    displacement: Array
+    base_shear: Array
+    height: float | None
     storeys: tuple[str, ...]
-    drift: Array  # (storey, step), at each storey's worst point
-    hinges: tuple[FirstYield, ...]  # in the order in which they yield
-    loops: dict[str, Loop]  # of each link that can yield, as "NAME/ry". These include gravity's part
+    drift: Array
+    hinges: tuple[FirstYield, ...]
+    loops: dict[str, Loop]
 
     @property
     def roof_drift(self) -> Array | None:
+        """The displacement over the height, or None without a height."""
         return self.displacement / self.height if self.height else None
 
     @property

@@ -30,7 +30,11 @@ _MOST_DUCTILITY = 1e3  # times the elastic deflection. Hardening of 1% stays und
 
 
 class Force(Places):
-    """A static force, in N, or a moment, in N m, at each of some places. `size` has one value, or one for each."""
+    """A static force or moment at each of some places, which it names with the keys of `Places`.
+
+    Attributes:
+        size: In N, or N m about a direction such as "ry". It is one value for all the places, or one for each.
+    """
 
     size: OneOrMore[Number]
 
@@ -44,21 +48,34 @@ class Force(Places):
         return self
 
     def on_dofs(self, assembly: Assembly) -> Array:
+        """The force on each row of a structure's matrices."""
         rows = locate(assembly, [self]).rows
         return rows.T @ np.broadcast_to(self.size, rows.shape[0])
 
 
 @dataclass(frozen=True, eq=False)
 class StaticResponse:
-    """All of it includes gravity, where the structure has that. A structure of matrices gives displacements only."""
+    """What `static` gives. All of it includes gravity, where the structure has that.
+
+    A structure of matrices gives displacements only.
+
+    Attributes:
+        nodes: Their names.
+        members: Their names.
+        displacements: (node, 6): m along x, y and z, and rad about them.
+        reactions: (node, 6): the N and N m that the supports put on the structure.
+        member_forces: (member, end, 6): the axial force, the weak and the strong shear, the torsion, and the strong and
+            the weak moment, on its own axes. They are in N and N m, and tension is positive.
+    """
 
     nodes: tuple[str, ...]
     members: tuple[str, ...]
-    displacements: Array  # (node, 6): m along x, y and z, and rad about them
-    reactions: Array | None  # (node, 6): N and N m that the supports put on the structure
-    member_forces: Array | None  # (member, end, 6): those of END_FORCES, on its own axes. Tension is positive
+    displacements: Array
+    reactions: Array | None
+    member_forces: Array | None
 
     def displacement_table(self) -> "pd.DataFrame":
+        """A row for each node."""
         return _table(self.displacements, self.nodes, COMPONENTS)
 
     def reaction_table(self) -> "pd.DataFrame":
@@ -91,6 +108,23 @@ def static(structure: Structure, forces: OneOrMore[Force] | None = None) -> Stat
     """Load a structure with its weight, if it has gravity, and then with some forces, which rise together.
 
     Members yield and crack as their laws say. Dampers carry nothing.
+
+    Args:
+        structure: With any damage that it should have.
+        forces: One `Force`, or a list. A structure with gravity needs none.
+
+    Returns:
+        The `displacements` in m and rad, and the `reactions` and `member_forces` in N and N m. `displacement_table()`,
+            `reaction_table()` and `member_table()` give them to pandas.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        building = ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6])
+        result = ss.static(building, ss.Force(floors=2, size=1e5))
+        print(result.displacement_table()["x"])
+        ```
     """
     assembly = structure.assembly
     frame = structure.frame

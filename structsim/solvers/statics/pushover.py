@@ -39,15 +39,27 @@ def pushover(
     node: str | None = None,
     steps: Count = 200,
 ) -> Pushover:
-    """Load a structure with its weight, and then push it with forces of a fixed pattern.
+    """Load a structure with its weight, if it has gravity, and then push it with forces of a fixed pattern.
 
-    drift: how far the roof goes, over its height; 0.04 by default. `displacement` gives it in m instead.
-    cycles: go to and fro this many times at each drift or displacement. Several of those imply one cycle each.
-    direction: by default the first horizontal one.
-    pattern: forces in proportion to the masses ("uniform"), to those times their heights ("triangular"), or times the
-        shape of the mode that moves most mass in the direction ("mode"); or a list of `Force`.
-    node: the one whose displacement is controlled, instead of the top floor's mean.
-    steps: from rest to the largest displacement.
+    Args:
+        structure: One of members, with any damage that it should have.
+        drift: How far the roof goes, over its height. The default is 0.04.
+        displacement: In place of `drift`, how far it goes in m.
+        cycles: Go to and fro this many times at each drift or displacement. Several of those imply one cycle each.
+        direction: A name such as "x" or "-y", or a vector. The default is the first horizontal one.
+        pattern: Forces in proportion to the masses ("uniform"), to those times their heights ("triangular"), or to
+            those times the shape of the mode that moves most mass in the direction ("mode"); or a list of `Force`.
+        node: The one whose displacement is controlled, in place of the top floor's mean. It needs `displacement`.
+        steps: From rest to the largest displacement.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        building = ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6], strengths=[1e6, 0.8e6])
+        curve = ss.pushover(building, drift=0.01)
+        print(curve.strength, curve.hinges[0])
+        ```
     """
     if structure.script:
         raise InputError("a pushover needs our own solvers, and only OpenSees can run this model")
