@@ -29,6 +29,8 @@ FEWEST_WINDOWS = 8  # to learn a state from, or to align on; fewer show too litt
 _CHECKED = 24  # windows whose signals are fitted, to see that they show the true modes, and how precisely
 MOST_TRUE = 12_000  # windows whose true modes are used, which bounds the memory
 _BORNE_OUT = 2.0  # the median misfit between them, above which the true modes are not what the sensors see
+_FIRST_CHECKED = 4  # of those windows. If each has the misfit below, the rest are not worth fitting
+_FAR_OUT = 5 * _BORNE_OUT
 
 
 class Lessons(NamedTuple):
@@ -76,7 +78,7 @@ def from_true_modes(
     """In a chart around the `calm` rows' modes. A mode that has no counterpart in a run has NaN there.
 
     None if there are no true modes, or the signals do not bear them out. That happens where the structure yields,
-    has dampers, or is recorded by a sensor with a lasting fault.
+    has dampers, has close modes that the load does not drive apart, or is recorded by a sensor with a lasting fault.
     """
     truth = true_modes(windows, setup)
     if truth is None:
@@ -88,16 +90,19 @@ def from_true_modes(
     values = truth.coordinates(chart)
     whole = np.sort(calm[np.isfinite(values[calm]).all(axis=1)])
     checked = whole[evenly(len(whole), most_checked)]
-    pairings = _pairings(observer, windows[checked])
-    fits = {int(checked[place]): fit for place, fit in _fits(observer, pairings).items()}
-    if 2 * len(fits) <= len(checked):
-        return None
+
+    def fitted(rows: Array) -> dict[int, ModalEquations]:
+        return {int(rows[place]): fit for place, fit in _fits(observer, _pairings(observer, windows[rows])).items()}
 
     def misfit(row: int) -> float:
         exactly = Expectation(values[row], np.zeros((chart.size, chart.size)))
         return float(np.mean(fits[row].about(*with_gains(chart, exactly, fits[row])).values ** 2))
 
-    if np.median([misfit(row) for row in fits]) > _BORNE_OUT:
+    fits = fitted(checked[:_FIRST_CHECKED])
+    if all(misfit(row) > _FAR_OUT for row in fits):
+        return None
+    fits |= fitted(checked[_FIRST_CHECKED:])
+    if 2 * len(fits) <= len(checked) or np.median([misfit(row) for row in fits]) > _BORNE_OUT:
         return None
     typical = typical_noise(list(fits.values()), chart.ranges)
     units = windows.units(np.zeros(len(windows)), finest=True)
