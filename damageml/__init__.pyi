@@ -17,3 +17,17 @@ from .detectors.registry import register as register
 from .papers.networks.data import WindowDataset as WindowDataset
 from .persistence.format import load as load
 from .persistence.format import save as save
+from .reports.figures.comparison import plot_comparison as plot_comparison
+from .reports.figures.losses import plot_loss_examples as plot_loss_examples
+from .reports.figures.losses import plot_losses as plot_losses
+from .reports.figures.scores import plot_confusion as plot_confusion
+from .reports.figures.scores import plot_detection as plot_detection
+from .reports.figures.scores import plot_predictions as plot_predictions
+from .reports.figures.scores import plot_reliability as plot_reliability
+from .reports.figures.scores import plot_roc as plot_roc
+from .reports.figures.training import plot_conditions as plot_conditions
+from .reports.figures.training import plot_learning_curve as plot_learning_curve
+from .reports.figures.training import plot_split as plot_split
+from .reports.figures.training import plot_training_spectra as plot_training_spectra
+from .reports.figures.verdicts import plot_timeline as plot_timeline
+from .reports.figures.verdicts import plot_verdict_spectra as plot_verdict_spectra

@@ -9,7 +9,6 @@ from markupsafe import escape
 
 import structsim as ss
 from structsim.assessment.collapses import quantiles
-from structsim.output.page import Page
 from tests.support import BURST
 
 INTENSITIES = [1.0, 7.0, 14.0, 60.0]
@@ -45,35 +44,26 @@ def shaken(tmp_path_factory):
     return shake(tmp_path_factory.mktemp("shaken") / "shaken.h5", INTENSITIES)
 
 
-@pytest.fixture
-def figures(monkeypatch):
-    """Each figure that goes on a page, with its caption."""
-    drawn = []
-    monkeypatch.setattr(Page, "figure", lambda _, figure, caption: drawn.append((figure, caption)))
-    return drawn
-
-
-def test_the_median_against_intensity_counts_collapses(shaken, figures):
-    ss.dataset_report(shaken)
+def test_the_median_against_intensity_counts_collapses(shaken):
     with ss.open_dataset(shaken) as data:
         drift = np.where(data.status_kind == "collapsed", np.inf, 100 * data["peak_drift"].max(axis=1))
         by_intensity = np.array([drift[data["excitation.pga"] == pga] for pga in INTENSITIES])
     shares = np.isinf(by_intensity).mean(axis=1)
     assert ((shares > 0) & (shares < 1)).any()
     medians = np.median(by_intensity, axis=1)
-    (figure,) = [figure for figure, caption in figures if caption.startswith("The median")]
-    panels = {ax.get_title(): ax for ax in figure.axes}
+    panels = {ax.get_ylabel(): ax for ax in ss.plot_against(shaken, "excitation.pga")}
     line, triangles = panels["peak drift, %"].lines
     np.testing.assert_allclose(line.get_ydata(), medians, rtol=1e-6)
     np.testing.assert_array_equal(triangles.get_xdata(), np.array(INTENSITIES)[np.isinf(medians)])
     np.testing.assert_allclose(panels["runs collapsed, %"].lines[0].get_ydata(), 100 * shares)
 
 
-def test_stress_maps_span_the_earthquakes_and_name_them(shaken, figures):
-    page = ss.dataset_report(shaken).html()
+def test_stress_maps_span_the_earthquakes_and_name_them(shaken):
+    report = ss.dataset_report(shaken)
+    page = report.html()
     with ss.open_dataset(shaken) as data:
         falls = pd.Series(data.status_kind == "collapsed").groupby(data["parent"]).sum()
-    ((figure, caption),) = [pair for pair in figures if pair[1].startswith("Peak stress")]
+    figure, caption, _ = report.figures["stresses-peak"]
     shown = [ax.get_title().splitlines()[1] for ax in figure.axes[:3]]
     assert falls[shown].tolist() == [falls.min(), falls.median(), falls.max()]
     assert f"3 of the 5 earthquakes: {shown[0]} (mildest), {shown[1]} (middle), {shown[2]} (most severe)" in caption
@@ -81,13 +71,16 @@ def test_stress_maps_span_the_earthquakes_and_name_them(shaken, figures):
     assert f"{falls.sum()} of the 20 runs collapsed" in page
 
 
-def test_a_study_in_which_every_run_collapses_has_a_report(tmp_path, figures):
-    assert "10 of the 10 runs collapsed" in ss.dataset_report(shake(tmp_path / "a.h5", [60.0, 80.0])).html()
-    ((figure, _),) = figures
+def test_a_study_in_which_every_run_collapses_has_a_report(tmp_path):
+    report = ss.dataset_report(shake(tmp_path / "a.h5", [60.0, 80.0]))
+    assert "10 of the 10 runs collapsed" in report.html()
+    ((figure, *_),) = report.figures.values()
     np.testing.assert_allclose(figure.axes[-1].lines[0].get_ydata(), 100)
+    lowest = ss.figure_numbers(figure)["runs collapsed, % (low)"].dropna()
+    np.testing.assert_allclose(lowest, [100 * 0.025 ** (1 / 5)] * 2)  # Clopper and Pearson's, for 5 of 5
 
 
-def test_warnings_are_on_the_page(tmp_path, figures):
+def test_warnings_are_on_the_page(tmp_path):
     soft = ss.structures.shear(masses=1e5, stiffnesses=[1e6, 1e6])
     study = ss.Study(structure=soft, excitation=ss.Recorded(records=BURST, pga=80.0), runs=1)
     with ss.open_dataset(ss.generate(study, tmp_path / "a.h5", workers=1).path) as data:

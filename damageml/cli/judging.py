@@ -12,6 +12,7 @@ from damageml.formatting import is_judged
 from structsim.errors import InputError
 from structsim.output import terminal
 from structsim.output.measured_options import Inventory, MeasuredChannels, MeasuredEnd, MeasuredStart
+from structsim.output.report_files import FigureFormat, Figures, written
 from structsim.output.terminal import AsJson, Force, note, print_json
 
 
@@ -57,19 +58,22 @@ def predict(
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A condition that it learnt, such as temperature=12.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page that explains the verdicts.")] = None,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Give a verdict on the latest state of each run or file, and a timeline for a long one."""
     options: dict[str, Any] = {"rate": rate, "units": units, "map": channel_map, "variable": variable}
     options |= {"channels": channels, "start": start, "end": end, "inventory": inventory}
+    options |= {"figures": figures, "figure_format": figure_format}
     options["covariates"] = dict(map(parameter, covariate or ()))
     model = damageml.load(folder)
     results = damageml.predict(model, files, every=every, simulated=simulated, report=report, force=force, **options)
     if not any(map(is_judged, results)):
         raise InputError(f"{results[0]['file']} cannot be judged: {results[0]['status']}")
-    if report:
-        note(f"Report: {report}")
+    for line in written(report, figures):
+        note(line)
     if as_json:
         print_json(results)
     else:

@@ -32,6 +32,7 @@ from damageml.cli.options import (
 )
 from damageml.cli.printing import print_caveats, print_each, print_scores
 from damageml.formatting import between, percent
+from structsim.output.report_files import FigureFormat, Figures, written
 from structsim.output.terminal import AsJson, Force, note, print_json, print_table
 
 
@@ -56,6 +57,8 @@ def train(
     healthy: Healthy = None,
     seed: Seed = 0,
     robustness: Robustness = True,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -67,6 +70,7 @@ def train(
         test, hold_out, train_runs, test_runs
     )
     options |= {"detector": model, "label": label, "healthy": healthy, "robustness": robustness, "force": force}
+    options |= {"figures": figures, "figure_format": figure_format}
     if each:
         trainings = damageml.train_each(dataset, output, **options)
         print_each(
@@ -78,7 +82,7 @@ def train(
     training = damageml.train(dataset, output, **options)
     print_scores(training.detector, training.metrics, as_json=as_json)
     if not as_json:
-        print(f"\nReport: {output / 'report.html'}")
+        print("", *written(output / "report.html", figures), sep="\n")
 
 
 def compare(
@@ -110,6 +114,8 @@ def compare(
     healthy: Healthy = None,
     seed: Seed = 0,
     robustness: Robustness = True,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -121,13 +127,14 @@ def compare(
         test, hold_out, train_runs, test_runs
     )
     options |= {"seeds": seeds, "label": label, "healthy": healthy, "robustness": robustness, "force": force}
+    options |= {"figures": figures, "figure_format": figure_format}
     comparison = damageml.compare(dataset, models, output, **options)
     if as_json:
         print_json(comparison)
     else:
         print(comparison)
-    if output:
-        note(f"Report: {output}")
+    for line in written(output, figures):
+        note(line)
 
 
 def sensors(

@@ -17,7 +17,7 @@ from damageml.tasks.base import Metrics, Task
 from damageml.tasks.pairing import interval_over_seeds, paired_difference
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError, within
-from structsim.output.files import check_output, check_writable
+from structsim.output.report_files import ReportFiles
 from structsim.settings import Count, Whole, checked
 
 _MOST_SEEDS = 100
@@ -54,6 +54,8 @@ def compare(
     *,
     seeds: Annotated[Count, Field(le=_MOST_SEEDS)] = 1,
     seed: Whole = 0,
+    figures: Path | None = None,
+    figure_format: str = "pdf",
     force: bool = False,
     **options: Any,
 ) -> Comparison:
@@ -65,7 +67,9 @@ def compare(
         output: An HTML page to write.
         seeds: How many times to repeat it. Each repeat adds 1 to `seed`, and to the seed of each detector that has one.
         seed: Seeds the first split and its added noise.
-        force: Replace the page, if it exists.
+        figures: A folder for the page's figure, with its numbers as CSV.
+        figure_format: Of that figure: "pdf", "svg" or "png".
+        force: Replace those outputs, if they exist.
         **options: Those of `train`. So each detector chooses its own window, unless one is given.
 
     Example:
@@ -79,9 +83,7 @@ def compare(
     _check_comparable(models, relabelled="label" in options)
     names = [str(name) for name in detectors] if named else _distinct([model.title for model in models])
     with opened(data) as dataset:
-        if output:
-            check_output(output, force=force, inputs=[dataset.path])
-            check_writable(output)
+        report_files = ReportFiles(output, figures, figure_format, force=force, inputs=[dataset.path])
         results: list[list[Metrics]] = [[] for _ in models]
         for repeat in range(seeds):  # so that an entry that fails does so in the first round
             for name, model, own in zip(names, models, results, strict=True):
@@ -92,10 +94,10 @@ def compare(
         for row, own in zip(rows[1:], results[1:], strict=True):
             row["difference"] = _difference(task, own, results[0])
         comparison = Comparison(rows, task, results[0][0]["split"]["rule"])
-        if output:
+        if report_files:
             from damageml.reports.comparison import comparison_report  # it loads matplotlib
 
-            comparison_report(task, rows, comparison.split_rule, dataset.path).save(output, force=force)
+            report_files.write(comparison_report(task, rows, comparison.split_rule, dataset.path))
     return comparison
 
 
@@ -133,6 +135,8 @@ def _tested(dataset: Dataset, model: Detector, seed: int, repeat: int, options: 
 def _row(name: str, task: Task, results: Sequence[Metrics]) -> Metrics:
     row = {"name": name, "detector": results[0]["detector"], "window": results[0]["window"]}
     row |= {key: _mean([metrics[key] for metrics in results]) for key in task.summary_keys}
+    if "learnt" in results[0]:
+        row["learnt"] = results[0]["learnt"]
     row["by_seed"] = [metrics[task.main_score] for metrics in results]
     intervals = [metrics.get("interval") for metrics in results]
     if all(intervals):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from damageml.commands.outputs import check_outputs
 from damageml.commands.tables import judge_table
 from damageml.data.quiet import Loudness
-from damageml.data.sources import SignalStream, each_source, opened_source
+from damageml.data.sources import SignalStream, each_source, files_read, opened_source
 from damageml.data.streams import spans, streams_for
 from damageml.detectors.base import Detector
 from damageml.detectors.history import RecordingHistory, judged_parts, latest_verdict
@@ -15,6 +15,7 @@ from damageml.tasks.base import QUIET, Verdict
 from damageml.tasks.covariates import stored_covariates
 from structsim.dataset.format import OK
 from structsim.errors import InputError
+from structsim.output.report_files import ReportFiles
 from structsim.readers.measured.reading import Options
 from structsim.settings import Number, Positive, checked, listed
 
@@ -38,6 +39,8 @@ def predict(
     simulated: bool = False,
     covariates: dict[str, Number] | None = None,
     report: Path | None = None,
+    figures: Path | None = None,
+    figure_format: str = "pdf",
     force: bool = False,
     **options: Any,
 ) -> list[Verdict]:
@@ -52,7 +55,9 @@ def predict(
         simulated: The files come from a simulation, so a detector from simulation needs no baseline to judge them.
         covariates: Conditions such as the temperature, by name. By default they are those that a dataset stores.
         report: An HTML page to write, which explains the verdicts.
-        force: Replace that page, if it exists.
+        figures: A folder for each of the report's figures, with its numbers as CSV.
+        figure_format: Of those figures: "pdf", "svg" or "png".
+        force: Replace those outputs, if they exist.
         **options: Those of `structsim.import_measured`, such as `rate` in Hz and `units`.
 
     Returns:
@@ -67,13 +72,15 @@ def predict(
     """
     detector = loaded(detector)
     if detector.judges_tables:
-        if report:
+        if report or figures:
             raise InputError("there is no report on a table of features; use --json")
         return [verdict for path in listed(data) for verdict in judge_table(detector.given(**covariates or {}), path)]
     reading = Options(**options)
     files = each_source(listed(data))
     if report:
         check_outputs([report], force=force, detector=detector, sources=files, reading=reading)
+    inputs = files_read(files, reading) if figures else ()
+    report_files = ReportFiles(report, figures, figure_format, force=force, inputs=inputs)
 
     def of_file(file: Any) -> list[Verdict]:
         name = str(getattr(file, "path", file))
@@ -90,10 +97,10 @@ def predict(
         return verdicts
 
     results = [verdict for file in files for verdict in of_file(file)]
-    if report:
+    if report_files:
         from damageml.reports.verdict import verdict_report  # it loads matplotlib
 
-        verdict_report(detector, results, reading).save(report, force=force)
+        report_files.write(verdict_report(detector, results, options))
     return results
 
 

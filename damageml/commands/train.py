@@ -5,7 +5,7 @@ import time
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,10 +29,15 @@ from damageml.persistence.folder import METRICS, REPORT, TRAINING_FILES, replace
 from damageml.persistence.format import check_savable, file_contents, unsaved_contents
 from damageml.tasks.base import Metrics
 from damageml.tasks.caveats import limits
+from damageml.tasks.sides import side_conditions, side_letters
 from structsim.arrays import Array
 from structsim.dataset.reader import opened
 from structsim.errors import InputError
+from structsim.output.report_files import ReportFiles
 from structsim.settings import OneOrMore, Whole, checked
+
+if TYPE_CHECKING:
+    from structsim.output.page import Page
 
 CHECKPOINT = "checkpoint.safetensors"
 _SPECTRUM_RUNS = 16  # of each scenario, which is enough for a smooth mean
@@ -73,6 +78,8 @@ def train(
     healthy: str | None = None,
     seed: Whole = 0,
     robustness: bool = True,
+    figures: Path | None = None,
+    figure_format: str = "pdf",
     force: bool = False,
     progress: bool = False,
 ) -> Training:
@@ -95,6 +102,8 @@ def train(
         healthy: The healthy scenario, if its name does not say so.
         seed: Seeds the split and the added noise.
         robustness: Also test it on healthy runs under everyday changes.
+        figures: A folder for each of the report's figures, with its numbers as CSV.
+        figure_format: Of those figures: "pdf", "svg" or "png".
         force: Replace the outputs, if they exist.
         progress: Show a bar, where training is long.
 
@@ -109,7 +118,10 @@ def train(
     model = steps.unfitted(detector)
     if output:
         _check_folder(output, detector, data, force=force)
+    figure_files = _figure_files(figures, figure_format, output, force=force)
     if is_table_file(data):
+        if figures:
+            raise InputError("a training on a table of features has no figures")
         if split is not None or hold_out != GROUP:
             raise InputError("a table of features is tested on its last rows, and cannot be split otherwise")
         training = Training(model, *fit_table(model, Path(data), channels, test))
@@ -123,7 +135,7 @@ def train(
         examples = steps.examples_to_split(runs, window, channels=channels, fuse=fuse, noise=noise, snr=snr, seed=seed)
         sides = model.task.split(examples, rule, healthy)
         _offer_parameters(model, runs.rate, output, progress=progress)
-        origin = _origin(model, examples, sides, hold_out, healthy, with_spectra=output is not None)
+        origin = _origin(model, examples, sides, hold_out, healthy, with_spectra=bool(output or figures))
         if label != SCENARIO:
             origin = origin._replace(facts={**origin.facts, "label": label})
 
@@ -141,10 +153,13 @@ def train(
         training.metrics["caveats"] += label_caveats
         if robustness and model.task.names_states:
             training.metrics["robustness"] = steps.self_test(model, examples, sides.test, seed)
-        if output:
-            contents = _folder_contents(training, examples)
-            _check_folder(output, detector, data, force=force)  # again, since a training can take hours
-            replace_files(output, contents)
+        if output or figures:
+            files = _detector_files(training) if output else {}  # before the page, since it may add a caveat
+            page = _report(training, examples)
+            if output:
+                _check_folder(output, detector, data, force=force)  # again, since a training can take hours
+                replace_files(output, files | _score_files(training.metrics, page.html()))
+            figure_files.write(page)
     return training
 
 
@@ -158,7 +173,7 @@ def train_each(
         data: A dataset, or the path of one.
         output: A folder, in which each detector gets a folder of its own.
         channels: Some of the floors and directions, such as "floor-1/x".
-        **options: Those of `train`.
+        **options: Those of `train`. In `figures` too, each detector gets a folder of its own.
 
     Returns:
         Each training, by its channel.
@@ -166,12 +181,23 @@ def train_each(
     options.pop("fuse", None)
     with opened(data) as dataset:
         names = list(choose(dataset, channels, fuse=True))
-        folders: dict[str, Path] = {}
-        if output:
-            folders = {name: output / _folder_name(number, name) for number, name in enumerate(names, 1)}
+        folders = _own_folders(output, names)
+        figures = _own_folders(options.pop("figures", None), names)
+        force = options.get("force", False)
         for folder in folders.values():
-            _check_folder(folder, options.get("detector", registry.DEFAULT), data, force=options.get("force", False))
-        return {name: train(dataset, folders.get(name), channels=name, **options) for name in names}
+            _check_folder(folder, options.get("detector", registry.DEFAULT), data, force=force)
+        for name, folder in figures.items():
+            _figure_files(folder, options.get("figure_format", "pdf"), folders.get(name), force=force)
+        return {
+            name: train(dataset, folders.get(name), channels=name, figures=figures.get(name), **options)
+            for name in names
+        }
+
+
+def _own_folders(parent: Path | str | None, channels: list[str]) -> dict[str, Path]:
+    if not parent:
+        return {}
+    return {name: Path(parent, _folder_name(number, name)) for number, name in enumerate(channels, 1)}
 
 
 def _folder_name(number: int, channel: str) -> str:
@@ -183,6 +209,11 @@ def _check_folder(folder: Path, detector: Any, data: Any, *, force: bool) -> Non
     given = as_detector(detector)
     check_savable(given)
     check_outputs([folder / name for name in TRAINING_FILES], force=force, detector=given, sources=[data])
+
+
+def _figure_files(figures: Path | None, figure_format: str, output: Path | None, *, force: bool) -> ReportFiles:
+    others = [output / name for name in TRAINING_FILES] if output else []
+    return ReportFiles(None, figures, figure_format, force=force, others=others)
 
 
 def _offer_parameters(model: Detector, rate: float, output: Path | None, *, progress: bool) -> None:
@@ -256,19 +287,22 @@ def _metrics(
         "seconds": {"training": training_seconds, "testing": time.perf_counter() - began},
         "added_noise": examples.added.model_dump(),
         "split": account,
+        "sides": side_letters(runs, sides),
+        "conditions": side_conditions(runs, sides, rule.hold_out, getattr(model, "covariates_to_give", ())),
     }
+    if model.learning_curve is not None:
+        losses = np.where(np.isfinite(model.learning_curve), model.learning_curve, np.array(None)).T.tolist()
+        metrics["learning_curve"] = dict(zip(("training", "validation"), losses, strict=True))
     unlearnt = model.task.unknown_scenarios(model, runs.scenario[sides.test])
     if unlearnt:
         metrics["caveats"].append(f"Training had no run of {', '.join(unlearnt)}, so those test runs count as wrong")
     return metrics
 
 
-def _folder_contents(training: Training, examples: Examples) -> dict[str, bytes]:
+def _report(training: Training, examples: Examples) -> "Page":
     from damageml.reports.training import training_report  # it loads matplotlib
 
-    files = _detector_files(training)  # first, since it may add a caveat
-    page = training_report(training.detector, training.metrics, examples, training.split)
-    return files | _score_files(training.metrics, page.html())
+    return training_report(training.detector, training.metrics, examples, training.split)
 
 
 def _detector_files(training: Training) -> dict[str, bytes]:

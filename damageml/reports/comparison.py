@@ -26,6 +26,7 @@ def comparison_text(task: Task, rows: Sequence[Metrics]) -> str:
 
 
 def comparison_report(task: Task, rows: Sequence[Metrics], split_rule: str, data: Path) -> "Page":
+    from damageml.reports.figures.comparison import plot_comparison
     from structsim.output.page import Page
 
     page = Page(f"Detectors compared on {data.name}", [data])
@@ -37,6 +38,8 @@ def comparison_report(task: Task, rows: Sequence[Metrics], split_rule: str, data
     page.table(cells, header)
     seeds = counted(len(rows[0]["by_seed"]), "seed")
     page.text(f"The scores are means over {seeds}. With each seed, all the entries had the same runs. {split_rule}")
+    caption = "Each entry's score, and its paired difference from the first entry's, with their 95% intervals."
+    page.draw(plot_comparison, rows, caption=caption)
     if robustness := _robustness_table(rows):
         page.heading("Robustness")
         page.text(

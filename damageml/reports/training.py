@@ -1,29 +1,19 @@
 """The page that describes a training."""
 
-import math
-
-import numpy as np
-from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
-
 from damageml.data.examples import Examples
 from damageml.data.runs import Runs
 from damageml.data.splits import PARENT, Split
 from damageml.detectors.base import Detector
 from damageml.formatting import counted
 from damageml.reports.checks import Robustness, robustness_table, robustness_warnings, sensitivity
+from damageml.reports.figures.losses import plot_loss_examples
+from damageml.reports.figures.scores import plot_confusion, plot_detection, plot_predictions, plot_reliability, plot_roc
+from damageml.reports.figures.training import plot_conditions, plot_learning_curve, plot_split, plot_training_spectra
 from damageml.tasks.base import Metrics
-from structsim.arrays import Array
-from structsim.output.charts import literal, spectra_figure, subplot_grid
 from structsim.output.page import Page
 from structsim.sensors.noise import SensorNoise
 
-_SIDE_COLOURS = {"left out": "#bbbbbb", "training": "#9ecae1", "test": "#e6550d"}
-_LEFT_OUT, _TRAINING, _TEST = range(3)
-_DRAWN_SCENARIOS = 30  # more rows or cells than these would be too small to see
-_DRAWN_RUNS = 200
+_BARS = "The bars are 95% intervals."
 
 
 def training_report(detector: Detector, metrics: Metrics, examples: Examples, sides: Split) -> Page:
@@ -46,26 +36,53 @@ def training_report(detector: Detector, metrics: Metrics, examples: Examples, si
     page.heading("Scores on the test runs")
     header, *rows = detector.task.table(metrics)
     page.table(rows, header)
-    detector.task.illustrate(page, metrics)
-    if detector.learning_curve is not None:
-        page.figure(
-            _learning_figure(detector.learning_curve),
-            "The losses in each epoch. The weights of the epoch with the least validation loss are kept.",
-        )
+    _draw_scores(page, metrics)
 
     if metrics.get("robustness"):
         _describe_robustness(page, metrics["robustness"])
 
     page.heading("Spectra by scenario")
-    spectra = dict(zip(detector.inputs_.spectra, detector.spectra_, strict=True))
-    page.figure(
-        spectra_figure(spectra, list(examples.channels), runs.rate, runs.dataset.units("acceleration")),
-        "The mean over some training runs of each scenario, as the detector sees them.",
-    )
+    caption = "The mean over some training runs of each scenario, as the detector sees them."
+    page.draw(plot_training_spectra, detector, caption=caption)
+
+    if metrics["conditions"]:
+        page.heading("Conditions")
+        caption = "What the training and the test runs had. The scores say nothing of conditions beyond the test's."
+        page.draw(plot_conditions, metrics, caption=caption)
 
     page.heading("How the data was split")
     _describe_split(page, metrics["split"], runs, sides)
+    caption = "The side that each run is on. Of a large scenario, evenly spaced runs are shown."
+    page.draw(plot_split, metrics, caption=caption)
     return page
+
+
+def _draw_scores(page: Page, metrics: Metrics) -> None:
+    """Each figure that the task's scores have the numbers for."""
+    if "confusion" in metrics:
+        caption = "Test windows by their true and predicted class, shaded by their share of the row."
+        page.draw(plot_confusion, metrics, caption=caption)
+    if metrics.get("roc"):
+        of_alarm = "Damaged against healthy windows, as the alarm level falls. The dot is at the detector's own level."
+        of_classes = "Each class against the rest, as the probability that is asked of it falls."
+        page.draw(plot_roc, metrics, caption=of_classes if "confusion" in metrics else of_alarm)
+    if metrics.get("reliability"):
+        points = 100 * metrics["calibration_error"]
+        caption = f"Stated probabilities differ from the accuracy by {points:.1f} points on average. {_BARS}"
+        page.draw(plot_reliability, metrics, caption=caption)
+    if len(metrics.get("detection_curve", {}).get("severity", ())) > 1:
+        caption = f"The probability of detection against severity. {_BARS}"
+        if metrics["smallest_found"]:
+            caption += " The dotted line is the loss from which nine in ten are found, with 95% confidence."
+        page.draw(plot_detection, metrics, caption=caption)
+    if metrics.get("true_and_predicted"):
+        page.draw(plot_predictions, metrics, caption="The test windows. On the line, the prediction is right.")
+    if metrics.get("examples"):
+        caption = "The losses found in three test runs, in percent. The true places are framed."
+        page.draw(plot_loss_examples, metrics, caption=caption)
+    if "learning_curve" in metrics:
+        caption = "The losses in each epoch. The weights of the epoch with the least validation loss are kept."
+        page.draw(plot_learning_curve, metrics, caption=caption)
 
 
 def _describe_robustness(page: Page, test: Robustness) -> None:
@@ -99,46 +116,3 @@ def _describe_split(page: Page, split: Metrics, runs: Runs, sides: Split) -> Non
     scenarios = split["train"] | split["test"]
     counts = ((name, split["train"].get(name, 0), split["test"].get(name, 0)) for name in scenarios)
     page.table(counts, ("scenario", "training runs", "test runs"))
-    page.figure(
-        _sides_figure(runs.scenario, sides),
-        "The side that each run is on. Of a large scenario, evenly spaced runs are shown.",
-    )
-
-
-def _learning_figure(history: Array) -> Figure:
-    figure, axes = subplot_grid(2, 2, height=2.4)
-    for ax, losses, name in zip(axes, history.T, ("training loss", "validation loss (Brier)"), strict=True):
-        ax.plot(np.arange(len(losses)) + 1, losses, marker=".")
-        ax.set(xlabel="epoch", ylabel=name)
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return figure
-
-
-def _sides_figure(scenarios: Array, sides: Split) -> Figure:
-    side = np.full(len(scenarios), _LEFT_OUT)
-    side[sides.train] = _TRAINING
-    side[sides.test] = _TEST
-    names = list(dict.fromkeys(scenarios))[:_DRAWN_SCENARIOS]
-    grid = _padded([side[scenarios == name] for name in names])
-
-    figure, (ax,) = subplot_grid(1, 1, height=0.7 + 0.25 * len(names))
-    xs = np.arange(grid.shape[1] + 1) - 0.5
-    ys = np.arange(len(names) + 1) - 0.5
-    colours = ListedColormap(list(_SIDE_COLOURS.values()))
-    ax.pcolormesh(xs, ys, grid, cmap=colours, vmin=_LEFT_OUT, vmax=_TEST, edgecolors="white", linewidth=0.5)
-    ax.set_yticks(range(len(names)), map(literal, names))
-    ax.invert_yaxis()
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set_xlabel("run within its scenario")
-    keys = [Patch(color=shade, label=name) for code, (name, shade) in enumerate(_SIDE_COLOURS.items()) if code in side]
-    figure.legend(handles=keys, loc="outside upper center", ncols=3, frameon=False)
-    return figure
-
-
-def _padded(rows: list[Array]) -> Array:
-    """Rows of any lengths as one grid. The long ones are thinned, and the short ones end in NaN."""
-    thinned = [row[:: math.ceil(len(row) / _DRAWN_RUNS)] for row in rows]
-    grid = np.full((len(rows), max(map(len, thinned))), np.nan)
-    for line, values in zip(grid, thinned, strict=True):
-        line[: len(values)] = values
-    return grid

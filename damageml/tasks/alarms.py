@@ -7,6 +7,7 @@ import numpy as np
 
 from damageml.formatting import between, percent
 from damageml.tasks.base import HEALTHY, Metrics, Task, Verdict, agreement
+from damageml.tasks.curves import binned_shares, roc_curve
 from damageml.tasks.intervals import by_group, interval_of_mask, share_of
 from structsim.arrays import Array
 
@@ -49,15 +50,6 @@ class AlarmTask(Task):
             "found": percent(metrics["found"]["share"]),
         }
 
-    def illustrate(self, page: "Page", metrics: Metrics) -> None:
-        from damageml.tasks.figures import detection_figure
-
-        if len(metrics["detection_curve"]["severity"]) > 1:
-            caption = "The probability of detection against severity, with standard errors."
-            if metrics["smallest_found"]:
-                caption += " The red line is the loss from which nine in ten are found, with 95% confidence."
-            page.figure(detection_figure(metrics["detection_curve"], metrics["smallest_found"], RELIABLY), caption)
-
     def healthy_label(self, detector: Any) -> Any:
         return HEALTHY
 
@@ -94,23 +86,31 @@ def detection_scores(right: Array, healthy: Array, severity: Array, groups: Arra
         "windows": len(right),
         "false_alarms": share_of(~right[healthy], groups[healthy]),
         "found": share_of(right[~healthy], groups[~healthy]),
-        "detection_curve": _detection_curve(severity[sized], right[sized]),
+        "detection_curve": _detection_curve(severity[sized], right[sized], groups[sized]),
         "smallest_found": smallest_found(severity[sized], right[sized], groups[sized]),
     }
 
 
-def _detection_curve(severity: Array, hits: Array) -> dict[str, list[float]]:
+def _detection_curve(severity: Array, hits: Array, groups: Array) -> Metrics:
     """The share found in bins of severity, which must be in rising order."""
     lower_edges = np.unique(severity)
     if len(lower_edges) > _CURVE_POINTS:
         lower_edges = severity[-1] * np.append(0, np.geomspace(*_CURVE_RANGE, _CURVE_POINTS - 1))
     bin_of_window = np.searchsorted(lower_edges, severity, "right")
-    bins = [bin_of_window == number for number in np.unique(bin_of_window)]
-    return {
-        "severity": [float(severity[rows].mean()) for rows in bins],
-        "found": [float(hits[rows].mean()) for rows in bins],
-        "windows": [int(rows.sum()) for rows in bins],
-    }
+    return binned_shares(bin_of_window, severity, hits, groups, ("severity", "found"))
+
+
+def alarm_roc(scores: Array | None, alarms: Array, healthy: Array) -> Metrics:
+    """The key "roc", from scores that are 1 at the alarm level. It is empty without scores, or with one kind of window.
+
+    An unknown window raises an alarm whatever its score, so it ranks just above that level.
+    """
+    if scores is None:
+        return {}
+    curve = roc_curve(~healthy, np.where(alarms, np.fmax(scores, np.nextafter(1, 2)), np.fmin(scores, 1)))
+    if curve is None:
+        return {}
+    return {"damaged": curve | {"alarm": [float(alarms[healthy].mean()), float(alarms[~healthy].mean())]}}
 
 
 def smallest_found(severity: Array, hits: Array, groups: Array) -> float | None:

@@ -12,7 +12,7 @@ from damageml.formatting import between, percent
 from structsim.arrays import Array
 
 if TYPE_CHECKING:
-    from structsim.output.page import Page  # it loads matplotlib, as `tasks.figures` does
+    from structsim.output.page import Page  # it loads matplotlib
 
 UNKNOWN = "unknown"
 HEALTHY = "healthy"
@@ -83,10 +83,6 @@ class Task(ABC):
     def summary(self, metrics: Metrics) -> dict[str, str]:
         """The `summary_keys` as cells of a table, by heading."""
         return {"accuracy": percent(metrics["accuracy"]), "95% interval": between(metrics["interval"])}
-
-    def illustrate(self, page: "Page", metrics: Metrics) -> None:
-        """Add figures of the scores to the training report."""
-        return
 
     # Weighing verdicts
 

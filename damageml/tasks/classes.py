@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 
 from damageml.data.examples import Examples
 from damageml.data.healthy import called_healthy
+from damageml.data.labels import SCENARIO
 from damageml.data.runs import Runs
 from damageml.data.splits import Split, SplitRule
 from damageml.data.windows import Windows
 from damageml.formatting import between, percent
 from damageml.tasks.base import UNKNOWN, Merit, Metrics, Task, TextTable, Verdict, agreement, explain_strangeness
+from damageml.tasks.curves import binned_shares, confidence_bins, roc_curve
 from damageml.tasks.intervals import by_group, interval, interval_of_mask
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.labels import quantity_of
 
 if TYPE_CHECKING:
     from structsim.output.page import Page
 
-_CONFIDENCE_BINS = 10
+_MOST_CURVES = 20  # of the classes' ROC curves: as many as a figure has colours
 _WORST_MARGINS = 0.05  # the quantile that settles ties between sensors: the windows nearest to an error
 _SURE_ODDS = 10  # from which a verdict on a part of a recording excludes the state of another part
 _RULED_OUT = 0.05  # the probability under which a scenario counts as excluded
@@ -34,6 +38,7 @@ class ClassAnswers(NamedTuple):
     confidence: Array | None  # the stated probability of each of those
     runs: dict[int, Any]  # by row, the label of each run
     unknown: dict[int, bool]  # by row, whether the run's verdict is "unknown"
+    log_probabilities: Array | None = None  # (window, class), in the order of the detector's `classes_`
 
 
 class Classification(Task):
@@ -79,7 +84,11 @@ class Classification(Task):
         votes = np.zeros((len(rows), len(names)), int)
         np.add.at(votes, (run_of_window, called), 1)
         metrics = class_scores(names, truth, votes, _places(run_labels, names), examples.runs.group[rows])
-        metrics["calibration_error"] = _calibration_error(answers.confidence, called == truth[run_of_window])
+        is_right = called == truth[run_of_window]
+        metrics |= _calibration(answers.confidence, is_right, examples.runs.group[rows][run_of_window])
+        if answers.log_probabilities is not None:
+            metrics["roc"] = _class_curves(detector.classes_, answers.log_probabilities, scenarios[run_of_window])
+        metrics["learnt"] = quantity_of(examples.runs.dataset, examples.runs.label or SCENARIO).label
         is_unknown = np.array([answers.unknown[row] for row in rows.tolist()])
         metrics[UNKNOWN] = {name: float(is_unknown[scenarios == name].mean()) for name in dict.fromkeys(scenarios)}
         return metrics
@@ -115,12 +124,6 @@ class Classification(Task):
         named = detector.inputs_.healthy
         return next((label for label in labels if str(label) == named), named or called_healthy(labels))
 
-    def illustrate(self, page: "Page", metrics: Metrics) -> None:
-        from damageml.tasks.figures import confusion_figure
-
-        figure = confusion_figure(np.array(metrics["confusion"]), list(metrics["classes"]))
-        page.figure(figure, "Test windows by true and predicted scenario, shaded by their share of the row.")
-
 
 class CalibratedClassification(Classification):
     """For a `Classifier`, which also gives scores, probabilities and a strangeness."""
@@ -134,11 +137,6 @@ class CalibratedClassification(Classification):
         is_true_class = detector.classes_ == windows.y[:, None]
         margins = scores[is_true_class] - np.where(is_true_class, -np.inf, scores).max(axis=1)
         return Merit(float((margins > 0).mean()), float(np.quantile(margins, _WORST_MARGINS)))
-
-    def illustrate(self, page: "Page", metrics: Metrics) -> None:
-        super().illustrate(page, metrics)
-        points = 100 * metrics["calibration_error"]
-        page.text(f"Stated probabilities differ from the accuracy by {points:.1f} points on average.")
 
     def rules_out(self, detector: Any, verdict: Verdict) -> str:
         chances = verdict["probabilities"]
@@ -227,9 +225,22 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _calibration_error(confidence: Array | None, right: Array) -> float | None:
-    """The mean gap between confidence and accuracy, over bins of confidence."""
+def _calibration(confidence: Array | None, right: Array, groups: Array) -> Metrics:
+    """The accuracy in bins of confidence, and its mean gap from that confidence."""
     if confidence is None:
-        return None
-    bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+        return {"calibration_error": None}
+    bins = confidence_bins(confidence)
+    return {
+        "calibration_error": float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right)),
+        "reliability": binned_shares(bins, confidence, right, groups, ("stated", "right")),
+    }
+
+
+def _class_curves(classes: Array, log_probabilities: Array, truth: Array) -> Metrics:
+    """Each class against the rest, by its log odds. Probabilities would round to 1, and tie."""
+    curves = {}
+    for place, name in enumerate(map(str, classes[:_MOST_CURVES])):
+        odds = log_probabilities[:, place] - logsumexp(np.delete(log_probabilities, place, axis=1), axis=1)
+        if curve := roc_curve(truth.astype(str) == name, odds):
+            curves[name] = curve
+    return curves

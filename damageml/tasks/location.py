@@ -11,9 +11,10 @@ from damageml.data.splits import Split, SplitRule
 from damageml.data.windows import Windows
 from damageml.formatting import between, percent
 from damageml.tasks.affordable import affordable
-from damageml.tasks.alarms import AlarmTask, detection_scores
+from damageml.tasks.alarms import AlarmTask, alarm_roc, detection_scores
 from damageml.tasks.base import Merit, Metrics, TextTable, Verdict, explain_strangeness
 from damageml.tasks.covariates import under_covariates
+from damageml.tasks.curves import some_pairs
 from damageml.tasks.intervals import mean_or_none
 from damageml.tasks.regression import Regression
 from structsim.arrays import Array
@@ -28,12 +29,13 @@ _LISTED = 5  # locations in a verdict's table
 
 
 class LossEstimates(NamedTuple):
-    """A locator's answers for some windows. All but the alarms are shaped (example, location)."""
+    """A locator's answers for some windows. The losses and their ends are shaped (example, location)."""
 
     loss: Array
     low: Array  # the ends of a 95% interval
     high: Array
     alarm: Array
+    score: Array | None = None  # over the level that raises an alarm. Without it there is no ROC curve
 
 
 class DamageLocation(AlarmTask, Regression):
@@ -67,7 +69,8 @@ class DamageLocation(AlarmTask, Regression):
         """Damage is found if it raises an alarm, and the largest loss is put where there is one."""
         windows = examples.windows(rows, self.targets(examples.runs))
         answers = [informed.estimates(chunk) for informed, chunk in under_covariates(detector, windows)]
-        found, low, high, alarms = (np.concatenate(column) for column in zip(*answers, strict=True))
+        *columns, scores = zip(*answers, strict=True)
+        found, low, high, alarms = map(np.concatenate, columns)
 
         loss = windows.y
         severity = loss.max(axis=1)
@@ -86,6 +89,8 @@ class DamageLocation(AlarmTask, Regression):
             "never_damaged": detector.never_damaged,
             "locations": _by_location(names, damaged, right, errors),
             "examples": _examples(names, loss, found),
+            "true_and_predicted": _sizes(loss, found),
+            "roc": alarm_roc(None if scores[0] is None else np.concatenate(scores), alarms, is_healthy),
             "runs": len(rows),
         }
 
@@ -115,14 +120,6 @@ class DamageLocation(AlarmTask, Regression):
             rows.append((name, percent(own["found"]), percent(own["size_error"]), f"{own['windows']:,}"))
         return rows
 
-    def illustrate(self, page: "Page", metrics: Metrics) -> None:
-        from damageml.tasks.figures import examples_figure
-
-        super().illustrate(page, metrics)
-        if metrics["examples"]:
-            caption = "The losses found in three test runs, in percent. The true places are framed."
-            page.figure(examples_figure(metrics["examples"]), caption)
-
     def detail(self, verdict: Verdict) -> str:
         if verdict["strangeness"] > 1:
             return "unlike every simulated run"
@@ -132,12 +129,9 @@ class DamageLocation(AlarmTask, Regression):
         return super().detail(verdict)
 
     def explain(self, page: "Page", detector: Any, verdict: Verdict) -> None:
-        from damageml.tasks.figures import losses_figure
-
         explain_strangeness(page, verdict)
         super().explain(page, detector, verdict)
         losses = {name: own["loss"] for name, own in verdict["loss"].items()}
-        page.figure(losses_figure(losses), "The loss of stiffness that was found at each location, in percent.")
         worst = sorted(losses, key=losses.__getitem__, reverse=True)[:_LISTED]
         rows = ((name, percent(losses[name]), between(verdict["loss"][name]["interval"])) for name in worst)
         page.table(rows, ("location", "loss", "95% interval"))
@@ -158,6 +152,13 @@ def _by_location(names: Sequence[str], damaged: Array, right: Array, errors: Arr
             "windows": int(own.sum()),
         }
     return scores
+
+
+def _sizes(loss: Array, found: Array) -> list[list[float]]:
+    """The true and the found loss at each damaged location, and at each window's worst intact one."""
+    damaged = loss > 0
+    worst_intact = np.where(damaged, -np.inf, found).max(axis=1)[~damaged.all(axis=1)]
+    return some_pairs(np.append(loss[damaged], np.zeros(len(worst_intact))), np.append(found[damaged], worst_intact))
 
 
 def _examples(names: Sequence[str], loss: Array, found: Array) -> list[dict[str, Any]]:

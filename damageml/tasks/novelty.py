@@ -8,9 +8,10 @@ from damageml.data.examples import Examples
 from damageml.data.healthy import find_healthy_class, healthy_class
 from damageml.data.runs import Runs
 from damageml.data.splits import Split, SplitRule, split_rows
+from damageml.data.windows import Windows
 from damageml.formatting import percent
 from damageml.tasks.affordable import affordable
-from damageml.tasks.alarms import AlarmTask, detection_scores
+from damageml.tasks.alarms import AlarmTask, alarm_roc, detection_scores
 from damageml.tasks.base import Metrics, TextTable, Verdict
 from damageml.tasks.covariates import under_covariates
 from damageml.tasks.intervals import share_of
@@ -52,7 +53,7 @@ class NoveltyDetection(AlarmTask):
     def score(self, detector: Any, examples: Examples, rows: Array, healthy: str | None) -> Metrics:
         runs = examples.runs
         windows = examples.windows(rows, self.targets(runs))
-        alarms = np.concatenate([informed.alarm(chunk) for informed, chunk in under_covariates(detector, windows)])
+        alarms, scores = _alarms_and_scores(detector, windows)
         groups = runs.group[windows.runs]
         scenarios = runs.scenario[windows.runs]
         if "loss" in runs:  # a simulated test set may hold nothing but damage
@@ -65,6 +66,7 @@ class NoveltyDetection(AlarmTask):
             name: share_of(alarms[scenarios == name], groups[scenarios == name]) for name in dict.fromkeys(scenarios)
         }
         metrics = detection_scores(alarms != is_healthy, is_healthy, severity, groups)
+        metrics["roc"] = alarm_roc(scores, alarms, is_healthy)
         return metrics | {"alarms": by_scenario, "runs": len(rows), "asked": detector.false_alarms}
 
     def table(self, metrics: Metrics) -> TextTable:
@@ -90,6 +92,15 @@ class NoveltyDetection(AlarmTask):
         if "modes" in verdict:
             rows = [(f"{own['frequency']:.4g}", _shift(own), "yes" if own["moved"] else "") for own in verdict["modes"]]
             page.table(rows, ("healthy frequency, Hz", "shift", "moved in frequency or shape"))
+
+
+def _alarms_and_scores(detector: Any, windows: Windows) -> tuple[Array, Array | None]:
+    """Each window is judged once, so there are scores only from a detector whose `verdicts` give both."""
+    parts = under_covariates(detector, windows)
+    if not hasattr(detector, "verdicts"):
+        return np.concatenate([informed.alarm(chunk) for informed, chunk in parts]), None
+    verdicts = [verdict for informed, chunk in parts for verdict in informed.verdicts(chunk)]
+    return np.array([own["alarm"] for own in verdicts]), np.array([own["score"] for own in verdicts])
 
 
 def _shift(mode: Verdict) -> str:

@@ -1,6 +1,5 @@
 """How much is it?"""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,15 +9,16 @@ from damageml.data.runs import Runs
 from damageml.data.windows import Windows
 from damageml.formatting import percent
 from damageml.tasks.base import Metrics, Task, TextTable, Verdict, explain_strangeness
+from damageml.tasks.curves import some_pairs
 from damageml.tasks.intervals import by_group, interval_of_mean
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.labels import quantity_of
 
 if TYPE_CHECKING:
     from structsim.output.page import Page
 
 COVERAGE = 0.95  # of a regression's intervals
-_MOST_POINTS = 1000  # in the figure of predictions, which metrics.json also holds
 
 
 class Regression(Task):
@@ -59,7 +59,6 @@ class Regression(Task):
                 f"the model gives {found[0].size} values a window, and {self.array} has {windows.y[0].size}"
             )
         errors = np.abs(found.reshape(windows.y.shape) - windows.y)
-        pairs = np.column_stack([windows.y.ravel(), found.ravel()])
         spread = ((windows.y - windows.y.mean(axis=0)) ** 2).sum()
         scenarios = examples.runs.scenario[windows.runs]
         groups = examples.runs.group[windows.runs]
@@ -71,7 +70,8 @@ class Regression(Task):
             "r2": float(1 - (errors**2).sum() / spread) if spread else None,
             "windows": len(windows),
             "runs": len(rows),
-            "true_and_predicted": pairs[:: math.ceil(len(pairs) / _MOST_POINTS)].tolist(),
+            "true_and_predicted": some_pairs(windows.y, found),
+            "learnt": quantity_of(examples.runs.dataset, self.array).label,
             **self._more_scores(detector, windows),
             "scenarios": {
                 name: {"mean_error": float(errors[scenarios == name].mean()), "windows": int(np.sum(scenarios == name))}
@@ -108,16 +108,6 @@ class BoundedRegression(Regression):
     def headlines(self, metrics: Metrics) -> list[str]:
         held = f"Its {COVERAGE:.0%} intervals hold {percent(metrics['coverage'])} of the true values"
         return [*super().headlines(metrics), held]
-
-    def illustrate(self, page: "Page", metrics: Metrics) -> None:
-        from structsim.output.charts import literal, subplot_grid
-
-        truth, found = np.transpose(metrics["true_and_predicted"])
-        figure, (ax,) = subplot_grid(1, 1, height=4, width=5)
-        ax.plot(truth, found, ".", markersize=4, alpha=0.6)
-        ax.axline((truth.mean(), truth.mean()), slope=1, color="grey", linewidth=0.8)
-        ax.set(xlabel=f"true {literal(self.array)}", ylabel="predicted")
-        page.figure(figure, "The test windows. On the line, the prediction is right.")
 
     def detail(self, verdict: Verdict) -> str:
         if np.ndim(verdict["value"]):

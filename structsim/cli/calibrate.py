@@ -11,6 +11,7 @@ from structsim.cli.studies import Study
 from structsim.output import terminal
 from structsim.output.files import check_distinct, check_output
 from structsim.output.measured_options import Inventory, MeasuredChannels, MeasuredEnd, MeasuredStart
+from structsim.output.report_files import FigureFormat, Figures, ReportFiles
 from structsim.output.terminal import AsJson, Force, print_json, print_table
 
 Fit = Annotated[
@@ -40,6 +41,8 @@ def calibrate(
     inventory: Inventory = None,
     as_json: AsJson = False,
     report: Report = None,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     force: Force = False,
 ) -> None:
     """Fit a study's stiffness and damping to the modes in recordings. The status is 1 if no values fit."""
@@ -48,8 +51,8 @@ def calibrate(
 
     check_distinct(output=output, report=report)
     sources = Path(study), *input_files(files, Options(map=channel_map, inventory=inventory))
-    for path in filter(None, (output, report)):
-        check_output(path, force=force, inputs=sources)
+    check_output(output, force=force, inputs=sources)
+    report_files = ReportFiles(report, figures, figure_format, force=force, inputs=sources, others=[output])
     calibration = ss.calibrate(
         study,
         files,
@@ -69,8 +72,8 @@ def calibrate(
         inventory=inventory,
     )
     calibration.save(output, force=force)
-    if report:
-        ss.calibration_report(calibration, report, force=force)
+    if report_files:
+        report_files.write(ss.calibration_report(calibration))
     if as_json:
         print_json(calibration.as_dict())
     else:

@@ -9,6 +9,7 @@ import typer
 
 import structsim as ss
 from structsim.output.files import check_distinct, check_output
+from structsim.output.report_files import FigureFormat, Figures, ReportFiles, written
 from structsim.output.terminal import AsJson, Force, note, print_file, print_json, print_table, toml_value
 
 if TYPE_CHECKING:
@@ -111,13 +112,17 @@ def table(
 
 def report(
     dataset: Data,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML page to write.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The HTML page to write.")] = None,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     force: Force = False,
 ) -> None:
     """Show a dataset on one page: the structure, results against parameters, traces and spectra."""
-    check_output(output, force=force, inputs=(dataset,))
-    ss.dataset_report(dataset).save(output, force=force)
-    print(f"Report: {output}")
+    report_files = ReportFiles(output, figures, figure_format, force=force, inputs=[dataset])
+    if not report_files:
+        raise ss.InputError("name the page with --output, or a folder for its figures with --figures")
+    report_files.write(ss.dataset_report(dataset))
+    print(*written(output, figures), sep="\n")
 
 
 def fragility(
@@ -139,6 +144,8 @@ def fragility(
     confidence: Annotated[float, typer.Option(help="Of the intervals.")] = 0.9,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write the curves as CSV.")] = None,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page that draws them.")] = None,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
@@ -147,14 +154,15 @@ def fragility(
     from structsim.reports.fragility import counts_in_words, curve_rows, left_out_in_words
 
     check_distinct(output=output, report=report)
-    for path in filter(None, (output, report)):
-        check_output(path, force=force, inputs=(dataset,))
+    if output:
+        check_output(output, force=force, inputs=(dataset,))
+    report_files = ReportFiles(report, figures, figure_format, force=force, inputs=[dataset], others=[output])
     options: dict[str, Any] = {"intensity": intensity, "demand": demand, "by": by or None, "diverged": diverged}
     found = ss.fragility(dataset, _limits(limit) if limit else None, confidence=confidence, **options)
     if output:
         write_table(found.table(), output)
-    if report:
-        ss.fragility_report(found).save(report, force=force)
+    if report_files:
+        report_files.write(ss.fragility_report(found))
     if found.left_out:
         note(left_out_in_words(found))
     if as_json:
@@ -166,8 +174,8 @@ def fragility(
     print_table(curve_rows(found))
     if output:
         print(f"Curves: {output}")
-    if report:
-        print(f"Report: {report}")
+    for line in written(report, figures):
+        print(line)
 
 
 def _limits(options: list[str]) -> dict[str, Any]:

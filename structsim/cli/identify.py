@@ -9,6 +9,7 @@ import structsim as ss
 from structsim.output import terminal
 from structsim.output.files import check_distinct, check_output, write_text
 from structsim.output.measured_options import Inventory, MeasuredChannels, MeasuredEnd, MeasuredStart
+from structsim.output.report_files import FigureFormat, Figures, ReportFiles
 from structsim.output.terminal import AsJson, Force, print_json, print_table
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ def identify(
     inventory: Inventory = None,
     as_json: AsJson = False,
     report: Report = None,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     table: Table = None,
     force: Force = False,
 ) -> None:
@@ -47,8 +50,9 @@ def identify(
 
     check_distinct(report=report, table=table)
     sources = input_files(files, Options(map=channel_map, inventory=inventory))
-    for output in filter(None, (report, table)):
-        check_output(output, force=force, inputs=sources)
+    if table:
+        check_output(table, force=force, inputs=sources)
+    report_files = ReportFiles(report, figures, figure_format, force=force, inputs=sources, others=[table])
     recordings = ss.identify_files(
         files,
         inputs,
@@ -70,10 +74,8 @@ def identify(
         _print(tracks)
     if table:
         write_text(table, tracks.table().to_csv(index=False, lineterminator="\n"))
-    if report:
-        from structsim.reports.identification import identification_page
-
-        identification_page(tracks).save(report, force=force)
+    if report_files:
+        report_files.write(ss.identification_report(tracks))
 
 
 def _facts(tracks: "ModeTracks") -> dict[str, Any]:

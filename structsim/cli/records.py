@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import structsim as ss
-from structsim.output.files import check_output
 from structsim.output.measured_options import Inventory
+from structsim.output.report_files import FigureFormat, Figures, ReportFiles, written
 from structsim.output.terminal import AsJson, Force, print_json, print_table, toml_value
 from structsim.units import G
 
@@ -77,6 +77,8 @@ def motions(
     fit_over: FitOver = (0.2, 2.0),
     file_format: Annotated[str, typer.Option("--format", metavar="at2|csv", help="Write a file a motion.")] = "hdf5",
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page that compares them.")] = None,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     units: Units = None,
     dt: Step = None,
     column: ColumnChoice = None,
@@ -91,18 +93,18 @@ def motions(
     stated = {"units": units, "dt": dt} if len(files) == 1 else {}
     choice: dict[str, Any] = {"column": column, "channel": channel, "inventory": inventory, **stated}
     parents = [RecordFile(path=file, **choice).read(units=units, dt=dt) for file in files]
-    if report:
-        if report.resolve() == output.resolve():
-            raise ss.InputError(f"{report} is also the output; choose another name for the report")
-        check_output(report, force=force, inputs=tuple(path for parent in parents for path in parent.files))
-    page = ss.MotionsReport() if report else None
+    if report and report.resolve() == output.resolve():
+        raise ss.InputError(f"{report} is also the output; choose another name for the report")
+    inputs = [path for parent in parents for path in parent.files]
+    report_files = ReportFiles(report, figures, figure_format, force=force, inputs=inputs, others=[output])
+    page = ss.MotionsReport() if report_files else None
     options: dict[str, Any] = {"format": file_format.lower(), "seed": seed, "keep_pulse": keep_pulse, "force": force}
     options |= {"target": _target(target), "period": period, "fit_over": fit_over}
     ss.write_motions(parents, count, output, progress=True, sample=page.add if page else None, **options)
     print(f"{output}: {count * len(parents)} motions")
-    if page and report:
-        page.save(report, force=force)
-        print(f"Report: {report}")
+    if page:
+        report_files.write(page)
+        print(*written(report, figures), sep="\n")
 
 
 def select(
@@ -117,6 +119,8 @@ def select(
         float | None, typer.Option(help="Scale up until the mean is nowhere under this share of the target.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page of their spectra.")] = None,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     units: Units = None,
     dt: Step = None,
     as_json: AsJson = False,
@@ -127,14 +131,13 @@ def select(
 
     options: dict[str, Any] = {"fit_over": fit_over, "max_factor": max_factor, "at_least": at_least}
     selection = ss.select_records(records, _target(target), period, count, units=units, dt=dt, **options)
-    if report:
-        if output and output.resolve() in (report.resolve(), report.resolve().parent):
-            raise ss.InputError(f"a study would read {report} as a record; put the report outside {output}")
-        check_output(report, force=force, inputs=selection.inputs)
+    if report and output and output.resolve() in (report.resolve(), report.resolve().parent):
+        raise ss.InputError(f"a study would read {report} as a record; put the report outside {output}")
+    report_files = ReportFiles(report, figures, figure_format, force=force, inputs=selection.inputs, others=[output])
     if output:
         selection.save(output, force=force)
-    if report:
-        ss.selection_report(selection).save(report, force=force)
+    if report_files:
+        report_files.write(ss.selection_report(selection))
     if as_json:
         ratios = {"lowest_ratio": selection.ratios.min(), "highest_ratio": selection.ratios.max()}
         print_json({"records": selection.table().to_dict("records"), **ratios})
@@ -143,5 +146,5 @@ def select(
     print(f"\n{selection_in_words(selection)}")
     if output:
         print(f"Scaled records: {output}")
-    if report:
-        print(f"Report: {report}")
+    for line in written(report, figures):
+        print(line)

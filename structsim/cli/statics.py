@@ -9,6 +9,7 @@ import structsim as ss
 from structsim.cli.studies import Overrides, Scenario, Study, structure_in
 from structsim.errors import InputError, within
 from structsim.output.files import check_output, write_text
+from structsim.output.report_files import FigureFormat, Figures, ReportFiles
 from structsim.output.terminal import AsJson, Force, note, print_json, print_table
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def pushover(
     scenario: Scenario = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the curve as CSV.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write a page of figures.")] = None,
+    figures: Figures = None,
+    figure_format: FigureFormat = "pdf",
     overrides: Overrides = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -45,16 +48,18 @@ def pushover(
     loaded = ss.load_study(study, overrides or ())
     if output and report and output.resolve() == report.resolve():
         raise InputError("the curve and the report need two different files")
-    for path in filter(None, (output, report)):
-        check_output(path, force=force, inputs=input_files(Variants(loaded)))
+    inputs = list(input_files(Variants(loaded))) if output or report or figures else []
+    if output:
+        check_output(output, force=force, inputs=inputs)
+    report_files = ReportFiles(report, figures, figure_format, force=force, inputs=inputs, others=[output])
     with within(study):
         structure = structure_in(loaded, scenario)
     options: dict[str, Any] = {"cycles": cycles, "direction": direction, "pattern": pattern, "node": node}
     found = ss.pushover(structure, drift=_listed(drift), displacement=_listed(displacement), steps=steps, **options)
     if output:
         write_text(output, found.table().to_csv())
-    if report:
-        ss.pushover_report(found, structure).save(report, force=force)
+    if report_files:
+        report_files.write(ss.pushover_report(found, structure))
     if as_json:
         print_json(_facts(found))
     else:

@@ -1,38 +1,50 @@
 """A calibration as a page: the measured and the model's frequencies, shapes and spectra, side by side."""
 
 from collections.abc import Sequence
+from itertools import product
+from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.axes import Axes
 from scipy.optimize import nnls
 
 from structsim.arrays import Array
 from structsim.calibration.comparison import Comparison
 from structsim.calibration.result import Calibration
-from structsim.identification.results import FittedSpectra
+from structsim.errors import InputError
 from structsim.model.damping import Damping
-from structsim.output.charts import colour, legend, literal, subplot_grid
+from structsim.output.charts import colour, error_bars, literal, plain_ticks
 from structsim.output.files import PathLike
+from structsim.output.numbers import guides, state
 from structsim.output.page import Page
+from structsim.output.panels import AnyAxes, Panels, legend, panel, panels
+from structsim.output.words import key_in_words
+from structsim.reports.identification import DENSITY, some_channels
 
 _MEASURED = "black"
 _BEFORE = "0.65"  # a grey
 _AFTER = colour(0)
 _UNDETERMINED = colour(1)
-_NAMES = "measured", "before", "calibrated"
 _MOST_SHAPES = 12  # panels; more would be too small to read
 _SHAPE_COLUMNS = 3
 _REWEIGHTINGS = 5  # of the fit of a spectrum's levels, which then hardly change
-_MOST_SPECTRA = 6
 _MOST_TICKS = 16  # channels that can be named under a panel
 _ROW_HEIGHT = 0.22  # inches, for each parameter
 _LEAST_DAMPING = 1e-3  # that a drawn peak has, so that it stays finite
 _MARGIN = 1.6  # times beyond the outer modes' frequencies, that a spectrum is drawn
 
 
-def calibration_report(calibration: Calibration, path: PathLike, *, force: bool = False) -> None:
-    """Write a calibration's HTML page."""
+def calibration_report(calibration: Calibration, path: PathLike | None = None, *, force: bool = False) -> Page:
+    """The measured and the model's frequencies, shapes and spectra, and the fitted parameters.
+
+    Args:
+        calibration: What `calibrate` returned.
+        path: An HTML file to write the page to.
+        force: Replace that file, if it exists.
+
+    Returns:
+        The page, whose `save_figures` writes its figures.
+    """
     measured = calibration.after.measured
     page = Page(f"Calibration of {calibration.family.study.healthy.name}", calibration.inputs)
     if calibration.fits:
@@ -46,66 +58,92 @@ def calibration_report(calibration: Calibration, path: PathLike, *, force: bool 
     page.heading("Frequencies")
     header, *rows = calibration.mode_rows()
     page.table(rows, header)
-    page.figure(frequencies_figure(calibration), "The model's frequencies, against the measured ones.")
+    page.draw(plot_calibrated_frequencies, calibration, caption="The model's frequencies, against the measured ones.")
     if len(measured.channels) > 1:
         page.heading("Shapes")
-        page.figure(shapes_figure(calibration), "Each shape at the sensors, scaled to unit length.")
+        page.draw(plot_calibrated_shapes, calibration, caption="Each shape at the sensors, scaled to unit length.")
     if measured.spectra:
         page.heading("Spectra")
-        page.figure(
-            spectra_figure(calibration, measured.spectra),
+        caption = (
             "One typical recording, and the models' modes. The load is not known, so each mode's level is fitted to "
-            "the recording: compare the peaks' places and widths, and their heights from one channel to the next.",
+            "the recording: compare the peaks' places and widths, and their heights from one channel to the next."
         )
+        page.draw(plot_calibrated_spectra, calibration, caption=caption)
 
     page.heading("Parameters")
     header, *rows = calibration.parameter_rows()
     page.table(rows, header)
     if len(calibration.family):
-        page.figure(parameters_figure(calibration), "Each value over its start, with its 95% interval.")
+        page.draw(plot_calibrated_parameters, calibration, caption="Each value over its start, with its 95% interval.")
     page.text(
         "The intervals allow for measurement error, for the scatter between recordings, for sensor gains, and for "
         f"errors of the model, which are about {calibration.model_error.shape:.1%} of a shape. They cannot allow for "
         "an error that the parameters absorb: with wrong masses, the stiffness factors are wrong to match."
     )
-    page.save(path, force=force)
+    if path:
+        page.save(path, force=force)
+    return page
 
 
-def frequencies_figure(calibration: Calibration) -> Figure:
-    figure, (ax,) = subplot_grid(1, 1, height=2.8)
-    places = np.arange(len(calibration.frequencies))
-    ax.plot(places, 100 * (calibration.before.frequency_ratios - 1), "o", color=_BEFORE)
-    ax.plot(places, 100 * (calibration.after.frequency_ratios - 1), "o", color=_AFTER)
-    legend(figure, ax, _NAMES[1:])
-    ax.axhline(0, color=_MEASURED, linewidth=0.8, zorder=0)
-    ax.set_xticks(places, [f"{frequency:.3g}" for frequency in calibration.measured_frequencies])
-    ax.set(xlabel="measured frequency, Hz", ylabel="the model is higher by, %")
-    return figure
+def _models(calibration: Calibration) -> list[tuple[Comparison, dict[str, Any]]]:
+    """The model before and after, each with its look."""
+    return [
+        (calibration.before, {"color": _BEFORE, "label": "before"}),
+        (calibration.after, {"color": _AFTER, "label": "calibrated"}),
+    ]
 
 
-def shapes_figure(calibration: Calibration) -> Figure:
+def plot_calibrated_frequencies(calibration: Calibration, *, ax: Axes | None = None) -> Axes:
+    """Draw how far the model's frequencies lie from the measured ones, in percent, before and after calibration.
+
+    Args:
+        calibration: What `calibrate` returned.
+        ax: The axes to draw on. By default they are a new figure's.
+    """
+    ax = panel(ax, height=2.8, width=8)
+    measured = calibration.measured_frequencies
+    places = np.arange(len(measured))
+    for model, look in _models(calibration):
+        excess = 100 * (model.frequency_ratios - 1)
+        (dots,) = ax.plot(places, excess, "o", **look)
+        state(dots, {"x": measured, "y": excess})
+    guides(ax.axhline(0, color=_MEASURED, linewidth=0.8, zorder=0))
+    ax.set_xticks(places, [f"{frequency:.3g}" for frequency in measured])
+    ax.set(xlabel="measured frequency, Hz", ylabel="error of the model's frequency, %")
+    legend(ax)
+    return ax
+
+
+def plot_calibrated_shapes(calibration: Calibration, *, axes: AnyAxes = None) -> Panels:
+    """Draw each measured mode shape with the model's, before and after calibration, scaled to unit length.
+
+    Args:
+        calibration: What `calibrate` returned.
+        axes: One for each mode, up to twelve. By default they are a new figure's.
+    """
     after = calibration.after
     channels = after.measured.channels
+    if not channels:
+        raise InputError("this calibration had only frequencies, so it has no shapes")
     count = min(len(calibration.frequencies), _MOST_SHAPES)
-    figure, axes = subplot_grid(count, _SHAPE_COLUMNS, height=2.2, sharey=True)
+    grid = panels(axes, count, _SHAPE_COLUMNS, height=2.2, sharex=True, sharey=True)
     lines = _lines_of_sensors(channels)
     order = np.concatenate(lines)
     places = np.argsort(order)
-    for mode, ax in enumerate(axes):
-        for rows in lines:
-            ax.plot(places[rows], after.measured_shapes[rows, mode], "o", color=_MEASURED, markersize=4, zorder=3)
-            ax.plot(places[rows], calibration.before.model_shapes[rows, mode], "_-", color=_BEFORE)
-            ax.plot(places[rows], after.model_shapes[rows, mode], "_-", color=_AFTER)
-        ax.axhline(0, color=_MEASURED, linewidth=0.4, zorder=0)
+    dots = {"marker": "o", "markersize": 4, "linestyle": "none", "color": _MEASURED, "zorder": 3, "label": "measured"}
+    models = [(model.model_shapes, {"marker": "_", **look}) for model, look in _models(calibration)]
+    for mode, ax in enumerate(grid):
+        for (shapes, look), rows in product([(after.measured_shapes, dots), *models], lines):
+            (line,) = ax.plot(places[rows], shapes[rows, mode], **look)
+            state(line, {"channel": [channels[row] for row in rows], "y": shapes[rows, mode]})
+        guides(ax.axhline(0, color=_MEASURED, linewidth=0.4, zorder=0))
         ax.set_title(f"{calibration.measured_frequencies[mode]:.4g} Hz, MAC {after.mac[mode]:.3f}", fontsize="medium")
         if len(channels) <= _MOST_TICKS:
-            is_lowest = mode >= count - _SHAPE_COLUMNS
-            names = [literal(channels[row]) if is_lowest else "" for row in order]
-            ax.set_xticks(range(len(order)), names, rotation=90, fontsize="small")
-    if len(channels) > _MOST_TICKS:
-        figure.supxlabel("channel, by direction and then as listed above", fontsize="medium")
-    legend(figure, axes[0], _NAMES)
-    return figure
+            ax.set_xticks(range(len(order)), [literal(channels[row]) for row in order])
+            ax.tick_params(axis="x", labelrotation=90, labelsize="small")
+    grid.label(x="channel, by direction" * (len(channels) > _MOST_TICKS), y="mode shape, of unit length")
+    grid.legend()
+    return grid
 
 
 def _lines_of_sensors(channels: Sequence[str]) -> list[list[int]]:
@@ -116,8 +154,22 @@ def _lines_of_sensors(channels: Sequence[str]) -> list[list[int]]:
     return list(lines.values())
 
 
-def spectra_figure(calibration: Calibration, spectra: FittedSpectra) -> Figure:
+def plot_calibrated_spectra(
+    calibration: Calibration, channels: str | Sequence[str] | None = None, *, axes: AnyAxes = None
+) -> Panels:
+    """Draw a typical recording's spectra with the model's, before and after calibration.
+
+    The load is not known, so each mode's level is fitted to the recording.
+
+    Args:
+        calibration: What `calibrate` returned.
+        channels: Those to draw. The default is up to six.
+        axes: One for each channel. By default they are a new figure's.
+    """
     measured = calibration.after.measured
+    spectra = measured.spectra
+    if not spectra:
+        raise InputError("this calibration was given modes and no recordings, so it has no spectra")
     low = measured.frequencies.min() / _MARGIN
     high = measured.frequencies.max() * _MARGIN
     inside = (spectra.frequencies > low) & (spectra.frequencies < high)
@@ -125,19 +177,19 @@ def spectra_figure(calibration: Calibration, spectra: FittedSpectra) -> Figure:
     smooth = spectra.fitted[:, inside]
     models = _model_spectra(calibration, frequencies, smooth)
 
-    live = np.flatnonzero(np.isfinite(smooth).all(axis=1))
-    shown = live[np.unique(np.linspace(0, len(live) - 1, _MOST_SPECTRA).round().astype(int))]
-    figure, axes = subplot_grid(len(shown), 2, height=2.2)
-    for ax, row in zip(axes, shown, strict=True):
-        ax.plot(frequencies, spectra.measured[row, inside], color=_MEASURED, linewidth=0.6)
-        for model, shade in zip(models, (_BEFORE, _AFTER), strict=True):
-            ax.plot(frequencies, model[row], color=shade, linewidth=1.1)
+    live = [measured.channels[row] for row in np.flatnonzero(np.isfinite(smooth).all(axis=1))]
+    shown = some_channels(channels, live)
+    grid = panels(axes, len(shown), 2, height=2.2 if len(shown) > 2 else 3.2)
+    for ax, name in zip(grid, shown, strict=True):
+        row = measured.channels.index(name)
+        ax.plot(frequencies, spectra.measured[row, inside], color=_MEASURED, linewidth=0.6, label="measured")
+        for model, (_, look) in zip(models, _models(calibration), strict=True):
+            ax.plot(frequencies, model[row], linewidth=1.1, **look)
         ax.set(yscale="log", xlim=(frequencies[0], frequencies[-1]))
-        ax.set_title(literal(measured.channels[row]), fontsize="medium")
-    figure.supxlabel("frequency, Hz", fontsize="medium")
-    figure.supylabel("power spectral density", fontsize="medium")
-    legend(figure, axes[0], _NAMES)
-    return figure
+        ax.set_title(literal(name), fontsize="medium")
+    grid.label(x="frequency, Hz", y=DENSITY)
+    grid.legend()
+    return grid
 
 
 def _model_spectra(calibration: Calibration, frequencies: Array, target: Array) -> tuple[Array, Array]:
@@ -174,17 +226,27 @@ def _spectral_parts(comparison: Comparison, damping: Damping, frequencies: Array
     return np.concatenate([modes, noise], axis=2)
 
 
-def parameters_figure(calibration: Calibration) -> Figure:
+def plot_calibrated_parameters(calibration: Calibration, *, ax: Axes | None = None) -> Axes:
+    """Draw each fitted parameter over its starting value, with its 95% interval.
+
+    Args:
+        calibration: What `calibrate` returned.
+        ax: The axes to draw on. By default they are a new figure's.
+    """
     estimates = [calibration.estimates[parameter.key] for parameter in calibration.family.parameters]
-    figure, (ax,) = subplot_grid(1, 1, height=0.6 + _ROW_HEIGHT * len(estimates))
-    for row, estimate in enumerate(estimates):
-        shade = _AFTER if estimate.determined else _UNDETERMINED
-        ax.plot(np.divide(estimate.interval, estimate.start), [row, row], color=shade)
-        ax.plot(estimate.value / estimate.start, row, "o", color=shade, markersize=4)
-    ax.axvline(1, color=_MEASURED, linewidth=0.8, zorder=0)
-    ax.set_yticks(range(len(estimates)), [literal(estimate.label) for estimate in estimates], fontsize="small")
-    ax.set(xscale="log", ylim=(len(estimates) - 0.5, -0.5), xlabel="fitted over start; orange is undetermined")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
-    return figure
+    if not estimates:
+        raise InputError("this calibration fitted no parameters")
+    names = [key_in_words(own.key)[0] if own.label == own.key else own.label for own in calibration.family.parameters]
+    ax = panel(ax, height=0.9 + _ROW_HEIGHT * len(estimates), width=8)
+    for row, (name, estimate) in enumerate(zip(names, estimates, strict=True)):
+        kind, shade = ("determined", _AFTER) if estimate.determined else ("undetermined", _UNDETERMINED)
+        ratio, low, high = np.divide([estimate.value, *estimate.interval], estimate.start)
+        dot = error_bars(ax, [ratio], [row], [low], [high], across="x", name=kind, color=shade)
+        state(dot, {"series": kind, "parameter": name, "x": ratio, "x low": low, "x high": high})
+    guides(ax.axvline(1, color=_MEASURED, linewidth=0.8, zorder=0))
+    ax.set_yticks(range(len(names)), map(literal, names), fontsize="small")
+    ax.set(xscale="log", ylim=(len(names) - 0.5, -0.5), xlabel="fitted value over starting value")
+    plain_ticks(ax.xaxis, at=(1, 1.5, 2, 3, 5, 7))
+    if not all(estimate.determined for estimate in estimates):
+        legend(ax)
+    return ax

@@ -1,14 +1,17 @@
 """Line drawings of a frame. On ordinary axes a 3D frame is projected, as seen from the south-east and above."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from structsim.arrays import Array
+from structsim.output.numbers import Columns, state
 
 _TURN = np.radians(32)  # not 45, at which a square grid's columns would hide each other
 _TILT = np.radians(16)
@@ -91,16 +94,34 @@ class Canvas:
     def points(self, points: Array, **style: Any) -> None:
         self.ax.plot(*(points @ self._view.T).T, linestyle="none", **style)
 
+    def state(self, series: str, columns: Columns) -> None:
+        """Give the numbers of what is drawn, since the lines hold only a projection."""
+        anchor = self.ax.add_artist(Artist())
+        anchor.set_in_layout(False)
+        state(anchor, {"series": series, **columns})
+
     def label(self, point: Array, text: str, **style: Any) -> None:
         place: Any = self._view @ point  # two coordinates, or three on 3D axes
         arguments: list[Any] = [*place, text]
         self.ax.text(*arguments, **style)
 
 
-def draw(ax: Axes, sketch: Sketch, losses: Array, sensors: Array) -> list[Line2D]:
+def coordinates_of(points: Array, prefix: str = "") -> Columns:
+    """From (point, 3)."""
+    return {f"{prefix}{axis}, m": values for axis, values in zip("xyz", points.T, strict=True)}
+
+
+def ends_of(paths: Array) -> Columns:
+    """From (member, 2, 3)."""
+    return {**coordinates_of(paths[:, 0], "start "), **coordinates_of(paths[:, 1], "end ")}
+
+
+def draw(ax: Axes, sketch: Sketch, names: Sequence[str], losses: Array, sensors: Array) -> list[Line2D]:
     """Draw members by their loss, and sensors at (sensor, 3). Returns legend entries for what is marked."""
     canvas = Canvas(ax, sketch.nodes)
     paths = sketch.nodes[sketch.members]
+    canvas.state("member", {"member": names, **ends_of(paths), "loss of stiffness, %": 100 * losses})
+    canvas.state("sensor", coordinates_of(sensors))
     lost = losses > 0
     altered = np.isnan(losses)
     canvas.lines(paths[~lost & ~altered], colors=GREY, linewidths=canvas.weight)

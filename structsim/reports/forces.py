@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from structsim.arrays import Array
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError, unknown
-from structsim.output.charts import colour, literal, subplot_grid
+from structsim.output.charts import chosen, colour, escaped, literal
 from structsim.output.files import PathLike
 from structsim.output.page import Page
+from structsim.output.panels import AnyAxes, Panels, panel, panels
 from structsim.reports.drawing import BLUE
 from structsim.solvers.response import Response
+from structsim.solvers.statics.curve import Pushover
 
 Source = Response | Dataset | PathLike
 _MOMENTS = "/rx", "/ry", "/rz", "/torsion", "-start", "-end"  # how the names of moments end
@@ -52,17 +54,17 @@ def _histories(source: Source, signal: str, run: int) -> _Histories:
         return _Histories(data[axis].tolist(), values, np.arange(values.shape[1]) / data.rate)
 
 
-def new_axes() -> Axes:
-    from matplotlib import pyplot  # only a figure of our own needs a backend
-
-    return pyplot.subplots(layout="constrained")[1]
-
-
 def plot_base_shear(source: Source, run: int = 0, *, ax: Axes | None = None) -> Axes:
-    """Draw the base shear of a response, or of one run of a dataset, in each direction."""
+    """Draw the base shear of a response, or of one run of a dataset, in each direction.
+
+    Args:
+        source: A response, a dataset, or the path of one.
+        run: The dataset's row.
+        ax: The axes to draw on. By default they are a new figure's.
+    """
     shear = _histories(source, "base_shear", run)
-    ax = ax or new_axes()
-    _draw_lines(ax, shear, shear.names, shear.names)
+    ax = panel(ax, height=2.6, width=8)
+    _draw_lines(ax, shear, shear.names, [f"in {name}" for name in shear.names])
     ax.set_ylabel("base shear, kN")
     return ax
 
@@ -70,30 +72,76 @@ def plot_base_shear(source: Source, run: int = 0, *, ax: Axes | None = None) -> 
 def plot_member_forces(
     source: Source, names: str | Sequence[str] | None = None, run: int = 0, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw some stored forces, such as "storey-1/columns/x1/strong-start". The default is the six largest."""
+    """Draw some stored forces against time, as their change from gravity alone.
+
+    Args:
+        source: A response, a dataset, or the path of one.
+        names: Such as "storey-1/columns/x1/strong-start". The default is the six largest.
+        run: The dataset's row.
+        ax: The axes to draw on. By default they are a new figure's.
+    """
     forces = _histories(source, "force", run)
     if names is None:
         names = _leading(forces.names, np.abs(forces.values).max(axis=1))
-    chosen = [names] if isinstance(names, str) else list(names)
-    labels = [f"{literal(name)}, {'kN m' if name.endswith(_MOMENTS) else 'kN'}" for name in chosen]
-    ax = ax or new_axes()
-    _draw_lines(ax, forces, chosen, labels)
-    ax.set_ylabel("change from gravity alone")
+    shown = chosen("force", names, forces.names)
+    units = ["kN m" if name.endswith(_MOMENTS) else "kN" for name in shown]
+    labels = [f"{escaped(name)}, {unit}" for name, unit in zip(shown, units, strict=True)]
+    ax = panel(ax, height=3.2, width=8)
+    _draw_lines(ax, forces, shown, labels)
+    ax.set_ylabel(f"change from gravity alone, {' or '.join(sorted(set(units)))}")
     return ax
 
 
 def plot_hysteresis(source: Source, name: str | None = None, run: int = 0, *, ax: Axes | None = None) -> Axes:
-    """Draw a force, such as "isolators/x1/x", against its deformation. The default is the one that takes most work."""
+    """Draw one stored force against its deformation.
+
+    Args:
+        source: A response, a dataset, or the path of one.
+        name: Such as "isolators/x1/x". The default is the one that takes most work.
+        run: The dataset's row.
+        ax: The axes to draw on. By default they are a new figure's.
+    """
     forces = _histories(source, "force", run)
     deformations = _histories(source, "deformation", run)
-    name = name or hardest_worked(forces.names, deformations.values, forces.values)[0]
+    name = name or _hardest_worked(forces.names, deformations.values, forces.values)[0]
     deformation = deformations.row(name)
-    ax = ax or new_axes()
-    draw_loop(ax, name, deformation, forces.row(name))
+    ax = panel(ax)
+    _draw_loop(ax, name, deformation, forces.row(name))
     return ax
 
 
-def hardest_worked(names: Sequence[str], deformations: Array, forces: Array) -> list[str]:
+def plot_loops(
+    source: Source | Pushover, names: str | Sequence[str] | None = None, run: int = 0, *, axes: AnyAxes = None
+) -> Panels:
+    """Draw several forces against their deformations.
+
+    Args:
+        source: A response, a pushover, a dataset, or the path of one.
+        names: The forces. The default is the six that take most work.
+        run: The dataset's row.
+        axes: One for each force. By default they are a new figure's.
+    """
+    known, deformations, forces = _loops(source, run)
+    shown = _hardest_worked(known, deformations, forces) if names is None else chosen("force", names, known)
+    grid = panels(axes, len(shown), 3, height=2.8, width=min(10, 1 + 3.5 * len(shown)))
+    for ax, name in zip(grid, shown, strict=True):
+        row = known.index(name)
+        _draw_loop(ax, name, deformations[row], forces[row])
+    return grid
+
+
+def _loops(source: Source | Pushover, run: int) -> tuple[list[str], Array, Array]:
+    """The names, and the deformations and the forces as (name, step)."""
+    if not isinstance(source, Pushover):
+        forces = _histories(source, "force", run)
+        return forces.names, _histories(source, "deformation", run).values, forces.values
+    if not source.loops:
+        raise InputError("this pushover has no loops, since its structure has no links or hinges")
+    deformations, loads = map(np.array, zip(*source.loops.values(), strict=True))
+    return list(source.loops), deformations, loads
+
+
+def _hardest_worked(names: Sequence[str], deformations: Array, forces: Array) -> list[str]:
     """The few whose loops enclose the most area. The arrays are (name, step)."""
     mean_forces = (forces[:, 1:] + forces[:, :-1]) / 2
     return _leading(names, np.einsum("nt,nt->n", mean_forces, np.diff(deformations)))
@@ -113,7 +161,7 @@ def _draw_lines(ax: Axes, histories: _Histories, names: Sequence[str], labels: S
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize="small")
 
 
-def draw_loop(ax: Axes, name: str, deformation: Array, force: Array) -> None:
+def _draw_loop(ax: Axes, name: str, deformation: Array, force: Array) -> None:
     ax.plot(1e3 * deformation, force / 1e3, color=BLUE, linewidth=0.7, rasterized=len(force) > _MOST_VECTOR_POINTS)
     if name.endswith(_MOMENTS):
         ax.set(xlabel="rotation, mrad", ylabel="moment, kN m")
@@ -132,16 +180,9 @@ def add_forces(page: Page, data: Dataset) -> None:
     page.heading("Forces")
     page.text(f"These are from run {run} ({data.scenario[run]}), where they are largest among the runs that stood.")
     if "base_shear" in stored:
-        figure, (ax,) = subplot_grid(1, 1, height=2.4)
-        plot_base_shear(data, run, ax=ax)
-        page.figure(figure, "The horizontal force on the ground.")
+        page.draw(plot_base_shear, data, run, caption="The horizontal force on the ground.")
     if "force" in stored:
-        figure, (ax,) = subplot_grid(1, 1, height=3.2)
-        plot_member_forces(data, run=run, ax=ax)
-        page.figure(figure, f"The largest of the members' stored forces, up to {_MOST_LINES}.")
+        caption = f"The largest of the members' stored forces, up to {_MOST_LINES}."
+        page.draw(plot_member_forces, data, run=run, caption=caption)
     if "force" in stored and "deformation" in data:
-        names = hardest_worked(data["action"].tolist(), data.signal(run, "deformation"), data.signal(run, "force"))
-        figure, axes = subplot_grid(len(names), 3, height=2.8)
-        for ax, name in zip(axes, names, strict=True):
-            plot_hysteresis(data, name, run, ax=ax)
-        page.figure(figure, "The loops that take the most work.")
+        page.draw(plot_loops, data, run=run, caption="The loops that take the most work.")

@@ -1,11 +1,11 @@
 """An incremental or multiple-stripe analysis: the demand against the intensity, and the fragility curves."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from structsim.assessment.collapses import COLLAPSED
@@ -13,8 +13,11 @@ from structsim.assessment.fragility import DRIFTS, Fragility, fragility_of
 from structsim.assessment.intensities import stored_intensity
 from structsim.assessment.lognormal import FEWEST_MOTIONS, Interval
 from structsim.dataset.reader import Dataset
-from structsim.output.charts import colour, legend_columns, literal, subplot_grid
+from structsim.output.charts import band, chosen, colour, dots, escaped, literal, wrapped
+from structsim.output.numbers import guides, state
 from structsim.output.page import Page, sentences
+from structsim.output.panels import AnyAxes, Panels, panels
+from structsim.output.words import key_in_words, with_units
 
 _MOST_CASES = 6  # in a figure
 _MOST_CURVES = 100  # of single motions; more would only darken the cloud
@@ -22,31 +25,35 @@ _MOST_POINTS = 1500
 _CURVE_POINTS = 200
 _PAST_LIMIT = 2.0  # times the last limit: the demand's axis ends there, or sooner if no run that stood came so far
 _MARGIN = 1.03  # times the largest value on an axis
+_MEDIAN: dict[str, Any] = {"color": "black"}
+_EDGE: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 0.8}
 _LEAST_RANGE = 1.5  # the ratio of the largest intensity to the smallest, from which a report fits curves
 
 
-def plot_fragility(fragility: Fragility) -> Figure:
-    """For each of the first six cases: the demand against the intensity, and the curves with their confidence bands."""
-    cases = fragility.cases[:_MOST_CASES]
-    figure, axes = subplot_grid(2 * len(cases), 2, height=3.3, sharex="col", sharey="col")
+def plot_fragility(fragility: Fragility, cases: str | Sequence[str] | None = None, *, axes: AnyAxes = None) -> Panels:
+    """Draw the demand against the intensity, and the fragility curves with their confidence bands.
+
+    Args:
+        fragility: What `fragility` returned.
+        cases: Some of its `cases`. The default is the first six.
+        axes: Two for each case. By default they are a new figure's.
+    """
+    shown = fragility.cases[:_MOST_CASES] if cases is None else chosen("case", cases, fragility.cases)
+    grid = panels(axes, 2 * len(shown), 2, height=3.3, sharex="col", sharey="col")
     stripes = fragility.stripes()
-    for case, left, right in zip(cases, axes[::2], axes[1::2], strict=True):
+    for case, left, right in zip(shown, grid[::2], grid[1::2], strict=True):
         own = stripes[stripes["case"] == case]
         _draw_demands(left, fragility, case, own)
         _draw_curves(right, fragility, case, own)
         if len(fragility.cases) > 1:
-            left.set_title(literal(case), fontsize="medium", loc="left")
-    axes[-2].set_xlabel(literal(_demand_in_words(fragility)))
-    axes[-1].set_xlabel(literal(fragility.intensity_label))
+            for ax in (left, right):
+                ax.set_title(literal(case), fontsize="medium", loc="left")
     marks = [
-        Line2D([], [], color=_state_colour(number), marker="o", markersize=4) for number in range(len(fragility.limits))
+        Line2D([], [], color=_state_colour(number), marker="o", markersize=4, label=escaped(name))
+        for number, name in enumerate(fragility.limits)
     ]
-    marks += [Line2D([], [], color="black"), Line2D([], [], color="black", linestyle="--", linewidth=0.8)]
-    labels = [*map(literal, fragility.limits), "median", "16% and 84%"]
-    figure.legend(
-        marks, labels, loc="outside upper center", ncols=min(len(labels), legend_columns(labels) + 2), frameon=False
-    )
-    return figure
+    grid.legend([*marks, Line2D([], [], label="median", **_MEDIAN), Line2D([], [], label="16% and 84%", **_EDGE)])
+    return grid
 
 
 def _state_colour(number: int) -> Any:
@@ -59,9 +66,15 @@ def _scale(fragility: Fragility) -> float:
 
 
 def _demand_in_words(fragility: Fragility) -> str:
-    units = "%" if fragility.demand in DRIFTS else fragility.demand_units.replace("s2", "s²")
-    words = fragility.demand.replace("_", " ")
-    return words if units in ("", "1", "SI") else f"{words}, {units}"
+    units = "%" if fragility.demand in DRIFTS else fragility.demand_units
+    return with_units(fragility.demand.replace("_", " "), units)
+
+
+def _intensity_in_words(fragility: Fragility) -> str:
+    """Its own label names a swept key as the study does."""
+    if "." not in fragility.intensity:
+        return fragility.intensity_label
+    return with_units(*key_in_words(fragility.intensity))
 
 
 def _draw_demands(ax: Axes, fragility: Fragility, case: str, stripes: pd.DataFrame) -> None:
@@ -72,40 +85,44 @@ def _draw_demands(ax: Axes, fragility: Fragility, case: str, stripes: pd.DataFra
     right = scale * min(_MARGIN * known[np.isfinite(known)].max(initial=1e-9), _PAST_LIMIT * last_limit)
     far = 1e3 * right
 
-    def trace(demands: Any, intensities: Any, **style: Any) -> None:
-        ax.plot(np.minimum(scale * np.append(0, demands), far), np.append(0, intensities), **style)
+    def trace(name: str, demands: Any, intensities: Any, **style: Any) -> None:
+        (line,) = ax.plot(np.minimum(scale * np.append(0, demands), far), np.append(0, intensities), **style)
+        state(line, {"series": name, "x": scale * demands, "y": intensities})
 
     runs = fragility.runs[fragility.runs["case"] == case]
     incremental = runs["motion"].duplicated().any() and not runs.duplicated(["motion", "stripe"]).any()
     if incremental:
-        for _, own in list(runs.groupby("motion"))[:_MOST_CURVES]:
+        for number, (_, own) in enumerate(list(runs.groupby("motion"))[:_MOST_CURVES], 1):
             rising = own.sort_values("intensity")
-            trace(rising["demand"], rising["intensity"], color="silver", linewidth=0.5)
+            trace(f"motion {number}", rising["demand"], rising["intensity"], color="silver", linewidth=0.5)
     else:
         shown = runs.iloc[:: len(runs) // _MOST_POINTS + 1]
-        ax.plot(scale * shown["demand"], shown["intensity"], ".", color="darkgrey", markersize=3, rasterized=True)
+        ax.plot(scale * shown["demand"], shown["intensity"], color="darkgrey", label="run", **dots(len(shown)))
         past = shown[scale * shown["demand"] > right]
-        ax.plot(np.full(len(past), right), past["intensity"], ">", color="darkgrey", markersize=4, clip_on=False)
-    trace(stripes["median"], stripes["intensity"], color="black")
-    for edge in ("low", "high"):
-        trace(stripes[edge], stripes["intensity"], color="black", linestyle="--", linewidth=0.8)
-    for number, limit in enumerate(fragility.limits.values()):
+        edge = np.full(len(past), right)
+        guides(*ax.plot(edge, past["intensity"], ">", color="darkgrey", markersize=4, clip_on=False))
+    for name, column, style in (("median", "median", _MEDIAN), ("16%", "low", _EDGE), ("84%", "high", _EDGE)):
+        trace(name, stripes[column], stripes["intensity"], **style)
+    for number, (name, limit) in enumerate(fragility.limits.items()):
         if np.isfinite(limit):
-            ax.axvline(scale * limit, color=_state_colour(number), linewidth=0.8, zorder=1)
-    top = _MARGIN * fragility.runs["intensity"].max()
-    ax.set(xlim=(0, right), ylim=(0, top), ylabel=literal(fragility.intensity_label))
+            label = f"{escaped(name)}: limit"
+            ax.axvline(scale * limit, color=_state_colour(number), linewidth=0.8, zorder=1, label=label)
+    ax.set(xlim=(0, right), ylim=(0, _MARGIN * fragility.runs["intensity"].max()))
+    ax.set(xlabel=wrapped(_demand_in_words(fragility)), ylabel=wrapped(_intensity_in_words(fragility)))
 
 
 def _draw_curves(ax: Axes, fragility: Fragility, case: str, stripes: pd.DataFrame) -> None:
     top = _MARGIN * fragility.runs["intensity"].max()
     intensities = top * np.linspace(0, 1, _CURVE_POINTS) ** 2  # denser where the light states rise
-    for number, state in enumerate(fragility.limits):
-        curve = fragility[case, state]
-        shares = stripes[f"reached[{state}]"] / stripes["runs"]
-        ax.plot(stripes["intensity"], shares, "o", markersize=3.5, color=_state_colour(number))
-        ax.plot(intensities, curve(intensities), color=_state_colour(number), linewidth=1.2)
-        ax.fill_between(intensities, *curve.band(intensities), color=_state_colour(number), alpha=0.15, linewidth=0)
-    ax.set(xlim=(0, top), ylim=(-0.03, 1.03), ylabel="probability of reaching the state")
+    for number, name in enumerate(fragility.limits):
+        curve = fragility[case, name]
+        shade = _state_colour(number)
+        shares = stripes[f"reached[{name}]"] / stripes["runs"]
+        ax.plot(stripes["intensity"], shares, "o", markersize=3.5, color=shade, label=f"{escaped(name)}: share of runs")
+        ax.plot(intensities, curve(intensities), color=shade, linewidth=1.2, label=f"{escaped(name)}: fitted")
+        band(ax, intensities, *curve.band(intensities), name=f"{name}: {fragility.confidence:.0%} band", color=shade)
+    ax.set(xlim=(0, top), ylim=(-0.03, 1.03))
+    ax.set(xlabel=wrapped(_intensity_in_words(fragility)), ylabel="probability of reaching the state")
 
 
 def curve_rows(fragility: Fragility) -> list[list[str]]:
@@ -173,11 +190,18 @@ def _add(page: Page, fragility: Fragility) -> None:
         f"with their {fragility.confidence:.0%} confidence bands.",
         f"Only the first {_MOST_CASES} cases are drawn." * (len(fragility.cases) > _MOST_CASES),
     ]
-    page.figure(plot_fragility(fragility), sentences(caption))
+    page.draw(plot_fragility, fragility, caption=sentences(caption))
 
 
 def fragility_report(fragility: Fragility) -> Page:
-    """The curves, their figure, and the counts at each intensity. Write the page with its `save`."""
+    """The curves, their figure, and the counts at each intensity.
+
+    Args:
+        fragility: What `fragility` returned.
+
+    Returns:
+        The page. Write it with its `save`, and its figure with `save_figures`.
+    """
     page = Page(f"Fragility from {fragility.source.name}", inputs=[fragility.source])
     _add(page, fragility)
     page.heading("Runs that reached each state")

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.laws import Law, read_law
+from structsim.output.panels import panel
 
 _CYCLES = 6
 _POINTS = 200  # in a cycle
@@ -24,7 +25,11 @@ def _growing_cycles(law: Law) -> Array:
 def plot_law(law: Law | dict, strains: ArrayLike | None = None, ax: Axes | None = None, *, dt: float = 0.0) -> Axes:
     """Draw a law, or a study file's table for one, along some strains. By default they are growing cycles at 1 Hz.
 
-    A viscous law needs `dt` with strains of your own: the time between them, in s.
+    Args:
+        law: A law, or its table.
+        strains: The strains or deformations to follow.
+        ax: The axes to draw on. By default they are a new figure's.
+        dt: The time between your strains, in s, which a viscous law needs.
     """
     law = read_law(law)
     if strains is None:
@@ -35,10 +40,7 @@ def plot_law(law: Law | dict, strains: ArrayLike | None = None, ax: Axes | None 
             f"the force of a {law.kind} law depends on the velocity; give dt, the time between the strains"
         )
     stresses = law.respond(strains, dt)
-    if ax is None:
-        from matplotlib import pyplot  # only a figure of our own needs a backend
-
-        _, ax = pyplot.subplots(layout="constrained")
+    ax = panel(ax)
     ax.plot(strains, stresses, linewidth=1, label=law.kind)
     ax.set(xlabel="strain or deformation", ylabel="stress or force", title=law.kind)
     ax.locator_params(axis="x", nbins=5)  # strains have long labels

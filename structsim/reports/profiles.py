@@ -1,23 +1,28 @@
 """Drift and acceleration against height."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from structsim.assessment.intensities import case_keys, case_name, stripe_keys
+from structsim.assessment.intensities import case_keys, stripe_keys
 from structsim.assessment.profiles import height_profiles, profiles_of
 from structsim.dataset.reader import Dataset, opened
-from structsim.output.charts import colour, legend_columns, literal, subplot_grid
+from structsim.labels import case_in_words, quantity_of
+from structsim.output.charts import band, colour, escaped, wrapped
 from structsim.output.files import PathLike
 from structsim.output.page import Page, sentences
+from structsim.output.panels import AnyAxes, Panels, panels
 
 _MOST_LINES = 12
 _MOST_BANDS = 4  # lines that get their bands; more would hide each other
 _STRIPES = 3  # rows of panels, from the weakest earthquakes to the strongest in which a median stands
 _HEADROOM = 1.1
+_ABOVE_ROOF = 1.04  # the top of a panel, over the roof's height
+_TITLE_WIDTH = 44  # characters
 _STILL = 1e-6  # of the motion in the other direction
 _AXES = {  # each quantity's label, and the factor from SI to its unit
     "peak_drift": ("peak drift, %", 100),
@@ -26,10 +31,26 @@ _AXES = {  # each quantity's label, and the factor from SI to its unit
 }
 
 
-def plot_profiles(data: Dataset | PathLike) -> Figure:
-    """Each scenario's median against height, with the band from 16% to 84%. Of swept intensities it shows three."""
-    with opened(data) as dataset:
-        return _figure(height_profiles(dataset), case_keys(dataset), stripe_keys(dataset))
+def plot_profiles(data: Dataset | PathLike, *, axes: AnyAxes = None) -> Panels:
+    """Draw each scenario's median drifts and acceleration against height, with the band from 16% to 84%.
+
+    Args:
+        data: A dataset, or the path of one.
+        axes: One for each stored quantity, in a row for each direction that moves and for each of up to three swept
+            intensities. By default they are a new figure's.
+    """
+    with opened(data, partial=True) as dataset:
+        table = height_profiles(dataset)
+        names = {
+            "line": _cases(dataset, table, case_keys(dataset)),
+            "row": _cases(dataset, table, stripe_keys(dataset)),
+        }
+    return _draw_all(table.assign(**names), axes)
+
+
+def _cases(data: Dataset, table: pd.DataFrame, keys: list[str]) -> list[str]:
+    quantities = [quantity_of(data, key) for key in keys]
+    return [case_in_words(quantities, values) for values in table[keys].to_numpy(object).tolist()]
 
 
 def add_profiles(page: Page, data: Dataset) -> None:
@@ -48,14 +69,10 @@ def add_profiles(page: Page, data: Dataset) -> None:
         f"Only the first {_MOST_LINES} of {count} cases are drawn." * (count > _MOST_LINES),
     ]
     page.heading("Against height")
-    page.figure(_figure(table, cases, stripe_keys(data)), sentences(caption))
+    page.draw(plot_profiles, data, caption=sentences(caption))
 
 
-def _figure(table: pd.DataFrame, cases: list[str], stripes: list[str]) -> Figure:
-    table = table.assign(
-        line=[case_name(cases, values) for values in table[cases].to_numpy(object).tolist()],
-        row=[case_name(stripes, values) for values in table[stripes].to_numpy(object).tolist()],
-    )
+def _draw_all(table: pd.DataFrame, axes: AnyAxes) -> Panels:
     lines = list(table["line"].unique()[:_MOST_LINES])
     stripe_names = _shown_stripes(table)
     quantities = [quantity for quantity in _AXES if quantity in set(table["quantity"])]
@@ -65,24 +82,18 @@ def _figure(table: pd.DataFrame, cases: list[str], stripes: list[str]) -> Figure
     heights = dict(zip(table["floor"], table["height" if by_height else "floor"], strict=True))
     height = 3.6 if len(rows) == 1 else 2.7
     width = min(10.0, 1.5 + 3.2 * len(quantities))
-    figure, axes = subplot_grid(len(rows) * len(quantities), len(quantities), height=height, width=width, sharey=True)
-    panels = iter(axes)
-    for stripe, direction in rows:
-        own = table[(table["row"] == stripe) & (table["direction"] == direction)]
-        for column, quantity in enumerate(quantities):
-            ax = next(panels)
-            _draw(ax, own[own["quantity"] == quantity], quantity, lines, heights)
-            if not column:
-                title = ", ".join(filter(None, [literal(stripe), f"in {direction}" * (len(directions) > 1)]))
-                ax.set_title(title, fontsize="medium", loc="left")
-                ax.set_ylabel("height, m" if by_height else "floor")
-    if not by_height:
-        axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
-    axes[0].set_ylim(bottom=0)
-    marks = [Line2D([], [], color=colour(number)) for number in range(len(lines))]
-    labels = list(map(literal, lines))
-    figure.legend(marks, labels, loc="outside upper center", ncols=legend_columns(labels), frameon=False)
-    return figure
+    grid = panels(axes, len(rows) * len(quantities), len(quantities), height=height, width=width, sharey=True)
+    for ax, ((stripe, direction), quantity) in zip(grid, product(rows, quantities), strict=True):
+        own = table[(table["row"] == stripe) & (table["direction"] == direction) & (table["quantity"] == quantity)]
+        _draw(ax, own, quantity, lines, heights)
+        title = ", ".join(filter(None, [stripe, f"in {direction}" * (len(directions) > 1)]))
+        ax.set_title(wrapped(title, _TITLE_WIDTH), fontsize="small", loc="left")
+        ax.set_ylim(0, _ABOVE_ROOF * max(heights.values()))
+        if not by_height:
+            ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    grid.label(y="height, m" if by_height else "floor")
+    grid.legend([Line2D([], [], color=colour(number), label=escaped(line)) for number, line in enumerate(lines)])
+    return grid
 
 
 def _shown_stripes(table: pd.DataFrame) -> list[str]:
@@ -118,8 +129,7 @@ def _draw(ax: Axes, table: pd.DataFrame, quantity: str, lines: list[str], height
             y = np.repeat(np.append(0.0, y), 2)[1:-1]
             low, median, high = np.repeat([low, median, high], 2, axis=1)
             marker = ""
-        ax.plot(median, y, color=colour(number), marker=marker, markersize=3, linewidth=1.2)
+        ax.plot(median, y, color=colour(number), marker=marker, markersize=3, linewidth=1.2, label=escaped(line))
         if banded:
-            edges = np.minimum(low, right), np.minimum(high, right)
-            ax.fill_betweenx(y, *edges, color=colour(number), alpha=0.15, linewidth=0)
+            band(ax, y, low, high, along="y", edge=right, name=f"{line}: 16% to 84%", color=colour(number))
     ax.set(xlabel=label, xlim=(0, right))

@@ -3,14 +3,16 @@
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from structsim.arrays import Array
+from structsim.errors import InputError
 from structsim.model.structure import Structure
-from structsim.output.charts import literal, subplot_grid
+from structsim.output.charts import literal
+from structsim.output.numbers import state
 from structsim.output.page import Page
-from structsim.reports.drawing import BLUE, GREY, Canvas
-from structsim.reports.forces import draw_loop, hardest_worked, new_axes
+from structsim.output.panels import panel
+from structsim.reports.drawing import BLUE, GREY, Canvas, coordinates_of
+from structsim.reports.forces import plot_loops
 from structsim.solvers.statics.curve import Pushover
 
 _NUMBERED = 60  # hinges in the drawing; more numbers would cover each other
@@ -20,12 +22,18 @@ _PALEST = 0.8  # of those colours, for the last hinge; the scale's end is too fa
 
 
 def plot_pushover(result: Pushover, ax: Axes | None = None) -> Axes:
-    """Draw base shear against displacement, with a dot where each member first yields: red early, and yellow late."""
-    ax = ax or new_axes()
-    ax.plot(1e3 * result.displacement, result.base_shear / 1e3, color=BLUE, linewidth=1.2)
+    """Draw base shear against displacement, with a dot where each member first yields: red early, and yellow late.
+
+    Args:
+        result: What `pushover` returned.
+        ax: The axes to draw on. By default they are a new figure's.
+    """
+    ax = panel(ax, width=8)
+    ax.plot(1e3 * result.displacement, result.base_shear / 1e3, color=BLUE, linewidth=1.2, label="curve")
     if result.hinges:
-        _, displacement, shear = map(np.array, zip(*result.hinges, strict=True))
-        ax.scatter(1e3 * displacement, shear / 1e3, s=14, c=_colours(len(shear)), zorder=3)
+        members, displacement, shear = map(np.array, zip(*result.hinges, strict=True))
+        dots = ax.scatter(1e3 * displacement, shear / 1e3, s=14, c=_colours(len(shear)), zorder=3, label="first yield")
+        state(dots, {"x": 1e3 * displacement, "y": shear / 1e3, "member": members})
     ax.set(xlabel="displacement, mm", ylabel="base shear, kN")
     if result.height:
         per_percent = 10 * result.height  # mm
@@ -37,10 +45,16 @@ def plot_pushover(result: Pushover, ax: Axes | None = None) -> Axes:
 
 
 def plot_hinges(result: Pushover, structure: Structure, ax: Axes | None = None) -> Axes:
-    """Draw the structure, with the members and hinges that yield numbered in their order."""
+    """Draw the structure, with the members and hinges that yield numbered in their order.
+
+    Args:
+        result: What `pushover` returned.
+        structure: The one that was pushed.
+        ax: The axes to draw on. By default they are a new figure's.
+    """
     frame = structure.frame
     assert frame  # a pushover has one
-    ax = ax or new_axes()
+    ax = panel(ax, height=6, width=8)
     canvas = Canvas(ax, frame.coordinates)
     paths = frame.coordinates[[(member.start, member.end) for member in frame.members]]
     canvas.lines(paths, colors=GREY, linewidths=canvas.weight)
@@ -48,9 +62,28 @@ def plot_hinges(result: Pushover, structure: Structure, ax: Axes | None = None) 
     colours = _colours(len(numbers))
     canvas.lines(paths[numbers], colors=colours, linewidths=2.4 * canvas.weight)
     places = _marked_places(structure)
-    for order, (number, colour) in enumerate(zip(numbers[:_NUMBERED], colours, strict=False), start=1):
-        box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": colour}
+    orders = {"order": np.arange(len(numbers)) + 1, "member": [hinge.member for hinge in result.hinges]}
+    canvas.state("first yield", {**orders, **coordinates_of(places[numbers])})
+    for order, (number, shade) in enumerate(zip(numbers[:_NUMBERED], colours, strict=False), start=1):
+        box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": shade}
         canvas.label(places[number], str(order), fontsize="x-small", ha="center", va="center", bbox=box)
+    return ax
+
+
+def plot_storey_drifts(result: Pushover, ax: Axes | None = None) -> Axes:
+    """Draw the largest drift that each storey reaches in a pushover, in percent.
+
+    Args:
+        result: What `pushover` returned.
+        ax: The axes to draw on. By default they are a new figure's.
+    """
+    if not result.storeys:
+        raise InputError("this pushover's structure has no storeys")
+    peaks = 100 * np.abs(result.drift).max(axis=1)
+    ax = panel(ax, height=1.0 + 0.22 * len(peaks), width=8)
+    bars = ax.barh(list(map(literal, result.storeys)), peaks, color=BLUE)
+    state(bars[0], {"storey": result.storeys, "x": peaks})
+    ax.set_xlabel("largest drift, %")
     return ax
 
 
@@ -73,43 +106,32 @@ def _marked_places(structure: Structure) -> Array:
 
 
 def pushover_report(result: Pushover, structure: Structure) -> Page:
-    """The curve, the order of the hinges, the storeys' drifts and the links' loops. Write it with its `save`."""
+    """The curve, the order of the hinges, the storeys' drifts and the links' loops.
+
+    Args:
+        result: What `pushover` returned.
+        structure: The one that was pushed.
+
+    Returns:
+        The page. Write it with its `save`, and its figures with `save_figures`.
+    """
     page = Page(f"Pushover of {structure.name}")
     if result.status != "ok":
         page.warning(f"The curve ends early: {result.status}.")
     page.table(result.summary())
     page.heading("Curve")
-    figure, (ax,) = subplot_grid(1, 1, height=4, width=8)
-    plot_pushover(result, ax)
-    page.figure(figure, "Each dot is the first yield of a member or hinge: red ones are early, and yellow ones late.")
+    caption = "Each dot is the first yield of a member or hinge: red ones are early, and yellow ones late."
+    page.draw(plot_pushover, result, caption=caption)
     if result.storeys:
         page.heading("Storeys")
-        page.figure(_drift_figure(result), "The largest drift that each storey reaches.")
+        page.draw(plot_storey_drifts, result, caption="The largest drift that each storey reaches.")
     if result.hinges:
         page.heading("Order of yielding")
-        figure, (ax,) = subplot_grid(1, 1, height=6, width=8)
-        plot_hinges(result, structure, ax)
-        page.figure(figure, f"The first {min(len(result.hinges), _NUMBERED)} are numbered.")
+        caption = f"The first {min(len(result.hinges), _NUMBERED)} are numbered."
+        page.draw(plot_hinges, result, structure, caption=caption)
         header, *rows = result.hinge_table()
         page.table(rows, header)
     if result.loops:
         page.heading("Links")
-        page.figure(_loops_figure(result), "The links and hinges that take the most work.")
+        page.draw(plot_loops, result, caption="The links and hinges that take the most work.")
     return page
-
-
-def _drift_figure(result: Pushover) -> Figure:
-    peaks = np.abs(result.drift).max(axis=1)
-    figure, (ax,) = subplot_grid(1, 1, height=0.6 + 0.22 * len(peaks), width=8)
-    ax.barh(list(map(literal, result.storeys)), 100 * peaks, color=BLUE)
-    ax.set_xlabel("drift, %")
-    return figure
-
-
-def _loops_figure(result: Pushover) -> Figure:
-    deformations, forces = map(np.array, zip(*result.loops.values(), strict=True))
-    names = hardest_worked(list(result.loops), deformations, forces)
-    figure, axes = subplot_grid(len(names), 3, height=2.8)
-    for ax, name in zip(axes, names, strict=True):
-        draw_loop(ax, name, *result.loops[name])
-    return figure

@@ -8,14 +8,17 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
-from matplotlib.figure import Figure
 
 from structsim.arrays import Array
 from structsim.assessment.collapses import COLLAPSED, ended_runs, largest_response, left_out, quantiles
-from structsim.dataset.reader import Dataset
-from structsim.output.charts import literal, subplot_grid
+from structsim.dataset.reader import Dataset, opened
+from structsim.errors import InputError
+from structsim.output.charts import literal
+from structsim.output.files import PathLike
 from structsim.output.page import Page, sentences
-from structsim.reports.drawing import Canvas
+from structsim.output.panels import AnyAxes, Panels, panels
+from structsim.reports.drawing import Canvas, ends_of
+from structsim.reports.scenarios import Names, shown_scenarios
 
 _MOST_MAPS = 18  # in a figure, so that the page stays small
 _MOST_RUNS = 50  # in one map's mean; each is a read of every member
@@ -41,10 +44,10 @@ class _StressMap(NamedTuple):
     rows: Array  # of the runs that it averages
 
 
-def add_stresses(page: Page, data: Dataset, scenarios: list[str]) -> None:
-    """A table of these scenarios over all earthquakes, and maps of a few earthquakes."""
+def add_stresses(page: Page, data: Dataset) -> None:
+    """A table of the scenarios over all earthquakes, and maps of a few earthquakes."""
     ended = ended_runs(data)
-    table = ended[ended["scenario"].isin(scenarios)]
+    table = ended[ended["scenario"].isin(shown_scenarios(data))]
     earthquakes = _chosen_earthquakes(table)
     page.heading("Stress and yielding")
     _add_table(page, table, earthquakes)
@@ -55,13 +58,11 @@ def add_stresses(page: Page, data: Dataset, scenarios: list[str]) -> None:
         left_out(data, ended),
     ]
     page.text(sentences(notes))
-    maps = _stress_maps(table, earthquakes)
-    scope = _scope(table, earthquakes, len(maps))
-    maps = maps[:_MOST_MAPS]
+    scope = _scope(table, earthquakes, len(_stress_maps(table, earthquakes)))
     caption = f"Peak stress, the mean over up to {_MOST_RUNS} runs that stood. Red members yielded in one of them."
-    page.figure(_figure(data, maps, "peak_stress"), sentences([caption, *scope]))
+    page.draw(plot_stresses, data, caption=sentences([caption, *scope]), about="peak")
     caption = "The stress that is left at the end of the same runs, gravity's included."
-    page.figure(_figure(data, maps, "residual_stress"), caption)
+    page.draw(plot_stresses, data, residual=True, caption=caption, about="residual")
 
 
 def _chosen_earthquakes(table: pd.DataFrame) -> list[str]:
@@ -134,9 +135,36 @@ def _scope(table: pd.DataFrame, earthquakes: list[str], map_count: int) -> list[
     return notes
 
 
-def _figure(data: Dataset, maps: list[_StressMap], name: str) -> Figure:
+def plot_stresses(
+    data: Dataset | PathLike, scenarios: Names = None, *, residual: bool = False, axes: AnyAxes = None
+) -> Panels:
+    """Draw the structure shaded by each member's peak stress in MPa, with those that yielded in red.
+
+    There is a map for each scenario under the mildest, the middle and the most severe earthquake. It is the mean over
+    up to 50 runs that stood.
+
+    Args:
+        data: A dataset of nonlinear runs, or the path of one.
+        scenarios: Those to draw. The default is the first twelve.
+        residual: Draw the stress that is left at the end instead.
+        axes: One for each map, up to 18. By default they are a new figure's.
+    """
+    with opened(data, partial=True) as dataset:
+        if "peak_stress" not in dataset:
+            raise InputError(f"{dataset.path} holds no stresses; only nonlinear runs store them")
+        ended = ended_runs(dataset)
+        table = ended[ended["scenario"].isin(shown_scenarios(dataset, scenarios))]
+        maps = _stress_maps(table, _chosen_earthquakes(table))[:_MOST_MAPS]
+        if not maps:
+            raise InputError(f"{dataset.path} has no run of these scenarios that stood")
+        return _draw_maps(dataset, maps, "residual_stress" if residual else "peak_stress", axes)
+
+
+def _draw_maps(data: Dataset, maps: list[_StressMap], name: str, axes: AnyAxes) -> Panels:
     """A tall structure is seen from the south, with the most stressed member in front."""
     nodes = data["node_position"]
+    members = {"member": data["member"], **ends_of(nodes[data["member_nodes"]])}
+    label = f"{name.replace('_', ' ')}, MPa"
     tall = np.ptp(nodes[:, 2]) > 2 * np.ptp(nodes[:, :2], axis=0).max()
     if tall:
         nodes[:, 1] = 0.0
@@ -146,16 +174,17 @@ def _figure(data: Dataset, maps: list[_StressMap], name: str) -> Figure:
     ]  # links have none
     shades = ScalarMappable(Normalize(0, max(stress.max() for stress in stresses)), _SHADES)
     columns = 6 if tall else 3
-    figure, axes = subplot_grid(len(maps), columns, height=5 if tall else 3.2, width=min(10, 2.5 + 2.5 * len(maps)))
-    for ax, case, stress in zip(axes, maps, stresses, strict=True):
+    grid = panels(axes, len(maps), columns, height=5 if tall else 3.2, width=min(10, 2.5 + 2.5 * len(maps)))
+    for ax, case, stress in zip(grid, maps, stresses, strict=True):
         canvas = Canvas(ax, nodes)
         order = np.argsort(stress)
         canvas.lines(paths[order], colors=shades.to_rgba(stress[order]), linewidths=max(canvas.weight, 0.9))
+        yielded = data.read("yielded", case.rows).any(axis=0)
+        canvas.state("", {**members, label: stress, "yielded": yielded})
         if name == "peak_stress":
-            yielded = data.read("yielded", case.rows).any(axis=0)
             canvas.lines(paths[yielded], colors=_YIELDED, linewidths=1.6)
             is_hinge = (paths[:, 0] == paths[:, 1]).all(axis=1)  # it has no length to draw
             canvas.points(paths[yielded & is_hinge, 0], marker="o", markersize=4, color=_YIELDED)
         ax.set_title("\n".join(map(literal, case.title)), fontsize="small")
-    figure.colorbar(shades, ax=axes, label="MPa", shrink=0.7 / math.ceil(len(maps) / columns))
-    return figure
+    grid[0].figure.colorbar(shades, ax=grid.axes, label=label, shrink=0.7 / math.ceil(len(maps) / columns))
+    return grid

@@ -1,7 +1,5 @@
 """Pictures of a structure and of its modes."""
 
-import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,20 +11,12 @@ from structsim.model.frame import FIXED_ENDS
 from structsim.model.lines import lines_of
 from structsim.model.places import Places, locate
 from structsim.model.structure import Structure
-from structsim.reports.drawing import BLUE, GREY, Canvas, Sketch, draw
+from structsim.output.panels import Panels, panel, panels
+from structsim.reports.drawing import BLUE, GREY, Canvas, Sketch, coordinates_of, draw
 from structsim.settings import Count, OneOrMore, checked
 
 _ALONG = np.linspace(0, 1, 9)[:, None]  # the points at which a bent member is drawn
 _AMPLITUDE = 0.11  # of a mode, over the structure's size: plain to see, while the shape stays recognisable
-
-
-def _new_axes(count: int) -> list[Axes]:
-    from matplotlib import pyplot
-
-    columns = min(count, 3)
-    rows = math.ceil(count / columns)
-    figure = pyplot.figure(figsize=(4 * columns + 1, 4.5 * rows), layout="constrained")
-    return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
 def _sketch(structure: Structure) -> Sketch:
@@ -38,42 +28,55 @@ def _sketch(structure: Structure) -> Sketch:
 
 @checked
 def plot_structure(structure: Structure, sensors: OneOrMore[Places] | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw a structure, with its damaged members and the sensors (by default its own) marked. Axes may be 2D or 3D."""
+    """Draw a structure, with its damaged members and its sensors marked.
+
+    Args:
+        structure: Any that has coordinates.
+        sensors: The default is the structure's own.
+        ax: The axes to draw on, 2D or 3D. By default they are a new figure's.
+    """
     sketch = _sketch(structure)
     places = sensors or structure.sensors
-    ax = ax or _new_axes(1)[0]
+    ax = panel(ax, width=5)
     positions = locate(structure.assembly, places).positions if places else np.zeros((0, 3))
-    entries = draw(ax, sketch, structure.member_loss[: len(sketch.members)], positions)
+    drawn = len(sketch.members)
+    entries = draw(ax, sketch, structure.members[:drawn], structure.member_loss[:drawn], positions)
     if entries:
         ax.legend(handles=entries, frameon=False, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3)
     return ax
 
 
 @checked
-def plot_modes(structure: Structure, modes: OneOrMore[Count] = (1, 2, 3), *, axes: Any = None) -> Sequence[Axes]:
-    """Draw mode shapes, counted from 1, one on each of the axes. Without coordinates, a shape is drawn by row."""
+def plot_modes(structure: Structure, modes: OneOrMore[Count] = (1, 2, 3), *, axes: Any = None) -> Panels:
+    """Draw a structure's mode shapes. Without coordinates, a shape is drawn by the row of the matrices.
+
+    Args:
+        structure: Any structure.
+        modes: Their numbers, counted from 1.
+        axes: One for each mode, 2D or 3D. By default they are a new figure's.
+    """
     found = structure.modes(max(modes))
     modes = [mode for mode in modes if mode <= len(found.frequencies)]
     if not modes:
         raise InputError(f"the structure has only {len(found.frequencies)} modes")
-    given = _new_axes(len(modes)) if axes is None else list(np.ravel(axes))
-    if len(given) < len(modes):
-        raise InputError(f"{len(modes)} modes need as many axes, not {len(given)}")
-    for ax, mode in zip(given, modes, strict=False):
+    grid = panels(axes, len(modes), 3, height=4.2, width=4 * min(len(modes), 3) + 1)
+    for ax, mode in zip(grid, modes, strict=True):
         shape = found.shapes[:, mode - 1]
         if structure.assembly.coordinates is None:
             ax.plot(np.arange(1, len(shape) + 1), shape, marker=".")
-            ax.set(xlabel="row of the matrices", ylabel="shape")
+            ax.set(xlabel="row of the matrices", ylabel="mode shape, of unit modal mass")
         else:
             _draw_mode(ax, structure, (structure.assembly.motion @ shape).reshape(-1, 6))
         ax.set_title(f"mode {mode}: {found.frequencies[mode - 1]:.4g} Hz", fontsize="medium")
-    return given
+    return grid
 
 
 def _draw_mode(ax: Axes, structure: Structure, motion: Array) -> None:
     """motion is (node, 6)."""
     nodes, members, edges = _sketch(structure)
     canvas = Canvas(ax, nodes)
+    along = {f"shape in {axis}, 1/√kg": values for axis, values in zip("xyz", motion[:, :3].T, strict=True)}
+    canvas.state("node", {"node": structure.assembly.nodes, **coordinates_of(nodes), **along})
     chords = np.diff(nodes[members], axis=1)
     start = motion[members[:, :1]]
     end = motion[members[:, 1:]]

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from structsim.arrays import Array
+from structsim.errors import InputError
+from structsim.excitation.motions.ensemble import Motions
 from structsim.excitation.record import Record
 from structsim.excitation.selection import Selection
 from structsim.excitation.targets import Target
-from structsim.output.charts import colour, subplot_grid
+from structsim.output.charts import colour, plain_ticks
+from structsim.output.numbers import state
 from structsim.output.page import Page
+from structsim.output.panels import AnyAxes, Panels, panels
 from structsim.readers.directions import VERTICAL
 
 _SHOWN = (0.05, 10.0)  # s
@@ -19,36 +21,58 @@ _POINTS = 200
 _MOST_LINES = 60  # more would only darken the cloud
 
 
-def target_figure(records: Sequence[Record], target: Target, fitted: Array) -> Figure:
-    """The records' spectra and their mean, as they are and over the target. `fitted` are the periods of the band."""
+def plot_target_fit(fitted: Selection | Motions, *, axes: AnyAxes = None) -> Panels:
+    """Draw response spectra and their mean against the target, as they are and divided by it.
+
+    Args:
+        fitted: What `select_records` returned, or motions that were matched to a target.
+        axes: Two. By default they are a new figure's.
+    """
+    if isinstance(fitted, Selection):
+        horizontals = [record for each in fitted.earthquakes for record in each[:2] if record.direction != VERTICAL]
+        return _draw(horizontals, fitted.target, fitted.periods, axes)
+    if not fitted.match:
+        raise InputError("these motions were not matched to a target; plot_motion_spectra draws them with their parent")
+    return _draw([fitted[k] for k in range(len(fitted))], fitted.match.target, fitted.match.periods, axes)
+
+
+def _draw(records: Sequence[Record], target: Target, fitted: Array, axes: AnyAxes) -> Panels:
+    """`fitted` are the periods of the band."""
     shortest = max(min(_SHOWN[0], fitted[0]), target.reach[0])
     longest = min(max(_SHOWN[1], fitted[-1]), target.reach[1])
     periods = np.geomspace(shortest, longest, _POINTS)
     wanted = target(periods)
     spectra = np.array([record.spectrum(periods) for record in records])
-    figure, axes = subplot_grid(2, 2, height=3.4, sharex=True)
-    for ax, scale in zip(axes, (1.0, wanted), strict=True):
-        ax.axvspan(fitted[0], fitted[-1], color=colour(1), alpha=0.1, linewidth=0, label="fitted band")
-        lines = ax.plot(periods, (spectra[:_MOST_LINES] / scale).T, color="silver", linewidth=0.5)
-        lines[0].set_label("each component")
+    grid = panels(axes, 2, 2, height=3.4, sharex=True)
+    for ax, scale in zip(grid, (1.0, wanted), strict=True):
+        span = ax.axvspan(fitted[0], fitted[-1], color=colour(1), alpha=0.1, linewidth=0, label="fitted band")
+        state(span, {"x": fitted[[0, -1]]})
+        for number, spectrum in enumerate(spectra[:_MOST_LINES] / scale):
+            (line,) = ax.plot(periods, spectrum, color="silver", linewidth=0.5, label="each component")
+            state(line, {"series": f"{number + 1}: {records[number].name}", "x": periods, "y": spectrum})
         ax.plot(periods, spectra.mean(axis=0) / scale, color=colour(0), label="mean")
         ax.plot(periods, wanted / scale, color="black", linewidth=1, label="target")
         ax.set(xscale="log", xlabel="period, s", xlim=(shortest, longest))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    axes[0].set(ylabel="5% pseudo-acceleration, m/s²", ylim=(0, None))
-    axes[1].set(ylabel="over the target", ylim=(0, 2))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
-    return figure
+        plain_ticks(ax.xaxis)
+    grid[0].set(ylabel="5% pseudo-acceleration, m/s²", ylim=(0, None))
+    grid[1].set(ylabel="ratio to the target", ylim=(0, 2))
+    grid.legend()
+    return grid
 
 
 def selection_report(selection: Selection) -> Page:
-    """The chosen records, their factors, and their spectra against the target. Write the page with its `save`."""
+    """The chosen records, their factors, and their spectra against the target.
+
+    Args:
+        selection: What `select_records` returned.
+
+    Returns:
+        The page. Write it with its `save`, and its figure with `save_figures`.
+    """
     page = Page("Selected records", inputs=selection.inputs)
     page.text(selection_in_words(selection))
     page.table(selection_rows(selection), ("record", "factor", "misfit"))
-    horizontals = [record for each in selection.earthquakes for record in each[:2] if record.direction != VERTICAL]
-    page.figure(target_figure(horizontals, selection.target, selection.periods), "The scaled records' spectra.")
+    page.draw(plot_target_fit, selection, caption="The scaled records' spectra.")
     return page
 
 
