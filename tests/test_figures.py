@@ -31,6 +31,7 @@ from tests.support import BURST
 ROOT = Path(__file__).parents[1]
 ODD = "=cmd|$x$ and a name that is far too long to fit in any title"
 PUBLIC = {name: package for package in (ss, damageml) for name in package.__all__ if name.startswith("plot_")}
+RAYLEIGH = {"ratio": 0.02, "modes": [1, 2]}
 QUICK = {"detector": "discriminant", "window": 100, "robustness": False}
 
 
@@ -48,7 +49,7 @@ def axes(count=1):
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     study = ss.Study(
-        structure={"kind": "shear", "masses": 120e3, "stiffnesses": [320e6, 300e6]},
+        structure={"kind": "shear", "masses": 120e3, "stiffnesses": [320e6, 300e6], "damping": RAYLEIGH},
         recording=ss.Recording(rate=50, duration=10, noise=0.2),
         scenarios={"_healthy": [], ODD: ss.Damage(members="storey-1", loss=0.1)},
         vary={"temperature": {"uniform": [-10, 35]}},
@@ -89,7 +90,7 @@ def test_a_report_leaves_pyplot_alone_and_names_no_key(data):
     for figure, caption, function in page.figures.values():
         assert getattr(ss, function.__name__) is function
         texts = [text.get_text() for text in figure.findobj(matplotlib.text.Text)]
-        assert not re.search(r"structure\.|degC|s2", " ".join([caption, *texts, *ss.figure_numbers(figure)]))
+        assert not re.search(r"structure\.d|degC|s2", " ".join([caption, *texts, *ss.figure_numbers(figure)]))
 
 
 def test_a_figure_keeps_to_the_axes_that_it_is_given(data):

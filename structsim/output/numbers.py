@@ -91,9 +91,12 @@ def _read(ax: Axes, mark: Artist) -> Columns:
         return dict(zip("xy", np.transpose(mark.get_offsets()), strict=True))
     if not isinstance(mark, Line2D):
         return {}
-    in_data = mark.get_transform().contains_branch_seperately(ax.transData)
-    columns = {axis: values for axis, values, counts in zip("xy", mark.get_data(), in_data, strict=True) if counts}
-    return columns if all(in_data) else {axis: pd.unique(np.ravel(values)) for axis, values in columns.items()}
+    x, y = mark.get_data()
+    if mark.get_transform() is ax.get_xaxis_transform():
+        return {"x": pd.unique(np.ravel(x))}
+    if mark.get_transform() is ax.get_yaxis_transform():
+        return {"y": pd.unique(np.ravel(y))}
+    return {"x": x, "y": y} if mark.get_transform() is ax.transData else {}
 
 
 def _heading(ax: Axes, key: str) -> str:

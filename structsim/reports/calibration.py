@@ -30,6 +30,7 @@ _SHAPE_COLUMNS = 3
 _REWEIGHTINGS = 5  # of the fit of a spectrum's levels, which then hardly change
 _MOST_TICKS = 16  # channels that can be named under a panel
 _ROW_HEIGHT = 0.22  # inches, for each parameter
+_LOG_RANGE = 3  # of the parameters' intervals, from which their axis is logarithmic
 _LEAST_DAMPING = 1e-3  # that a drawn peak has, so that it stays finite
 _MARGIN = 1.6  # times beyond the outer modes' frequencies, that a spectrum is drawn
 
@@ -245,8 +246,11 @@ def plot_calibrated_parameters(calibration: Calibration, *, ax: Axes | None = No
         state(dot, {"series": kind, "parameter": name, "x": ratio, "x low": low, "x high": high})
     guides(ax.axvline(1, color=_MEASURED, linewidth=0.8, zorder=0))
     ax.set_yticks(range(len(names)), map(literal, names), fontsize="small")
-    ax.set(xscale="log", ylim=(len(names) - 0.5, -0.5), xlabel="fitted value over starting value")
-    plain_ticks(ax.xaxis, at=(1, 1.5, 2, 3, 5, 7))
+    ax.set(ylim=(len(names) - 0.5, -0.5), xlabel="fitted value over starting value")
+    ends = [np.divide(estimate.interval, estimate.start) for estimate in estimates]
+    if np.max(ends) > _LOG_RANGE * np.min(ends):
+        ax.set_xscale("log")
+        plain_ticks(ax.xaxis, at=(1, 1.5, 2, 3, 5, 7))
     if not all(estimate.determined for estimate in estimates):
         legend(ax)
     return ax

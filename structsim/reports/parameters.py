@@ -16,7 +16,7 @@ from structsim.assessment.intensities import stored_intensity
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError
 from structsim.labels import case_in_words, quantity_of
-from structsim.output.charts import chosen, colour, dots, escaped, literal, wrapped
+from structsim.output.charts import chosen, colour, dots, escaped, literal, plain_ticks, wrapped
 from structsim.output.files import PathLike
 from structsim.output.numbers import guides, state
 from structsim.output.page import Page, sentences
@@ -37,7 +37,7 @@ _HEADROOM = 0.2  # above the highest result, for the triangles
 
 _MODES = (1, 2, 3)
 _SHARE_COLLAPSED = "runs collapsed, %"
-_SHAPE_CHANGE = "1 - MAC, worst of modes 1 to 3"
+_SHAPE_CHANGE = "1 - MAC, worst of the first three modes"
 
 
 class _Response(NamedTuple):
@@ -167,7 +167,7 @@ def plot_against(
         data: A dataset, or the path of one.
         parameter: An array with one value a run, such as "excitation.pga", "temperature" or "severity".
         results: The panels to draw, by their labels without the units, such as "peak drift" or "frequency of mode 1".
-            The default is all that the dataset has.
+            The default is all that differ between runs.
         axes: One for each result. By default they are a new figure's.
 
     Example:
@@ -189,13 +189,21 @@ def plot_against(
         found = found.loc[table.index].drop(columns=_SHARE_COLLAPSED, errors="ignore")
     if found.empty:
         raise InputError(f"{dataset.path} has no finished runs with frequencies or responses")
-    if results is not None:
+    if results is None:
+        found = _changing(found)
+    else:
         labels = {str(column).partition(",")[0]: column for column in found}
         found = found[[labels[name] for name in chosen("result", results, list(labels))]]
     lines = pd.Series([case_in_words(quantities, own) for own in table[keys].to_numpy(object).tolist()], table.index)
     grid = _draw(found, table[parameter], lines, axes, swept=swept)
     grid.label(x=escaped(label))
     return grid
+
+
+def _changing(results: pd.DataFrame) -> pd.DataFrame:
+    """Without those that are the same in every run, as the frequencies are where only the earthquake differs."""
+    changes = (results.nunique() > 1) | (results.columns == _SHARE_COLLAPSED)
+    return results.loc[:, changes] if changes.any() else results
 
 
 def _draw(results: pd.DataFrame, values: pd.Series, lines: pd.Series, axes: AnyAxes, *, swept: bool) -> Panels:
@@ -211,6 +219,7 @@ def _draw(results: pd.DataFrame, values: pd.Series, lines: pd.Series, axes: AnyA
             ax.set_xticks(range(len(ticks)), ticks, rotation=40, ha="right", fontsize="small")
         elif swept and x.min() > 0 and x.max() > _LOG_RANGE * x.min():
             ax.set_xscale("log")
+            plain_ticks(ax.xaxis, at=(1, 3) if x.max() < _LOG_RANGE**2 * x.min() else (1,))
         summaries = []
         for number, name in enumerate(names):
             own = lines == name

@@ -12,7 +12,7 @@ from structsim.assessment.intensities import case_keys, stripe_keys
 from structsim.assessment.profiles import height_profiles, profiles_of
 from structsim.dataset.reader import Dataset, opened
 from structsim.labels import case_in_words, quantity_of
-from structsim.output.charts import band, colour, escaped, wrapped
+from structsim.output.charts import band, colour, escaped
 from structsim.output.files import PathLike
 from structsim.output.page import Page, sentences
 from structsim.output.panels import AnyAxes, Panels, panels
@@ -22,7 +22,6 @@ _MOST_BANDS = 4  # lines that get their bands; more would hide each other
 _STRIPES = 3  # rows of panels, from the weakest earthquakes to the strongest in which a median stands
 _HEADROOM = 1.1
 _ABOVE_ROOF = 1.04  # the top of a panel, over the roof's height
-_TITLE_WIDTH = 44  # characters
 _STILL = 1e-6  # of the motion in the other direction
 _AXES = {  # each quantity's label, and the factor from SI to its unit
     "peak_drift": ("peak drift, %", 100),
@@ -87,7 +86,7 @@ def _draw_all(table: pd.DataFrame, axes: AnyAxes) -> Panels:
         own = table[(table["row"] == stripe) & (table["direction"] == direction) & (table["quantity"] == quantity)]
         _draw(ax, own, quantity, lines, heights)
         title = ", ".join(filter(None, [stripe, f"in {direction}" * (len(directions) > 1)]))
-        ax.set_title(wrapped(title, _TITLE_WIDTH), fontsize="small", loc="left")
+        ax.set_title(escaped(title), fontsize="medium", loc="left", visible=quantity == quantities[0])
         ax.set_ylim(0, _ABOVE_ROOF * max(heights.values()))
         if not by_height:
             ax.yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -133,3 +132,4 @@ def _draw(ax: Axes, table: pd.DataFrame, quantity: str, lines: list[str], height
         if banded:
             band(ax, y, low, high, along="y", edge=right, name=f"{line}: 16% to 84%", color=colour(number))
     ax.set(xlabel=label, xlim=(0, right))
+    ax.locator_params(axis="x", nbins=5)

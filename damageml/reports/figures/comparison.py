@@ -48,7 +48,7 @@ def plot_comparison(comparison: Sequence[Metrics], *, axes: AnyAxes = None) -> P
     grid[0].set_xlabel(wrapped(score))
     for ax in grid[1:]:
         guides(ax.axvline(0, color="grey", linewidth=0.8, zorder=1))
-        ax.set_xlabel(wrapped(f"difference from {first['name']}, {change}"))
+        ax.set_xlabel(f"difference from {literal(first['name'])},\n{wrapped(change)}")
     for ax in grid:
         ax.set_yticks(range(len(comparison)), [literal(row["name"]) for row in comparison])
         ax.set_ylim(len(comparison) - 0.5, -0.5)

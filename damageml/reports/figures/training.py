@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
@@ -54,6 +54,12 @@ def plot_conditions(scores: Any, conditions: str | Sequence[str] | None = None, 
     return grid
 
 
+def _look(side: str) -> dict[str, Any]:
+    """The test is drawn over the training, and lets it show through."""
+    fill = to_rgba(_COLOURS[side], 0.2 if side == "test" else 0.7)
+    return {"facecolor": fill, "edgecolor": _COLOURS[side], "linewidth": 1.2, "label": side}
+
+
 def _percents(counts: list[int]) -> Any:
     return 100 * np.divide(counts, sum(counts))
 
@@ -62,7 +68,7 @@ def _draw_histograms(ax: Axes, condition: Metrics) -> None:
     edges = condition["edges"]
     for side, key in _KEYS.items():
         shares = _percents(condition[key])
-        steps = ax.stairs(shares, edges, fill=True, alpha=0.6, color=_COLOURS[side], label=side)
+        steps = ax.stairs(shares, edges, fill=True, **_look(side))
         state(steps, {"x low": edges[:-1], "x high": edges[1:], "y": shares, "count": condition[key]})
     ax.locator_params(axis="x", nbins=5)
 
@@ -72,7 +78,7 @@ def _draw_bars(ax: Axes, condition: Metrics) -> None:
     places = np.arange(len(values))
     for (side, key), shift in zip(_KEYS.items(), (-_BAR / 2, _BAR / 2), strict=True):
         shares = _percents(condition[key])
-        bars = ax.bar(places + shift, shares, _BAR, alpha=0.6, color=_COLOURS[side], label=side)
+        bars = ax.bar(places + shift, shares, _BAR, **_look(side))
         state(bars[0], {"series": side, "x": values, "y": shares, "count": condition[key]})
     ticks = [literal(value if isinstance(value, str) else f"{value:.4g}") for value in values]
     crowded = len(ticks) * max(map(len, ticks)) > _LEVEL_TICKS
