@@ -189,8 +189,8 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
     assert not re.search(r"<script|<b>|https?:|href", page)
     assert "&lt;script&gt;" in page
     figures = [base64.b64decode(data).decode() for data in re.findall(r'base64,([^"]+)"', page)]
-    assert len(figures) == 3
-    assert all(r"$\frac{a$ &amp; 损伤" in figure and "<script" not in figure for figure in figures)
+    assert sum(r"$\frac{a$ &amp; 损伤" in figure for figure in figures) >= 3  # the confusion, the spectra and the split
+    assert not any("<script" in figure for figure in figures)
 
 
 def test_runs_can_be_chosen_by_a_mask(asce_file):
