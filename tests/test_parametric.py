@@ -49,7 +49,7 @@ def test_the_designs_own_study(cli):
         assert ((data.damage > 0).sum("member") == [0] * 12 + [1] * 12).all()
         np.testing.assert_allclose(data.loss.max("location"), data.severity)
     cli("structsim", "report", "a.h5", "-o", "a.html")
-    assert "Against structure.damping" in Path("a.html").read_text(encoding="utf-8")
+    assert "Against damping ratio" in Path("a.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("history", [True, False])

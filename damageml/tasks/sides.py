@@ -21,6 +21,7 @@ _MOST_RUNS = 200
 _MOST_CONDITIONS = 12
 _MOST_VALUES = 12  # that get a bar each. More numbers are binned, and of more names the rarest are pooled
 _BINS = 16
+_MOST_COLUMNS = 16  # of a factor for each floor or member. All are drawn alike, and a tower has thousands
 _OTHERS = "(all others)"
 
 
@@ -45,13 +46,19 @@ def side_conditions(runs: Runs, sides: Split, hold_out: str, covariates: Iterabl
         arrays[held.array] = held.values(runs)
     for name in (*covariates, *runs.dataset.swept, *runs.dataset.varied):
         if name in runs and name not in arrays:
-            arrays[name] = runs[name]
+            arrays[name] = _some_values(runs, name)
     conditions = {}
     for name, values in list(arrays.items())[:_MOST_CONDITIONS]:
         train, test = (_known(values[rows].ravel()) for rows in sides)
         if len(train) and len(test):
             conditions[name] = {"label": quantity_of(runs.dataset, name).label, **_counts(train, test)}
     return conditions
+
+
+def _some_values(runs: Runs, name: str) -> Array:
+    if len(runs.dataset.axes(name)) == 1:
+        return runs[name]
+    return runs.dataset.read(name, np.s_[:, :_MOST_COLUMNS])[runs.stored_row]
 
 
 def _known(values: Array) -> Array:

@@ -29,7 +29,7 @@ def plot_conditions(scores: Any, conditions: str | Sequence[str] | None = None, 
     """Draw the conditions of the training runs beside those of the test runs, as a histogram for each.
 
     They are the array that the split held out, the detector's covariates, and the swept and varied arrays, up to
-    twelve. Of an array with several values a run, such as a factor for each floor, all the values count.
+    twelve. Of an array with several values a run, such as a factor for each floor, the first sixteen count.
 
     Args:
         scores: What `train` returned, the folder that it wrote, or its metrics.json.
