@@ -2,11 +2,11 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, ParamSpec, Self, TypeVar
 
 import numpy as np
 import pydantic
@@ -35,11 +35,27 @@ def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range | np.ndarray) else [value]
 
 
-_FOLDER = ContextVar("folder", default=Path())
+class Folder(NamedTuple):
+    """Where the paths in settings lead."""
+
+    path: Path  # that they count from
+    elsewhere: Mapping[str, Path] = {}  # the paths that lead to other places, as they are written
+    sealed: bool = False  # whether no others may lead out of it, as in a study that came in a dataset
+
+    def path_of(self, written: Path) -> Path:
+        return self.elsewhere.get(written.as_posix()) or path_from(self.path, written)
+
+    def allows(self, path: Path) -> bool:
+        inside = path.is_relative_to(self.path) and ".." not in path.relative_to(self.path).parts
+        return not self.sealed or inside or path in self.elsewhere.values()
+
+
+_WORKING_FOLDER = Folder(Path())
+_FOLDER = ContextVar("folder", default=_WORKING_FOLDER)
 
 
 @contextmanager
-def relative_to(folder: Path) -> Iterator[None]:
+def relative_to(folder: Folder) -> Iterator[None]:
     """Take the paths in settings as relative to a folder, such as a study file's."""
     token = _FOLDER.set(folder)
     try:
@@ -48,9 +64,10 @@ def relative_to(folder: Path) -> Iterator[None]:
         _FOLDER.reset(token)
 
 
-def current_folder() -> Path:
-    """Where the paths in settings count from."""
-    return _FOLDER.get()
+def current_folder() -> Folder:
+    """Where the paths in settings count from now, whatever becomes of the working folder."""
+    folder = _FOLDER.get()
+    return folder._replace(path=folder.path.absolute())
 
 
 def path_from(folder: Path, path: Path) -> Path:
@@ -62,9 +79,12 @@ def path_from(folder: Path, path: Path) -> Path:
 
 def in_folder(path: Path) -> Path:
     """Where a path in the settings leads. Every reader finds its file through this, which notes it as an input."""
-    path = path_from(current_folder(), path)
-    note_input(path)
-    return path
+    folder = _FOLDER.get()
+    found = folder.path_of(path)
+    if not folder.allows(found):
+        raise InputError(f"a study from a dataset reads only the files that it holds, and {path} is not one of them")
+    note_input(found)
+    return found
 
 
 def files_at(path: Path) -> list[Path]:
@@ -83,6 +103,11 @@ def note_input(path: Path) -> None:
     """Remember a file that is read as part of a study, or all the files in such a folder."""
     for file in files_at(path):
         _INPUTS[file.absolute()] = file.stat().st_mtime_ns
+
+
+def was_input(path: Path) -> bool:
+    """Whether a file was read as part of a study, whatever has become of it."""
+    return path in _INPUTS
 
 
 def noted_inputs() -> Iterator[Path]:

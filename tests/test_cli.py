@@ -94,6 +94,17 @@ def test_when_every_run_fails_the_status_is_1(cli):
     assert "16 of 16 runs failed: the response overflowed" in printed.err
 
 
+def test_a_collapse_is_a_result_and_no_failure(cli):
+    Path("study.toml").write_text("""
+        structure = { kind = "shear", masses = [1e3], stiffnesses = [4e4], heights = [3], strengths = [200] }
+        excitation = { kind = "record", records = "synthetic-near-fault", pga = 30 }
+        recording = { rate = 25, duration = 6 }
+    """)
+    printed = cli("structsim", "generate", "study.toml", "-o", "a.h5")
+    assert "1 of 1 runs collapsed: a storey's drift passed 20%" in printed.out
+    assert "failed" not in printed.out + printed.err
+
+
 def test_help_loads_no_numerical_library():
     code = "import sys, structsim.cli, damageml.cli; print({'numpy', 'pydantic', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -31,7 +31,7 @@ from structsim.settings import listed
 from structsim.solvers.probes import Probes
 from structsim.studies.inputs import input_files
 from structsim.studies.keys import MASS_FACTORS
-from structsim.studies.loading import bundled_path, load_study
+from structsim.studies.loading import editable_text, load_study
 from structsim.studies.study import Study
 from structsim.studies.variants import Variants
 
@@ -120,7 +120,7 @@ def calibrate(
         model_error=posterior.error,
         masses_added=improved is not None,
         unused_channels=_unused_channels(recordings, sensors),
-        source=None if isinstance(study, Study) else StudyFile(_text_of(study), loaded.folder, study_files),
+        source=None if isinstance(study, Study) else StudyFile(*editable_text(study, loaded), study_files),
         inputs=(*study_files, *reading.input_files(paths, how_to_read)),
     )
 
@@ -142,11 +142,6 @@ def _with_masses(predictor: Predictor, posterior: Posterior) -> tuple[Predictor,
 def _mismatch(comparison: Comparison) -> float:
     """The worst miss, over what a close match allows. A mode without a counterpart does not count."""
     return max(comparison.frequency_misses.max() / _CLOSE_FREQUENCY, comparison.shape_misses.max() / (1 - _CLOSE_MAC))
-
-
-def _text_of(study: PathLike) -> str:
-    path = Path(study) if Path(study).is_file() else bundled_path(str(study))
-    return path.read_text(encoding="utf-8-sig")
 
 
 def _on_structure(sensors: Located) -> list[str]:

@@ -27,7 +27,7 @@ _DECIMALS = 6  # of a correlation. Those near 1 need them, since what the data d
 _TAIL = 5.0  # deviations, a little past where draws stop
 _STAMP = "# Calibrated: "  # begins each line of the comment that an earlier calibration left
 _COMMENT_WIDTH = 100
-_WITH_PATHS = "structure", "excitation", "stages", "sweep"
+_WITH_PATHS = "based_on", "structure", "excitation", "stages", "sweep"
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,14 +11,14 @@ import structsim as ss
 from structsim.errors import unknown, within
 from structsim.output.files import check_output, write_text
 from structsim.output.terminal import AsJson, Force, note, print_file, print_json, print_table
-from structsim.studies.loading import bundled_names, bundled_path
+from structsim.studies.loading import bundled_names, bundled_path, load_structures
 
 if TYPE_CHECKING:
     from structsim.model.participation import Participation
 
 _REASONS = 5  # for failures, in a message; each may name what its run drew, so there can be very many
 _NAMES = ", ".join(bundled_names())
-Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"A study file, or a bundled study: {_NAMES}.")]
+Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"A study file, a dataset, or a bundled study: {_NAMES}.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted key. Repeat it for more.")
 ]
@@ -55,7 +55,7 @@ def modes(
     as_json: AsJson = False,
 ) -> None:
     """Print each scenario's natural frequencies in Hz. --set modes=N gives more."""
-    loaded = ss.load_study(study, overrides or ())
+    loaded = load_structures(study, overrides or ())
     if participation:
         with within(study):
             shares = {name: ss.participation(state, loaded.modes) for name, state in loaded.states.items()}
@@ -92,7 +92,7 @@ def _participation_facts(found: "Participation") -> dict[str, Any]:
 
 def members(study: Study, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """List the names that a study can use: members, groups, locations, patterns, nodes, floors and shakers."""
-    structure = ss.load_study(study, overrides or ()).healthy
+    structure = load_structures(study, overrides or ()).healthy
     locations = {name: [structure.members[k] for k in numbers] for name, numbers in structure.locations.items()}
     sets: dict[str, Any] = {"groups": structure.groups, "locations": locations}
     lists = {
@@ -128,7 +128,7 @@ def export(
     from structsim.studies.inputs import input_files
     from structsim.studies.variants import Variants
 
-    loaded = ss.load_study(study, overrides or ())
+    loaded = load_structures(study, overrides or ())
     check_output(output, force=force, inputs=input_files(Variants(loaded)))
     with within(study):
         ss.export_opensees(structure_in(loaded, scenario), output, force=force)
@@ -143,14 +143,17 @@ def generate(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
     verify: Annotated[int, typer.Option(metavar="N", help="Repeat N runs in OpenSees, and store the differences.")] = 0,
+    records: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Where the earthquake records are that a dataset names.")
+    ] = None,
     force: Force = False,
 ) -> None:
-    """Run a study, and write its dataset."""
+    """Run a study, and write its dataset. A dataset holds its own study, so it can be made again."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the runner uses no others, and they would spin as it starts
     from structsim.dataset.summary import verification_table
 
     check_output(output, force=True, inputs=(study,))
-    loaded = ss.load_study(study, overrides or ())
+    loaded = ss.load_study(study, overrides or (), records=records)
     with within(study):
         done = ss.generate(loaded, output, workers=workers, client=scheduler, verify=verify, force=force, progress=True)
     kept = done.runs - done.computed
@@ -159,10 +162,14 @@ def generate(
         print_table(verification_table(done.verification))
     for phrase, count in done.warnings.items():
         note(f"warning in {count} of {done.runs} runs: {phrase}")
-    for reason, count in Counter(done.failures).most_common(_REASONS):
+    with ss.open_dataset(output) as data:
+        collapses = data.collapses
+    for reason, count in collapses.items():
+        print(f"{count} of {done.runs} runs collapsed{reason.removeprefix('it collapsed')}")
+    failures = Counter(done.failures) - Counter(collapses)
+    for reason, count in failures.most_common(_REASONS):
         note(f"{count} of {done.runs} runs failed: {reason}")
-    failed = sum(done.failures.values())
-    if len(done.failures) > _REASONS:
-        note(f"{failed} failed in all; `structsim info` lists every reason")
-    if failed == done.runs:
+    if len(failures) > _REASONS:
+        note(f"{failures.total()} failed in all; `structsim info` lists every reason")
+    if failures.total() == done.runs:
         raise typer.Exit(1)

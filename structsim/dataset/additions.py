@@ -12,6 +12,7 @@ from structsim.arrays import Array
 from structsim.dataset.format import ATTRIBUTES, VARIABLES
 from structsim.dataset.journal import Journaled
 from structsim.dataset.reader import Dataset, axes_of, open_hdf5
+from structsim.dataset.stored_study import GROUP, holds_study
 from structsim.dataset.writer import put_rows
 from structsim.errors import InputError
 
@@ -39,7 +40,7 @@ def copy_additions(old: Dataset, path: Path, rows: Sequence[int]) -> None:
     """Give the dataset at `path` all that users added to an old one. `rows` are the old runs' places in it."""
     ours = own_arrays(old)
     with open_hdf5(old.path) as source, Journaled(path) as disk, h5py.File(disk, "r+") as target:
-        added = [name for name in source if name not in ours]
+        added = [name for name in source if name not in ours and not (name == GROUP and holds_study(source))]
         with _carrying(old, "its attributes"):
             _copy_attributes(source, target, skip=ATTRIBUTES)
             for name in ours & set(target):

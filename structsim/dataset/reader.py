@@ -210,8 +210,13 @@ class Dataset:
 
     @property
     def failures(self) -> dict[str, int]:
-        """How many runs failed for each reason."""
+        """How many runs did not reach their end, for each reason. The `collapses` are among them."""
         return dict(Counter(status for status in self.status if status not in (OK, PENDING)))
+
+    @property
+    def collapses(self) -> dict[str, int]:
+        """How many runs ended in the structure's collapse, for each way of collapsing. It is a result, not a fault."""
+        return dict(Counter(self.status[self.status_kind == StatusKind.COLLAPSED]))
 
     @property
     def warnings(self) -> dict[str, int]:

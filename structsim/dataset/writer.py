@@ -16,6 +16,7 @@ from structsim.arrays import Array
 from structsim.dataset.format import FORMAT, LABELS, OK, PENDING, TEXT, VARIABLES, VERSION, Variable, text_checksum
 from structsim.dataset.journal import Journaled
 from structsim.dataset.status import Status, StatusKind
+from structsim.dataset.stored_study import StoredStudy, write_study
 from structsim.errors import InputError
 from structsim.kernels.checksum import fletcher32
 
@@ -40,6 +41,7 @@ class Layout:
     results: tuple[str, ...]
     attributes: Mapping[str, Any]
     custom: Mapping[str, Variable] = field(default_factory=dict)  # arrays that VARIABLES lacks or describes otherwise
+    study: StoredStudy | None = None  # a measured dataset has none
 
     def variable(self, name: str) -> Variable:
         return self.custom.get(name) or VARIABLES[name]
@@ -112,6 +114,8 @@ def create(path: Path, layout: Layout) -> None:
         for name in layout.names:
             _create_array(file, name, layout.variable(name), layout.shape(name), contents.get(name))
         _name_axes(file, layout)
+        if layout.study:
+            write_study(file, layout.study)
 
 
 def _create_array(file: h5py.File, name: str, variable: Variable, shape: tuple[int, ...], values: Any) -> None:

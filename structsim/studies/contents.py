@@ -20,6 +20,7 @@ from structsim.sensors.recording import Recording
 from structsim.studies.cases import Cases, Run, array_name, hashed
 from structsim.studies.identity import Identity
 from structsim.studies.keys import condition_of, part_of_study, split_key
+from structsim.studies.sharing.packing import packed
 from structsim.studies.survey import Survey
 
 _MODAL_TRUTHS = "frequencies", "mac", "mode_shapes", "modal_damping"
@@ -79,6 +80,7 @@ def dataset_layout(cases: Cases, runs: Sequence[Run], survey: Survey, identity: 
         results=(*signals, *_truths(survey), *varied, *survey.results),
         attributes=attributes | {name: json.dumps(value) for name, value in described.items()},
         custom={"excitation": excitation, **_parameters(cases, survey, swept)},
+        study=packed(cases.variants),
     )
 
 

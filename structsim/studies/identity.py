@@ -19,6 +19,7 @@ from structsim.excitation.stages import Stages
 from structsim.model.structure import Structure
 from structsim.solvers.step_choice import FINE
 from structsim.studies.keys import CONDITIONS, part_of_study, split_key
+from structsim.studies.study import without_folders
 from structsim.studies.variants import Variants
 
 # Numbers are rounded, so that the last digits of another machine's arithmetic do not count.
@@ -195,7 +196,7 @@ class Identity:
         if not any(key[0] == "structure" and len(key) > 1 for key in changed):
             settings["structure"] = {}
         for part in ("structure", "excitation"):
-            settings[part] = {**settings.get(part, {}), "": self.digests.get(part)}
+            settings[part] = {**without_folders(settings.get(part, {})), "": self.digests.get(part)}
         settings["sweep"] = {key: "swept" if isinstance(value, list) else value for key, value in sweep.items()} or None
         settings["the order of the swept keys"] = _overlapping(list(sweep))
         return settings

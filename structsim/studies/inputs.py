@@ -13,6 +13,13 @@ from structsim.studies.variants import Variants
 
 def input_files(variants: Variants) -> Iterator[Path]:
     """At every point of its sweep, and whether it read them itself or was given what Python had read."""
+    yield from record_files(variants)
+    yield from variants.study.structure_files.values()
+    yield from noted_inputs()
+
+
+def record_files(variants: Variants) -> Iterator[Path]:
+    """Those of its earthquake records."""
     study = variants.study
     points = {variants.choices(point, "excitation"): point for point in study.points}
     for load in (study.load, *(variants.part("excitation", point) for point in points.values())):
@@ -20,8 +27,6 @@ def input_files(variants: Variants) -> Iterator[Path]:
             for components in motion.parents:
                 for record in components:
                     yield from record.files
-    yield from study.structure_files.values()
-    yield from noted_inputs()
 
 
 def _ground_motions(load: Excitation | Stages) -> Iterator[GroundMotion]:

@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from structsim.errors import InputError, unknown
 from structsim.excitation.combined import Combined
 from structsim.excitation.stages import Stages
+from structsim.model.structure import Structure
 from structsim.settings import Number, Settings, explain
 
 Factor = Annotated[Number, Field(gt=0, le=100)]
@@ -102,6 +103,10 @@ def replaced(value: Any, parts: Sequence[str], new: Any) -> Any:
         return replaced(value.loads, parts, new)
     if isinstance(value, Stages):
         return replaced(value.stages, parts, new)
+    if isinstance(value, Structure):
+        if part != "damping":
+            raise InputError("a structure built in Python has no keys but damping; give a whole structure instead")
+        return value.with_damping(replaced(value.damping, rest, new))
     if isinstance(value, Settings):
         current = getattr(value, part) if part in type(value).model_fields else None
         return value.changed(part, replaced(current, rest, new))

@@ -11,6 +11,7 @@ from structsim.errors import InputError
 from structsim.studies.cases import Run
 from structsim.studies.identity import Identity, first_digests
 from structsim.studies.plan import Plan
+from structsim.studies.study import without_folders
 from structsim.studies.sweep import places
 
 _SAME_PLACE = 1e-9  # m
@@ -62,7 +63,7 @@ def _same_geometry(old: Dataset, plan: Plan) -> bool:
     """The first digests leave out the coordinates. The file's drawing has them, or else its [structure] table."""
     now = plan.layout.known.get("node_position")
     if now is None or "node_position" not in old:
-        return bool(old.study.get("structure") == plan.identity.study["structure"])
+        return bool(without_folders(old.study.get("structure")) == plan.identity.study["structure"])
     before = old["node_position"]
     return before.shape == now.shape and np.allclose(before, now, rtol=0, atol=_SAME_PLACE)
 

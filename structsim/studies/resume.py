@@ -1,6 +1,7 @@
 """Where a study's runs are written, and what they can keep from a file that is already at the output."""
 
 import dataclasses
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from structsim.dataset.format import RESULTS_VERSION
 from structsim.dataset.journal import journal_of, recover
 from structsim.dataset.reader import BeingWritten, Dataset
 from structsim.dataset.status import Status, StatusKind
+from structsim.dataset.stored_study import restore_study
 from structsim.dataset.writer import Row, Writer, create
 from structsim.errors import InputError
 from structsim.excitation.ground import MEASURES
@@ -128,6 +130,8 @@ class Resumption(Destination):
         if not (self._missing or self._complete):
             with Writer(self.path, self._plan.layout):  # it was stopped between its last run and its last mark
                 pass
+        if self._plan.layout.study and os.access(self.path, os.W_OK):
+            restore_study(self.path, self._plan.layout.study)
         return self._missing
 
 

@@ -53,24 +53,43 @@ def generate(
     workers: Annotated[Count, Field(le=1024)] | None = None,
     client: object = None,
     verify: Whole = 0,
+    records: Path | None = None,
     force: bool = False,
     progress: bool = False,
 ) -> Generated:
-    """Run a Study, a study file or a bundled study, and write the dataset.
+    """Run a study, and write its dataset.
 
     If the output already holds this study, or a smaller one of the same settings, only the missing runs are computed.
-    Any other file there is replaced only with `force`, and only once the new one is complete.
     The arrays do not depend on who computes them.
-    workers: how many threads; by default, one a core.
-    client: instead, a Dask client, a Dask scheduler's address, or an Executor such as a process pool.
-    verify: how many runs to repeat in OpenSees, for the differences.
+
+    Args:
+        study: A `Study`, a study file, a bundled study's name, or a dataset, which holds the study that made it.
+        output: The HDF5 file to write, resume or extend. It can never be a file that the study reads.
+        workers: How many threads compute runs. The default is one a core.
+        client: In place of threads, a Dask client, a Dask scheduler's address, or an Executor such as a process pool.
+        verify: How many runs to repeat in OpenSees. The differences are stored in the file.
+        records: If `study` is a dataset, a folder in which to look for the earthquake records that it names.
+        force: Replace a file that holds anything else. It stays until the new one is complete.
+        progress: Show a progress bar and an estimate of the time, on standard error.
+
+    Returns:
+        The output's `path`, the numbers of `runs`, of those `computed` and of those `recomputed` from an old file, the
+            counts of `failures` (with any collapses) and of `warnings` by reason, and the `verification`.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        ss.generate(ss.load_study("asce", ["runs=2"]), "data.h5")
+        print(ss.generate("data.h5", "again.h5").runs)
+        ```
     """
     if not isinstance(study, Study | str | os.PathLike):
         raise InputError(f"study should be a Study, a path or a bundled name, not {type(study).__name__}")
     check_output(output, force=True, inputs=() if isinstance(study, Study) else (study,))
     # BLAS's own threads would compete with the workers, and their number would change the last digits.
     with threadpool_limits(1):
-        plan = _plan(study)
+        plan = _plan(study, records)
         check_output(output, force=True, inputs=input_files(plan.cases.variants))
         if verify:
             from structsim.studies import verification
@@ -78,6 +97,8 @@ def generate(
             verification.check(plan)
         if progress:
             _note_unused_records(plan)
+        if plan.layout.study and plan.layout.study.lacks:
+            terminal.note(f"{output} will not hold its whole study, since {plan.layout.study.lacks}.")
         with claimed(output):
             if not force:
                 plan = _at_step_of_file(plan, output)
@@ -92,10 +113,12 @@ def generate(
                 )
 
 
-def _plan(study: Study | str | os.PathLike[str]) -> Plan:
+def _plan(study: Study | str | os.PathLike[str], records: Path | None) -> Plan:
     if isinstance(study, Study):
+        if records:
+            raise InputError("a Study has already read its records; give their folder to load_study")
         return Plan(study)
-    loaded = load_study(study)
+    loaded = load_study(study, records=records)
     with within(study):
         return Plan(loaded)
 

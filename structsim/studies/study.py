@@ -24,13 +24,13 @@ from structsim.model.structure import Damages, Structure
 from structsim.sensors.recording import Recording
 from structsim.settings import (
     Count,
+    Folder,
     OneOrMore,
     PlainOr,
     SettingError,
     Settings,
     current_folder,
     files_at,
-    path_from,
     relative_to,
 )
 from structsim.solvers.simulation import Seed, SolverName
@@ -60,16 +60,26 @@ def _structure_or_table(value: Any) -> Structure | dict[str, Any]:
 def _described(table: dict[str, Any]) -> Any:
     """A [structure] table as JSON data. Arrays and long tables are only mentioned."""
     plain = to_jsonable_python(table, fallback=lambda value: f"({type(value).__name__})", inf_nan_mode="strings")
-    return {key: value if len(str(value)) < _STORED_LENGTH else "(too long to store)" for key, value in plain.items()}
+    short = {key: value if len(str(value)) < _STORED_LENGTH else "(too long to store)" for key, value in plain.items()}
+    return without_folders(short)
 
 
-def _texts(value: Any) -> Iterator[str]:
+def without_folders(value: Any) -> Any:
+    """JSON data, with only the file's name of each absolute path. The folders say nothing about a study."""
+    if isinstance(value, dict):
+        return {key: without_folders(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(without_folders, value))
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+
+def texts_in(value: Any) -> Iterator[str]:
     """All that could be a path, in nested tables and lists."""
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _texts(item)
+            yield from texts_in(item)
     elif isinstance(value, str | Path):
         yield str(value)
 
@@ -97,7 +107,44 @@ def drawn(structure: Structure, damage: Damages, seed: int) -> list[Damage]:
 
 
 class Study(Settings):
-    """The keys are those of a study file, and each takes a dict as in the file or the object that it stands for."""
+    """The description of a dataset, for `generate`. Making one checks it, and computes no run.
+
+    The keys are those of a study file, and each takes a dict as in the file or the object that it stands for.
+
+    Attributes:
+        structure: A `Structure`, or a table with a `kind` and the arguments of that function in `structures`.
+        seed: With a run's scenario, swept values and number, it decides all that the run draws.
+        runs: How many there are for each scenario and sweep point, or a table of that by scenario. The default is 20,
+            or one for each record.
+        solver: "auto" or "newmark" for our own solvers, or "opensees" for the slow reference.
+        step: The integration step in s, "fine", or a table with the `error` that a nonlinear run chooses its own for.
+        modes: How many frequencies and mode shapes are stored.
+        excitation: A load, or a list of loads that act together. The default is white noise.
+        stages: In place of the excitation, loads that follow one another.
+        damage_state: How runs are labelled by their response.
+        sensors: The places that are recorded. The default is the structure's own.
+        recording: The rate in Hz, the duration in s, the noise, and the signals that are stored.
+        scenarios: Each label, with its damages or the name of one of the structure's patterns.
+        locations: Named sets of members that the loss is reported for.
+        stiffness_factors: Factors on the moduli of named parts. They are not damage.
+        mass_factors: Factors on the masses of floors, by names such as "floor-2".
+        history: False computes no response, and gives only frequencies, mode shapes and losses.
+        everyday: True fills in everyday loads, sensors and changes wherever the study says nothing itself.
+        vary: The distribution that each run draws a key or a condition from.
+        sweep: Lists of values by key, which are crossed into points.
+
+    Example:
+        ```python
+        import structsim as ss
+
+        study = ss.Study(
+            structure=ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6]),
+            recording=ss.Recording(rate=50, duration=20),
+            scenarios={"healthy": [], "soft": ss.Damage(members="storey-1", loss=0.2)},
+        )
+        print(study.states["soft"].modes().frequencies)
+        ```
+    """
 
     seed: Seed = 0
     runs: PlainOr[Count, dict[str, Count]] = _DEFAULT_RUNS  # for each scenario
@@ -118,7 +165,7 @@ class Study(Settings):
     everyday: StrictBool = Field(default=False, exclude=True)  # it only fills in other keys
     vary: Vary | None = None
     sweep: SweepTable | None = None
-    _folder: Path = PrivateAttr(default_factory=lambda: current_folder().absolute())
+    _folder: Folder = PrivateAttr(default_factory=current_folder)
 
     @model_validator(mode="before")
     @classmethod
@@ -226,8 +273,15 @@ class Study(Settings):
         """The files that the [structure] table and its swept values name, by their names there."""
         swept = self.sweep.values if self.sweep else {}
         tables = [self.structure, *(items for key, items in swept.items() if split_key(key)[0] == "structure")]
-        paths = {text: path_from(self._folder, Path(text)) for text in _texts(tables)}
-        return {text: path for text, path in paths.items() if text not in structures.KINDS and files_at(path) == [path]}
+        paths = {text: self._folder.path_of(Path(text)) for text in texts_in(tables) if text not in structures.KINDS}
+        return {text: path for text, path in paths.items() if self._folder.allows(path) and files_at(path) == [path]}
+
+    def reading(self, copies: Mapping[str, Path]) -> "Study":
+        """The study with these files in the place of those that it names, as a worker needs it."""
+        study = self.model_copy()
+        elsewhere = {Path(text).as_posix(): path for text, path in copies.items()}
+        study._folder = self._folder._replace(elsewhere={**self._folder.elsewhere, **elsewhere})
+        return study
 
     @cached_property
     def healthy(self) -> Structure:
@@ -280,7 +334,7 @@ class Study(Settings):
         return states
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> Folder:
         """Where its paths count from."""
         return self._folder
 

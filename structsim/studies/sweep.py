@@ -3,10 +3,9 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from numbers import Real
 from pathlib import PurePath
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_serializer, model_validator
@@ -19,6 +18,13 @@ from structsim.studies.keys import check_value, flattened
 Label = float | str
 _OWN = ("same_excitation",)
 _DRAWN_FOR_EACH = {"member_stiffness": ("member", "stiffness"), "mode_damping": ("mode", "damping")}
+
+
+class Labelled(NamedTuple):
+    """A swept value of a stored study. It keeps its label, and so its runs' seeds, wherever its files now lie."""
+
+    value: Any
+    label: Label
 
 
 def label(value: Any) -> Label:
@@ -53,15 +59,20 @@ class SweepTable(Settings):
 
     same_excitation: bool = False  # run k of every point and scenario has the same load and the same draws
     values: dict[str, tuple[Any, ...]]
+    labels: dict[str, list[Any]]  # a Label for each value
 
     def __init__(self, /, **table: Any) -> None:
         own = {key: table.pop(key) for key in _OWN if key in table}
         values = {}
+        labels = {}
         for key, items in flattened(table, lambda value: not isinstance(value, dict)):
             if not isinstance(items, list | tuple | range | np.ndarray) or not len(items):
                 raise InputError(f"{key}: should be a list of values")
-            values[key] = items.tolist() if isinstance(items, np.ndarray) else items
-        super().__init__(**own, values=values)
+            plain = items.tolist() if isinstance(items, np.ndarray) else items
+            labelled = [item if isinstance(item, Labelled) else Labelled(item, label(item)) for item in plain]
+            values[key] = [item.value for item in labelled]
+            labels[key] = [item.label for item in labelled]
+        super().__init__(**own, values=values, labels=labels)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -76,9 +87,14 @@ class SweepTable(Settings):
                     raise InputError("a value is listed twice")
         return self
 
-    @cached_property
-    def labels(self) -> dict[str, list[Label]]:
-        return {key: list(map(label, items)) for key, items in self.values.items()}
+    @property
+    def labelled(self) -> dict[str, Any]:
+        """The table that gives it again. A number is its own label, and so stands alone."""
+        table: dict[str, Any] = {"same_excitation": self.same_excitation}
+        for key, items in self.values.items():
+            pairs = map(Labelled, items, self.labels[key])
+            table[key] = [pair if isinstance(pair.label, str) else pair.value for pair in pairs]
+        return table
 
     def name_of(self, choices: Iterable[tuple[str, int]]) -> str:
         """For keys with the places of their values, in whatever order."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -35,17 +34,11 @@ class Setup(NamedTuple):
 
 
 class Variants:
-    def __init__(
-        self,
-        study: Study,
-        excitations: Mapping[Choices, Excitation | Stages] | None = None,
-        files: Mapping[str, Path] | None = None,
-    ) -> None:
-        """On a worker, `excitations` are those that the client has read, and `files` are copies of the structure's."""
+    def __init__(self, study: Study, excitations: Mapping[Choices, Excitation | Stages] | None = None) -> None:
+        """On a worker, `excitations` are those that the client has read."""
         self.study = study
         self.lists = study.sweep.values if study.sweep else {}
         self.excitations = dict(excitations or {})
-        self._files = files or {}
         self._settings = lru_cache(maxsize=_KEPT_SETTINGS)(self._chosen_settings)
         self._structure = lru_cache(maxsize=_KEPT_STRUCTURES)(self._chosen_structure)
 
@@ -87,7 +80,7 @@ class Variants:
             values = {key: value for key, value in drawn.items() if part_of_study(key) == name}
             if values and name == "structure":
                 table = self._settings(name, self.choices(point, name))
-                changes[name] = self._built(self._changed(name, table, values))
+                changes[name] = self.study.built(self._changed(name, table, values))
             elif values:
                 changes[name] = self._changed(name, getattr(setup, name), values)
         if changes.keys() & _TEST:
@@ -102,7 +95,7 @@ class Variants:
         return self._changed(name, stated, self._values(choices))
 
     def _chosen_structure(self, choices: Choices) -> Structure:
-        return self._built(self._settings("structure", choices)) if choices else self.study.healthy
+        return self.study.built(self._settings("structure", choices)) if choices else self.study.healthy
 
     def _excitation(self, choices: Choices) -> Excitation | Stages:
         """Records are read and fitted once for all their levels."""
@@ -114,16 +107,6 @@ class Variants:
             else:
                 self.excitations[choices] = self._chosen_settings("excitation", choices)
         return self.excitations[choices]
-
-    def _built(self, table: Any) -> Structure:
-        return self.study.built(self._with_local_files(table) if self._files else table)
-
-    def _with_local_files(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._with_local_files(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(self._with_local_files, value))
-        return self._files.get(str(value), value) if isinstance(value, str | Path) else value
 
     def _changed(self, name: str, part: Any, values: Mapping[str, Any]) -> Any:
         """A part of the study with some dotted keys set, and checked again."""

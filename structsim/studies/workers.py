@@ -139,4 +139,4 @@ def _unpacked(packed: bytes) -> _Unpacked:
     for number, (text, content) in enumerate(parcel.files.items()):
         copies[text] = Path(folder.name, f"{number}{''.join(Path(text).suffixes)}")
         copies[text].write_bytes(content)
-    return _Unpacked(Cases(Variants(parcel.study, parcel.excitations, copies)), parcel.layout, folder)
+    return _Unpacked(Cases(Variants(parcel.study.reading(copies), parcel.excitations)), parcel.layout, folder)
