@@ -538,7 +538,8 @@ def test_a_file_of_an_earlier_release_is_made_again_where_its_settings_suffice()
     sweep = {"structure.masses": [[900, 800], [2000, 800]], "excitation.1.psd": [1e-4, 1e-3]}
     path = as_of_an_earlier_release(shared(study(excitation=[ss.Ambient(), ss.WhiteNoise()], sweep=sweep)))
     assert_same(path, again(path))
-    path = as_of_an_earlier_release(shared(on_records([quake("records/a.AT2"), "synthetic-ordinary"]), "quakes"))
+    quakes = on_records([quake("records/a.AT2"), "synthetic-ordinary"], damage_state={"measure": "drift"})
+    path = as_of_an_earlier_release(shared(quakes, "quakes"))
     assert_same(path, again(path, records="records"))
     quake("records/a.AT2", seed=5)
     with pytest.raises(ss.InputError, match="excitation differs"):
@@ -568,6 +569,18 @@ def test_a_measured_dataset_has_no_study(cli):
     np.savetxt("logged/healthy/a.csv", np.random.default_rng(0).normal(size=(200, 2)), delimiter=",")
     cli("structsim", "import", "logged", "--rate", 50, "--units", "m/s2", "-o", "m.h5")
     assert "measured runs, and so has no study" in cli("structsim", "generate", "m.h5", "-o", "a.h5", status=2).err
+
+
+def test_motions_of_the_first_format_open_and_are_laid_out_as_todays(cli):
+    """They are written for other programs. No command reads them, so each must say that it is no dataset."""
+    first = FIXTURES / "motions-v1.h5"
+    BURST.save("burst.csv")
+    cli("structsim", "motions", "burst.csv", "-n", 2, "--seed", 1, "-o", "today.h5")
+    with xarray.open_dataset(first) as old, xarray.open_dataset("today.h5") as new:
+        assert old.attrs == new.attrs
+        assert {name: old[name].attrs for name in old.variables} == {name: new[name].attrs for name in new.variables}
+        xarray.testing.assert_allclose(old, new, atol=1e-6)
+    assert "not a structsim dataset" in cli("structsim", "generate", first, "-o", "a.h5", status=2).err
 
 
 def test_the_citation_names_this_version():

@@ -140,7 +140,7 @@ def _note_unused_records(plan: Plan) -> None:
     records = max(plan.cases.variants.part("excitation", point).sources for point in plan.study.points)
     runs = min(plan.study.counts.values())
     if records > runs:
-        terminal.note(f"A run takes one record, so {runs} runs use only the first {runs} of the {records}.")
+        terminal.note(f"A run takes one record, so with runs = {runs} only the first {runs} of the {records} are used.")
 
 
 def _compute_missing(target: Destination, plan: Plan, team: Workers, *, progress: bool) -> int:

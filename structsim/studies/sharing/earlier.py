@@ -32,6 +32,8 @@ def earlier_study(data: Dataset, records: Path | None, *, without: tuple[str, ..
         _check_structure(keys["structure"])
         if "sweep" in keys:
             keys["sweep"] = {key: _swept(labels) for key, labels in keys["sweep"].items()}
+        if keys.get("damage_state", {}).get("measure") not in (None, "park-ang"):
+            keys["damage_state"].pop("beta", None)  # a default that was filled in, and that only that measure takes
         with relative_to(folder):
             _restore_loads(keys, files)
             study = Study(**keys)
