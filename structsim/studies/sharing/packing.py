@@ -27,6 +27,8 @@ def packed(variants: Variants) -> StoredStudy:
         return StoredStudy(_archive(variants))
     except InputError as error:
         return StoredStudy(lacks=str(error).replace(str(variants.study.folder.path), "."))
+    except UnicodeError:
+        return StoredStudy(lacks="the name of one of its files is not valid text")
     except OSError as error:
         return StoredStudy(lacks=f"one of its files could not be read again ({error.strerror})")
 

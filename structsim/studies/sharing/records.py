@@ -21,7 +21,7 @@ class RecordRecipe(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> "RecordRecipe":
-        if record.steps:
+        if record.steps and record.steps[0][0] == "read":
             (_, file, units, dt), *changes = record.steps
             file = file.model_copy(update={"path": record.files[0]})  # the working folder may have changed since
             recipe = cls(file, units, dt, tuple(changes), {label: getattr(record, label) for label in _LABELS})
