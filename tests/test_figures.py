@@ -25,7 +25,7 @@ import structsim as ss
 from damageml.tasks.alarms import alarm_roc, detection_scores
 from damageml.tasks.curves import roc_curve
 from structsim.labels import quantity_of
-from structsim.output.words import key_in_words, with_units
+from structsim.output.words import key_in_words, value_in_words, with_units
 from tests.support import BURST
 
 ROOT = Path(__file__).parents[1]
@@ -167,6 +167,10 @@ def test_a_key_is_said_in_words(key, label):
     assert with_units(*key_in_words(key)) == label
 
 
+def test_a_swept_table_is_said_without_its_punctuation():
+    assert value_in_words('{"kind": "wind", "speed": 5}') == "wind, speed 5"
+
+
 def test_a_condition_is_said_as_the_dataset_describes_it(data):
     with ss.open_dataset(data) as dataset:
         assert quantity_of(dataset, "temperature").valued(20.0) == "temperature = 20 °C"
@@ -233,6 +237,15 @@ def test_a_regression_is_drawn_in_its_labels_units(data):
     assert errors.abs().mean() == pytest.approx(training.metrics["mean_error"])
     with pytest.raises(ss.InputError, match="comes from a classifier"):
         damageml.plot_confusion(training)
+
+
+def test_novelty_has_a_curve_through_its_own_alarm_level(data):
+    """The alarms and the scores come from one look at each window."""
+    metrics = damageml.train(data, detector="novelty", healthy="_healthy", robustness=False).metrics
+    table = ss.figure_numbers(damageml.plot_roc(metrics, ax=axes()))
+    *curve, dot = table.filter(like="rate").to_numpy()
+    np.testing.assert_allclose(dot / 100, [metrics["false_alarms"]["share"], metrics["found"]["share"]])
+    assert max(true for false, true in curve if false <= dot[0]) >= dot[1]
 
 
 def test_a_comparison_shows_each_seed_and_the_difference(data, cli):

@@ -17,7 +17,7 @@ AnyAxes = Axes | Iterable[Any] | None  # one, a list, or a grid of them
 
 _LEGEND_CHARACTERS = 12  # to an inch
 _LEGEND_MARK = 8  # characters that an entry's line and gaps take
-_LONGEST_ENTRY = 60  # characters
+_LONGEST_ENTRY = 80  # characters
 _MOST_INSIDE = 5  # entries of a legend within its axes; more would cover the lines
 _FOR_PAGE = ContextVar("for_page", default=False)
 

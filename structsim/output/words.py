@@ -84,3 +84,10 @@ def key_in_words(key: str, units: str = UNSTATED) -> tuple[str, str]:
         places[0] = "stage"
     where = " ".join(place.replace("_", " ") for place in places if place not in _SELF_EVIDENT)
     return words + item + (f" ({where})" if where else ""), own_units if units == UNSTATED else units
+
+
+def value_in_words(value: str) -> str:
+    """A swept table is stored as JSON. Such as "wind, speed 5" for {"kind": "wind", "speed": 5}."""
+    if not value.startswith(("{", "[")):
+        return value
+    return re.sub(r'"kind": |[{}"]|(?<="):', "", value)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from structsim.errors import InputError
@@ -18,6 +19,7 @@ from structsim.output.panels import AnyAxes, Panels, panels
 DENSITY = "power spectral density, (signal's unit)²/Hz"
 _MOST_SPECTRA = 6  # channels whose spectra are drawn; more would be too small to read
 _MOST_SHAPES = 24
+_MOST_DATES = 8  # ticks
 _MOST_TRACKS = 20  # as many as there are colours
 _MOST_DETAILED = 3  # recordings that get figures of their own in the page
 _MOST_NAMED_CHANNELS = 24  # along the axis of a shape
@@ -115,7 +117,8 @@ def plot_tracks(tracks: ModeTracks, modes: Sequence[int] | None = None, *, axes:
     if all(times):
         abscissas = [np.array(times), shaking]
         grid[0].set_xlabel("time")
-        grid[0].tick_params(axis="x", labelrotation=30)
+        dates = AutoDateLocator(minticks=3, maxticks=_MOST_DATES)
+        grid[0].xaxis.set(major_locator=dates, major_formatter=ConciseDateFormatter(dates))
     else:
         abscissas = [np.arange(len(times)), shaking]
         grid[0].set_xlabel("recording")

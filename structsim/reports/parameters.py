@@ -21,6 +21,7 @@ from structsim.output.files import PathLike
 from structsim.output.numbers import guides, state
 from structsim.output.page import Page, sentences
 from structsim.output.panels import AnyAxes, Panels, panels
+from structsim.output.words import value_in_words
 
 # These keep the figures legible, and the page small.
 _MOST_LINES = 12
@@ -215,7 +216,7 @@ def _draw(results: pd.DataFrame, values: pd.Series, lines: pd.Series, axes: AnyA
     grid = panels(axes, count, _COLUMNS, height=2.3 if count > 2 else 3.2, width=min(10, 2 + 4 * count), sharex=True)
     for ax, (label, result) in zip(grid, results.items(), strict=True):
         if not numeric:
-            ticks = [literal(str(value)[-_TICK_LENGTH:]) for value in values.unique()]
+            ticks = [literal(value_in_words(str(value))[-_TICK_LENGTH:]) for value in values.unique()]
             ax.set_xticks(range(len(ticks)), ticks, rotation=40, ha="right", fontsize="small")
         elif swept and x.min() > 0 and x.max() > _LOG_RANGE * x.min():
             ax.set_xscale("log")

@@ -17,6 +17,7 @@ from structsim.errors import InputError
 from structsim.output.charts import chosen, draw_spectra, literal, wrapped
 from structsim.output.numbers import state
 from structsim.output.panels import AnyAxes, Panels, panel, panels
+from structsim.output.words import value_in_words
 
 _COLOURS = {"left out": "#bbbbbb", "training": "#6baed6", "test": "#e6550d"}
 _KEYS = {"training": "train", "test": "test"}  # in metrics.json
@@ -80,7 +81,7 @@ def _draw_bars(ax: Axes, condition: Metrics) -> None:
         shares = _percents(condition[key])
         bars = ax.bar(places + shift, shares, _BAR, **_look(side))
         state(bars[0], {"series": side, "x": values, "y": shares, "count": condition[key]})
-    ticks = [literal(value if isinstance(value, str) else f"{value:.4g}") for value in values]
+    ticks = [literal(value_in_words(value) if isinstance(value, str) else f"{value:.4g}") for value in values]
     crowded = len(ticks) * max(map(len, ticks)) > _LEVEL_TICKS
     ax.set_xticks(places, ticks, rotation=40 * crowded, ha="right" if crowded else "center")
 
