@@ -113,7 +113,7 @@ def plot_split(scores: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_learning_curve(scores: Any, *, axes: AnyAxes = None) -> Panels:
-    """Draw a network's training loss and validation loss in each epoch.
+    """Draw a network's training loss and validation loss in each epoch. Of classes, the second is Brier's score.
 
     Args:
         scores: What `train` returned, the folder that it wrote, or its metrics.json.
