@@ -5,7 +5,7 @@ import numpy as np
 from structsim.arrays import Array
 from structsim.excitation.measures import integral
 
-_CORNER = 0.04  # Hz: under the frequency of any building, so that none feels what is taken away
+CORNER = 0.04  # Hz: under the frequency of any building, so that none feels what is taken away
 _FADE = 0.2  # s, at each end
 _FADES_IN_A_MOTION = 20  # a short motion fades over no more than this part of its length
 _CONDITIONS = 2  # no final velocity, and no final displacement
@@ -19,9 +19,9 @@ class BaselineCorrection:
     acceleration fades in and out, so that every rule of integration finds the same end.
     """
 
-    def __init__(self, samples: int, dt: float) -> None:
+    def __init__(self, samples: int, dt: float, corner: float = CORNER) -> None:
         # The cosines up to the corner, the constant, and one more for each condition.
-        terms = min(int(2 * _CORNER * samples * dt) + 1 + _CONDITIONS, _MOST_TERMS, samples)
+        terms = min(int(2 * corner * samples * dt) + 1 + _CONDITIONS, _MOST_TERMS, samples)
         from_end = np.minimum(np.arange(samples), np.arange(samples)[::-1])
         fade_samples = min(_FADE / dt, samples / _FADES_IN_A_MOTION)
         self._fade = np.sin(np.pi / 2 * np.minimum(from_end / fade_samples, 1)) ** 2

@@ -26,6 +26,7 @@ from structsim.settings import OneOrMore, PlainOr, Positive, listed
 
 _RECORDS_LIMIT = 10_000
 _KEPT_MATCHES = 256  # matched motions, which an incremental analysis takes again at every intensity
+_MATCHING_VERSION = "/2"  # the first left the ground drifting
 _TAPER = 0.5  # s; a part cut from a record fades in over this time
 _PERIOD_DIGITS = 6  # of a default period, so that the last digits of another machine's arithmetic do not count
 MEASURES = "pga", "pgv", "sa", "sa_avg"  # of intensity: each run stores them all, and can be scaled to one
@@ -329,6 +330,10 @@ class Artificial(GroundMotion):
     @property
     def shares_history(self) -> bool:
         return self.keep_pulse
+
+    def digest(self) -> str:
+        """Motions that another version of the matching made must not join these in one dataset."""
+        return super().digest() + (_MATCHING_VERSION if self.target else "")
 
     def prepare(self) -> None:
         for parent in range(self.sources):

@@ -8,7 +8,7 @@ import scipy.linalg
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.excitation.baseline import BaselineCorrection
+from structsim.excitation.baseline import CORNER, BaselineCorrection
 from structsim.excitation.measures import DAMPING, Spectra, oscillator_bank
 from structsim.excitation.motions.hilbert import smoothed
 from structsim.excitation.targets import Target, band_periods
@@ -30,6 +30,8 @@ _GROUP = 5  # neighbouring periods, of which the one that misses most is correct
 # A wavelet's sudden end adds short periods, so those under the band are held down as well.
 _SHORTEST_GUARDED = 0.1  # s
 _GUARD_SLACK = 0.15  # of the target
+# That end also leaves the ground with a velocity, which would carry it metres. So the far longer periods are taken out.
+_CORRECTED_REACH = 3.0  # times the band's longest period
 _STIFFNESS = 0.05  # added to the diagonal of the wavelets' correlations: neighbours that peak together are near twins
 _RIVAL = 0.02  # an oscillator's other peaks are brought down too, once they pass the target by this share
 _MOST_RIVALS = 2
@@ -45,10 +47,17 @@ class Matcher:
         judged = band_periods(period, band, _POINTS_A_DECADE)
         shortest, longest = judged[[0, -1]]
         if shortest < _SHORTEST_PERIOD * dt:
-            raise InputError(f"its step of {dt:g} s is too long to match a period of {shortest:.3g} s; narrow the band")
+            raise InputError(
+                f"its step of {dt:g} s is too long to match a period of {shortest:.3g} s; "
+                "raise the first factor of fit_over"
+            )
         if samples * dt < _FEWEST_CYCLES * longest:
-            raise InputError(f"{samples * dt:g} s of it are too few to match a period of {longest:.3g} s")
+            raise InputError(
+                f"{samples * dt:g} s of it are too few to match a period of {longest:.3g} s; "
+                "take a longer part, or lower the second factor of fit_over"
+            )
         self._baseline = BaselineCorrection(samples, dt)
+        self._without_drift = BaselineCorrection(samples, dt, max(1 / (_CORRECTED_REACH * longest), CORNER))
         self._length = scipy.fft.next_fast_len(2 * samples, real=True)
 
         low, high = target.reach
@@ -88,7 +97,7 @@ class Matcher:
                 least_miss = miss
             if miss < _AIM:
                 break
-            motion = motion + self._baseline(self._correction(motion, ratios, envelope))
+            motion = motion + self._without_drift(self._correction(motion, ratios, envelope))
         return best, least_miss
 
     def _filtered(self, motion: Array, envelope: Array) -> Array:
