@@ -72,6 +72,13 @@ def test_code_spectra_have_no_jumps(sds, sd1, tg):
         ("0.1 0.8\n0.5 1.0\n2.0 0.25\n", {"units": "g"}),
         ("Frequency (Hz),Sa (g)\n0.5,0.25\n2.0,1.0\n10.0,0.8\n", {}),
         ("T (s),475 years (g),2475 years (g)\n0.1,0.4,0.8\n0.5,0.5,1.0\n2.0,0.1,0.25\n", {"column": 3}),
+        ("Nr,Schwingdauer [s],Se [g]\n1,0.1,0.8\n2,0.5,1.0\n3,2.0,0.25\n", {}),
+        ("Return period,Period,Sa (g)\n475,0.1,0.8\n475,0.5,1.0\n475,2.0,0.25\n", {"column": 3}),
+        ("f (Hz),Sa at a period (g)\n0.5,0.25\n2.0,1.0\n10.0,0.8\n", {}),
+        ("omega,Sa (g)\n3.14159265,0.25\n12.5663706,1.0\n62.8318531,0.8\n", {}),
+        ("Circular frequency (rad/s),Sa (g)\n3.14159265,0.25\n12.5663706,1.0\n62.8318531,0.8\n", {}),
+        ("Period,Frequency,Sd,PSV,Sa\n0.1,10,0.2,12,0.8\n0.5,2,6,78,1.0\n2.0,0.5,25,78,0.25\n", {"units": "g"}),
+        ("T,Sa (g)\n0.1,0.8\n0.5,1.0\n0.5,1.0\n2.0,0.25\n", {}),
     ],
 )
 def test_a_spectrum_is_read_as_people_save_it(tmp_path, text, keys):
@@ -80,12 +87,27 @@ def test_a_spectrum_is_read_as_people_save_it(tmp_path, text, keys):
 
 
 @pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("No,x,Sa (g)\n1,0.1,0.8\n2,0.5,1.0\n3,2.0,0.25\n", "seems to count the rows"),
+        ("T,Sd\n0.1,0.002\n0.5,0.06\n2.0,0.25\n", "one of spectral accelerations"),
+        ("T,Sa\n0.1,0.8\n0.5,1.0\n0.5,0.9\n2.0,0.25\n", "0.5 s follows 0.5 s"),
+    ],
+)
+def test_a_table_that_is_no_clear_spectrum_is_refused(tmp_path, text, message):
+    (tmp_path / "site.csv").write_text(text)
+    with pytest.raises(ss.InputError, match=message):
+        ss.SpectrumTable(file=tmp_path / "site.csv", units="g")
+
+
+@pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda: ss.ASCE7(sds=9.8, sd1=6, tl=8), "are in g"),
         (lambda: ss.Eurocode8(ag=0.3, ground="B"), "units: is missing"),
         (lambda: ss.SpectrumTable(periods=[1, 2], sa=[400, 200], units="g"), "check its units"),
-        (lambda: CHINESE([7]), "known from 0 to 6 s"),
+        (lambda: CHINESE([7]), "known from 0 to 6 s.*fit_over"),
+        (lambda: ss.Recorded(target="asce7"), "sds: is missing"),
         (lambda: ss.Recorded(target=ASCE, sa=1), "only one of target and sa"),
         (lambda: ss.Artificial(target={"kind": "asce"}), "unknown kind"),
         (lambda: ss.hht_motions(PARENT, 1, target=ASCE), "a target and a period go together"),
@@ -105,6 +127,14 @@ def test_every_matched_motion_is_within_a_tenth_of_its_target_and_ends_at_rest(t
         assert miss(motion, target, period) < 0.1
         assert abs(motion.displacement[-1]) < 1e-4 * motion.pgd
     assert abs(np.corrcoef(motions.acceleration)[0, 1]) < 0.5
+
+
+def test_matching_leaves_the_ground_no_drift():
+    """The ground moves about as far as the softest oscillator that the target describes."""
+    longest = 3.0
+    spectral_displacement = CHINESE(longest) * (longest / (2 * np.pi)) ** 2
+    motions = ss.hht_motions("synthetic-ordinary", 4, target=CHINESE, period=longest / 2)
+    assert max(motions[k].pgd for k in range(4)) < 1.5 * spectral_displacement
 
 
 def test_the_part_of_a_motion_that_a_run_takes_is_what_matches():

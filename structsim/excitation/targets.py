@@ -64,7 +64,7 @@ class Target(Settings):
         if wanted.size and (wanted.min() < low - _ROUNDING or wanted.max() > high + _ROUNDING):
             raise InputError(
                 f"the target is known from {low:g} to {high:g} s, and is needed from {wanted.min():.3g} to "
-                f"{wanted.max():.3g} s; narrow the band, or give a table that covers it"
+                f"{wanted.max():.3g} s; narrow the band with fit_over, or give a table that covers it"
             )
         return self._at(wanted)
 
@@ -260,8 +260,11 @@ class SpectrumTable(Target):
     def _check(self) -> Self:
         if len(self.sa) != len(self.periods):
             raise InputError(f"there are {len(self.periods)} periods and {len(self.sa)} values of sa")
-        if any(later <= earlier for earlier, later in pairwise(self.periods)):
-            raise InputError("the periods should rise from each to the next")
+        for earlier, later in pairwise(self.periods):
+            if later <= earlier:
+                raise InputError(
+                    f"the periods should rise from each to the next, and {later:g} s follows {earlier:g} s"
+                )
         _check_size(np.array(self.sa) * acceleration_scale(self.units))
         return self
 
@@ -293,6 +296,8 @@ _KINDS: dict[str, type[Target]] = {"asce7": ASCE7, "eurocode8": Eurocode8, "gb50
 def _by_kind(value: Any) -> Target:
     if isinstance(value, Target):
         return value
+    if isinstance(value, str) and value.lower() in _KINDS:
+        value = {"kind": value}  # so that the message names the keys that it lacks
     if isinstance(value, str | Path):
         value = {"file": value}
     if not isinstance(value, dict) or not value.keys() & {"kind", "file", "periods"}:
