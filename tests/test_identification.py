@@ -1,5 +1,6 @@
 """Modal analysis, against signals made here from known modes."""
 
+import dataclasses
 import json
 from dataclasses import replace
 
@@ -288,6 +289,19 @@ def test_tracks_follow_shapes_where_modes_cross():
     crossing = [np.array([2, 6, 6.6, 11]), np.array([2, 6.6, 6, 11]), np.array([2, 6, 6.6, 11])]
     tracks = ss.track_modes([ss.identify(ambient(seed, 60, own), RATE) for seed, own in enumerate(crossing)])
     assert tracks.frequencies == pytest.approx(np.array(crossing), rel=0.02)
+
+
+def test_a_peak_in_one_recording_of_four_is_no_track():
+    usual = ss.identify(ambient(0, 60), RATE)
+    with_a_peak = dataclasses.replace(
+        usual,
+        frequencies=np.append(0.5, usual.frequencies),
+        shapes=np.column_stack([[0.5, -0.5, -0.5, -0.5], usual.shapes]),
+        shares=np.append(0.01, usual.shares),
+        seen=np.append(True, usual.seen),
+    )
+    tracks = ss.track_modes([usual, usual, with_a_peak, usual])
+    assert tracks.numbers.tolist() == [[0, 1, 2, 3], [0, 1, 2, 3], [1, 2, 3, 4], [0, 1, 2, 3]]
 
 
 def test_the_command_reads_measured_files_and_datasets(cli, tmp_path):

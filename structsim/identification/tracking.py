@@ -127,7 +127,8 @@ class _Signatures(NamedTuple):
 def track_modes(recordings: Sequence[IdentifiedRecording | IdentifiedModes]) -> ModeTracks:
     """Match the modes of many recordings of one structure, by shape and by frequency.
 
-    A mode that fewer than a quarter of the recordings show is left out. Tracks are listed by their median frequency.
+    A mode is left out if fewer than a quarter of the recordings show it, or only one of three or more. Tracks are
+    listed by their median frequency.
 
     Args:
         recordings: Results of `identify_files`, whose channels are matched by name, so that a recording may lack some.
@@ -145,10 +146,15 @@ def track_modes(recordings: Sequence[IdentifiedRecording | IdentifiedModes]) -> 
     for _ in range(_PASSES):
         numbers = np.array([_assigned(typical, own) for own in signatures])
         numbers = _without_repeats(numbers, typical)
-        numbers = numbers[:, (numbers >= 0).mean(axis=0) >= _FEWEST_SIGHTINGS]
+        numbers = numbers[:, (numbers >= 0).sum(axis=0) >= _sightings_needed(len(named))]
         typical = _typical(signatures, numbers)
     rising = np.argsort(typical.log_frequencies)
     return ModeTracks(named, channels, typical.shapes[:, rising], numbers[:, rising])
+
+
+def _sightings_needed(recordings: int) -> float:
+    """A peak that one recording alone shows, against two or more, is likelier the load's than a mode."""
+    return max(_FEWEST_SIGHTINGS * recordings, 2 if recordings > 2 else 1)
 
 
 def _named(recordings: Sequence[IdentifiedRecording | IdentifiedModes]) -> tuple[IdentifiedRecording, ...]:
