@@ -242,6 +242,7 @@ def test_a_model_file_holds_no_command_that_reaches_outside_the_model(tmp_path, 
     ("change", "message"),
     [
         (lambda content: content.update(version=2), "upgrade structsim"),
+        (lambda content: content.update(version="1"), "should be a whole number"),
         (lambda content: content.pop("format"), "not a model from structsim convert"),
         (lambda content: content.update(units="kip"), "a force and a length"),
         (lambda content: content.update(floors={"1": [999]}), "floor 1: unknown node '999'"),
@@ -296,6 +297,11 @@ def test_a_patch_has_the_area_and_the_centroid_of_its_trapezium(along, across, t
     _, fibres = fibres_of(("patch", "quad", 1, along, across, -1, 0, 1, 0, top / 2, height, -top / 2, height))
     assert fibres[:, 2].sum() == pytest.approx((2 + top) / 2 * height)
     assert np.average(fibres[:, 1], weights=fibres[:, 2]) == pytest.approx(height * (2 + 2 * top) / (3 * (2 + top)))
+
+
+def test_a_unit_of_length_that_gravity_contradicts_is_refused():
+    with pytest.raises(ss.InputError, match=r"39\.4 times the weight.*end in -in"):
+        ss.convert(FRAME, units="kN-m")
 
 
 def test_units_and_axes():

@@ -186,6 +186,7 @@ def test_the_figures_draw_each_case_and_state(ida):
     [
         ({"limits": {"heavy": 2.5}}, "a drift of 1% is 0.01"),
         ({"demand": "peak_acceleration"}, "give the limits of peak_acceleration, in m/s2"),
+        ({"demand": "residual_drift"}, "give the limits of residual_drift, as ratios"),
         ({"demand": "scenario"}, "unknown demand"),
         ({"intensity": "PGD"}, "unknown intensity"),
         ({"by": "nothing"}, "unknown array"),

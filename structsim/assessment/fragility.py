@@ -216,7 +216,8 @@ def _demand_and_limits(
         raise unknown("demand", demand, _demands(data))
     if limits is None:
         if demand != own_demand:
-            raise InputError(f"give the limits of {demand}, in {data.units(demand)}, at which the states begin")
+            unit = "as ratios" if data.units(demand) == "1" else f"in {data.units(demand)}"
+            raise InputError(f"give the limits of {demand}, {unit}, at which the states begin")
         limits = states["limits"]
     if demand in DRIFTS and max(limits.values(), default=0) > COLLAPSE_DRIFT:
         raise InputError(f"the limits are ratios, and a run collapses at {COLLAPSE_DRIFT}; a drift of 1% is 0.01")

@@ -29,8 +29,8 @@ def check_length_unit(script: Script, surveyed: Survey) -> None:
             gravity * length / script.coordinates.units.length, G, rel_tol=_NEAR_G
         ):
             raise InputError(
-                f"its gravity loads over its masses are g in {name}/s2, and {gravity / G:.3g} g in the units that were "
-                f"given; so its unit of length is {name}"
+                f"in the units that were given, its gravity loads are {gravity / G:.3g} times the weight of its "
+                f"masses. They are equal if its unit of length is {name}; give units that end in -{name}"
             )
 
 

@@ -108,6 +108,9 @@ def read_model(path: Path) -> ModelFile:
             raise InputError(f"it is not JSON ({error}); make it with structsim convert") from None
         if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
             raise InputError("it is not a model from structsim convert")
-        if (version := content.pop("version", None)) != VERSION:
+        version = content.pop("version", None)
+        if not isinstance(version, int):
+            raise InputError(f"its version should be a whole number, not {version!r}; convert the script again")
+        if version != VERSION:
             raise InputError(f"its version is {version!r}, and this release reads {VERSION}; upgrade structsim")
         return ModelFile(**content)
