@@ -137,6 +137,13 @@ def test_matching_leaves_the_ground_no_drift():
     assert max(motions[k].pgd for k in range(4)) < 1.5 * spectral_displacement
 
 
+def test_a_dataset_of_the_drifting_matched_motions_is_not_extended():
+    """Their excitation had the digest of its records alone, as an unmatched one still has."""
+    unmatched = ss.Artificial(records=PARENT)
+    assert unmatched.digest() == ss.Recorded(records=PARENT).digest()
+    assert ss.Artificial(records=PARENT, target=ASCE).digest() != unmatched.digest()
+
+
 def test_the_part_of_a_motion_that_a_run_takes_is_what_matches():
     record, _ = shaken(ss.Artificial(records=PARENT, target=ASCE), duration=8)
     assert miss(record, ASCE, 1.0) < 0.1
