@@ -332,7 +332,7 @@ class Artificial(GroundMotion):
         return self.keep_pulse
 
     def digest(self) -> str:
-        """Motions that another version of the matching made must not join these in one dataset."""
+        # Motions that another version of the matching made must not join these in one dataset.
         return super().digest() + (_MATCHING_VERSION if self.target else "")
 
     def prepare(self) -> None:

@@ -42,6 +42,7 @@ _LAWS: tuple[type[Law], ...] = (
     BreathingCrack,
 )
 KINDS: dict[str, type[Law]] = {law.model_fields["kind"].default: law for law in _LAWS}
+"""Each law's class, by its `kind` in a study file."""
 
 
 def read_law(value: Any) -> Law:
@@ -66,3 +67,4 @@ def reader_of(name: str) -> Callable[[Sequence[Any]], Law]:
 
 
 AnyLaw = Annotated[SerializeAsAny[Law], BeforeValidator(read_law)]
+"""The type of a key that takes a law, or the table that describes one."""

@@ -35,7 +35,7 @@ from structsim.settings import NonNegative, OneOrMore, Positive, Whole, Word, ch
 ByAxis = tuple[NonNegative, NonNegative, NonNegative]
 Axis = Word[Literal["x", "y", "z"]]
 Gravity = bool | Literal["loads"]
-_NONE = (0.0, 0.0, 0.0)
+_ZERO = (0.0, 0.0, 0.0)
 _USUAL_DAMPING = 0.02
 _OUT_OF_PLANE = {None: [], "xz": [1, 3, 5], "yz": [0, 4, 5], "xy": [2, 3, 4]}  # the components held
 
@@ -108,7 +108,7 @@ class Builder(Skeleton):
             self.link(f"{name}/dashpot", node, name, **dashpot)
 
     @checked
-    def load(self, node: NodeName, weight: NonNegative = 0.0, *, force: Vector = _NONE, moment: Vector = _NONE) -> None:
+    def load(self, node: NodeName, weight: NonNegative = 0.0, *, force: Vector = _ZERO, moment: Vector = _ZERO) -> None:
         """Add a load that comes on with gravity and has no mass.
 
         Args:
@@ -136,7 +136,7 @@ class Builder(Skeleton):
 
     @checked
     def mass(
-        self, node: NodeName, mass: OneOrList[NonNegative], *, inertia: ByAxis = _NONE, offset: Vector = _NONE
+        self, node: NodeName, mass: OneOrList[NonNegative], *, inertia: ByAxis = _ZERO, offset: Vector = _ZERO
     ) -> None:
         """Add a mass that moves with a node.
 
