@@ -249,3 +249,17 @@ def test_the_grandstand(cli, reference):
     last = [folder / name / "28.csv" for name in ("healthy", "damaged")]
     verdicts = json.loads(cli("damageml", "predict", "out", *last, *options, "--json").out)
     assert [verdict["prediction"] for verdict in verdicts] == ["healthy", "damaged"]
+
+
+def test_a_few_short_files_under_changing_loads_are_judged_by_their_modes(tmp_path):
+    building = ss.structures.shear(masses=100e3, stiffnesses=[300e6, 250e6, 200e6], damping=0.02)
+    for name, structure in {"healthy": building, "soft": building.damaged(members="storey-1", loss=0.3)}.items():
+        (tmp_path / "in" / name).mkdir(parents=True)
+        for day in range(4):
+            recording = {"rate": 50, "duration": 120, "noise": 0.05}
+            run = ss.simulate(structure, ss.Ambient(), recording=recording, seed=day + 10 * len(name))
+            path = tmp_path / "in" / name / f"{day}.csv"
+            np.savetxt(path, run.acceleration.T, delimiter=",", header="a,b,c", comments="")
+    ss.import_measured(tmp_path / "in", tmp_path / "few.h5", rate=50, units="m/s2")
+    metrics = damageml.train(tmp_path / "few.h5", robustness=False).metrics
+    assert (metrics["method"], metrics["accuracy"]) == ("modal", 1)

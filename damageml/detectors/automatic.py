@@ -21,6 +21,8 @@ from structsim.arrays import Array
 
 # Validation has the load and the sensors of training, which flatters the signals. So the modes may err this much more.
 _ALLOWANCE = 0.03
+# Samples. A real load never stays the same, and a few files are split into short pieces, so the modes are tried sooner.
+_LONG_ENOUGH_MEASURED = 512
 
 
 class _Parameters(OrderParameter, InputsParameter):
@@ -69,7 +71,8 @@ class Automatic(AutoregressiveChoice):
         return self
 
     def _modal_trial(self, windows: Windows, origin: TrainingOrigin | None) -> ModalClassifier | None:
-        if windows.length < LONG_ENOUGH or self.order:
+        is_measured = origin is not None and not origin.facts.get("simulated", True)
+        if windows.length < (_LONG_ENOUGH_MEASURED if is_measured else LONG_ENOUGH) or self.order:
             return None
         try:
             return ModalClassifier(self.inputs, self.rate).fit_windows(windows, origin)
