@@ -4,8 +4,9 @@ pydantic gives the keys, inherited ones included. Each one's meaning is in the `
 describes it.
 """
 
+from dataclasses import replace
 from importlib import import_module
-from typing import Any, cast
+from typing import Any
 
 import griffe
 from pydantic.fields import FieldInfo
@@ -15,6 +16,11 @@ _KEYS_SECTIONS = griffe.DocstringSectionAttributes, griffe.DocstringSectionParam
 
 
 class SettingsKeys(griffe.Extension):
+    def on_function_instance(self, *, func: griffe.Function, **kwargs: Any) -> None:
+        """The arguments of a checked function are keys of a study too."""
+        for parameter in func.parameters:
+            parameter.annotation = _without_checks(parameter.annotation)
+
     def on_package(self, *, pkg: griffe.Module, **kwargs: Any) -> None:
         classes = [own for own in _classes(pkg) if any(base.path == _SETTINGS for base in own.mro())]
         tables = [_keys(own) for own in classes]  # all are read before any docstring is changed
@@ -63,12 +69,15 @@ def _default(field: FieldInfo) -> str | None:
 
 def _without_checks(annotation: Any) -> Any:
     """`Annotated[Number, Field(ge=0)] | None` reads `Number | None`."""
-    if isinstance(annotation, griffe.ExprBinOp):
-        return griffe.ExprBinOp(
-            _without_checks(annotation.left), annotation.operator, _without_checks(annotation.right)
-        )
-    if isinstance(annotation, griffe.ExprSubscript) and annotation.canonical_name == "Annotated":
-        return _without_checks(cast(griffe.ExprTuple, annotation.slice).elements[0])
+    match annotation:
+        case griffe.ExprSubscript(canonical_name="Annotated", slice=griffe.ExprTuple(elements=[plain, *_])):
+            return _without_checks(plain)
+        case griffe.ExprSubscript():
+            return replace(annotation, slice=_without_checks(annotation.slice))
+        case griffe.ExprTuple():
+            return replace(annotation, elements=list(map(_without_checks, annotation.elements)))
+        case griffe.ExprBinOp():
+            return replace(annotation, left=_without_checks(annotation.left), right=_without_checks(annotation.right))
     return annotation
 
 

@@ -1,6 +1,7 @@
 """The site that MkDocs builds from docs/."""
 
 import html
+import inspect
 import re
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import damageml
 import damageml.cli
 import structsim as ss
 import structsim.cli
+from structsim.settings import Settings
 
 pytest.importorskip("mkdocs", reason="the extra `docs` is not installed")
 
@@ -36,24 +38,53 @@ def words_of(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", "", markup)).split())
 
 
-def entry(pages, name):
-    """The words from a public name's heading to the next one's."""
+def markup_of(pages, name):
+    """From a public name's heading to the next heading."""
     (page,) = (text for text in pages.values() if f'id="{name}"' in text)
-    return words_of(page.split(f'id="{name}"')[1].split("<h2")[1])
+    return page.split(f'id="{name}"')[1].split("<h2")[1].split("<h3")[0]
+
+
+def entry(pages, name):
+    return words_of(markup_of(pages, name))
 
 
 def public(module, path):
     for name in module.__all__:
         value = getattr(module, name)
-        if isinstance(value, type(module)):
+        if inspect.ismodule(value):
             yield from public(value, f"{path}.{name}")
         else:
             yield f"{path}.{name}", value
 
 
+PUBLIC = [*public(ss, "structsim"), *public(damageml, "damageml")]
+
+
 def test_the_reference_has_every_public_name(pages):
-    for name, _ in [*public(ss, "structsim"), *public(damageml, "damageml")]:
+    assert {"structsim.Study", "structsim.laws.Gap", "structsim.structures.sac", "damageml.train"} < dict(PUBLIC).keys()
+    for name, _ in PUBLIC:
         assert name in entry(pages, name)
+
+
+def test_every_public_class_and_function_has_a_docstring_of_its_own():
+    def is_described(value):
+        # A dataclass or a named tuple without one is given its signature.
+        return value.__doc__ and not value.__doc__.startswith(f"{value.__name__}(")
+
+    named = [(name, value) for name, value in PUBLIC if inspect.isclass(value) or inspect.isfunction(value)]
+    assert [name for name, value in named if not is_described(value)] == []
+
+
+def test_every_key_of_the_settings_has_its_meaning(pages):
+    missing = []
+    for name, value in PUBLIC:
+        is_checked = inspect.isclass(value) and issubclass(value, Settings) and value is not ss.DamageStates
+        for key in value.model_fields if is_checked else []:
+            (item,) = (own for own in markup_of(pages, name).split("<li") if f"<b><code>{key}</code></b>" in own)
+            meaning = item.partition("doc-md-description")[2].partition(">")[2].partition("</div>")[0]
+            if not words_of(meaning):
+                missing.append(f"{name}.{key}")
+    assert missing == []
 
 
 def test_settings_show_their_own_and_their_inherited_keys_with_defaults(pages):
