@@ -3,6 +3,10 @@ site_description: Simulate damaged buildings, and train damage detectors on the 
 
 nav:
   - Start: index.md
+  - Tutorials:
+      - 1. Your own building: tutorials/own-building.md
+      - 2. An earthquake study: tutorials/earthquakes.md
+      - 3. From measurements to a verdict: tutorials/measurements.md
   - Guides:
       - Structures:
           - Structures and damage: structures.md
@@ -30,6 +34,9 @@ nav:
           - own-models.md
           - comparisons.md
           - networks.md
+      - Publishing:
+          - figures.md
+          - sharing.md
   - Methods and benchmarks:
       - Linear solvers: solvers.md
       - nonlinear-method.md
@@ -93,7 +100,10 @@ extra:
 markdown_extensions:
   - admonition
   - attr_list
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      extend_pygments_lang: # our commands have no prompt, so the lexer for consoles would grey them out as output
+        - name: console
+          lang: bash
   - pymdownx.superfences
   - toc:
       permalink: true

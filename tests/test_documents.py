@@ -48,3 +48,9 @@ def test_links_lead_somewhere(page):
             continue
         text = (page.parent / (target or page.name)).read_text(encoding="utf-8").lower()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text
+
+
+def test_the_readme_leads_to_every_page():
+    listed = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+    pages = {*ROOT.glob("docs/*.md"), *ROOT.glob("docs/tutorials/*.md")} - {ROOT / "docs/index.md"}
+    assert [page.name for page in pages if f"({page.relative_to(ROOT).as_posix()})" not in listed] == []
