@@ -218,6 +218,15 @@ def test_a_folder_redraws_its_scores(folder):
     assert np.flatnonzero(sides["side"] == "test").size == len(metrics["split"]["test_runs"])
 
 
+def test_a_classifiers_curves_are_those_of_its_probabilities(data, folder):
+    metrics = json.loads((folder / "metrics.json").read_text())
+    X, y, _ = damageml.windows(data, 100, runs=metrics["split"]["test_runs"])
+    detector = damageml.load(folder)
+    areas = ss.figure_numbers(damageml.plot_roc(folder, ax=axes())).groupby("series")["area under the curve"].first()
+    for name, chances in zip(detector.classes_, detector.predict_proba(X).T, strict=True):
+        assert areas[name] == pytest.approx(roc_auc_score(y == name, chances))
+
+
 def test_the_conditions_show_what_was_held_out(data, folder):
     table = ss.figure_numbers(damageml.plot_conditions(folder, axes=axes(2)))
     test_runs = json.loads((folder / "metrics.json").read_text())["split"]["test_runs"]

@@ -235,7 +235,7 @@ class Classifier(ClassifierMixin, Detector):
         scores = np.concatenate(every_score)
         return ClassAnswers(
             windows=self.classes_[scores.argmax(axis=1)],
-            confidence=np.exp(self._window_log_probabilities(scores).max(axis=1)),
+            log_probabilities=self._window_log_probabilities(scores),
             runs={run: verdict["nearest"] for run, verdict in verdicts.items()},
             unknown={run: verdict["prediction"] == UNKNOWN for run, verdict in verdicts.items()},
         )

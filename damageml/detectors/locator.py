@@ -158,7 +158,8 @@ class Locator(PlaceGroups, ModalDetector):
             [[[own["loss"], *own["interval"]] for own in verdict["loss"].values()] for verdict in verdicts]
         )
         loss, low, high = table.transpose(2, 0, 1)
-        return LossEstimates(loss, low, high, np.array([verdict["alarm"] for verdict in verdicts]))
+        alarms, scores = (np.array([verdict[key] for verdict in verdicts]) for key in ("alarm", "score"))
+        return LossEstimates(loss, low, high, alarms, scores)
 
     def _find(self, equations: ModalEquations, covariates: Array) -> Finding:
         expected = with_gains(self.observer_.chart, self.baseline_.at(covariates), equations)

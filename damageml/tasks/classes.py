@@ -35,10 +35,9 @@ class ClassAnswers(NamedTuple):
     """What a detector says of some runs' windows."""
 
     windows: Array  # the label of each
-    confidence: Array | None  # the stated probability of each of those
+    log_probabilities: Array | None  # (window, class), in the order of the detector's `classes_`
     runs: dict[int, Any]  # by row, the label of each run
     unknown: dict[int, bool]  # by row, whether the run's verdict is "unknown"
-    log_probabilities: Array | None = None  # (window, class), in the order of the detector's `classes_`
 
 
 class Classification(Task):
@@ -85,7 +84,7 @@ class Classification(Task):
         np.add.at(votes, (run_of_window, called), 1)
         metrics = class_scores(names, truth, votes, _places(run_labels, names), examples.runs.group[rows])
         is_right = called == truth[run_of_window]
-        metrics |= _calibration(answers.confidence, is_right, examples.runs.group[rows][run_of_window])
+        metrics |= _calibration(answers.log_probabilities, is_right, examples.runs.group[rows][run_of_window])
         if answers.log_probabilities is not None:
             metrics["roc"] = _class_curves(detector.classes_, answers.log_probabilities, scenarios[run_of_window])
         metrics["learnt"] = quantity_of(examples.runs.dataset, examples.runs.label or SCENARIO).label
@@ -225,10 +224,11 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _calibration(confidence: Array | None, right: Array, groups: Array) -> Metrics:
+def _calibration(log_probabilities: Array | None, right: Array, groups: Array) -> Metrics:
     """The accuracy in bins of confidence, and its mean gap from that confidence."""
-    if confidence is None:
+    if log_probabilities is None:
         return {"calibration_error": None}
+    confidence = np.exp(log_probabilities.max(axis=1))
     bins = confidence_bins(confidence)
     return {
         "calibration_error": float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right)),

@@ -35,7 +35,8 @@ class EarlierLocator(PlaceGroups, EarlierDetector):
     def estimates(self, X: ArrayLike) -> LossEstimates:
         outputs = np.concatenate([self._outputs(windows) for windows in self.chunks(X)])
         found = _blended(outputs)
-        return LossEstimates(found, *self._bounds(found), self._alarm_ratios(outputs) > 1)
+        ratios = self._alarm_ratios(outputs)
+        return LossEstimates(found, *self._bounds(found), ratios > 1, ratios)
 
     def alarm(self, X: ArrayLike) -> Array:
         return self.estimates(X).alarm

@@ -259,7 +259,7 @@ class ModalClassifier(Classifier):
         verdicts = {run: self.conclude(evidence) for run, evidence in by_run.items()}
         return ClassAnswers(
             windows=self.classes_[np.argmax(scores, axis=1)],
-            confidence=np.exp(self._window_log_probabilities(np.array(scores)).max(axis=1)),
+            log_probabilities=self._window_log_probabilities(np.array(scores)),
             runs={run: verdict["nearest"] for run, verdict in verdicts.items()},
             unknown={run: verdict["prediction"] == UNKNOWN for run, verdict in verdicts.items()},
         )
