@@ -6,23 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 from structsim.dataset.format import OK
 from structsim.output.files import replacing
+from structsim.output.tables import csv_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"  # the start of a text that a spreadsheet would run
 _DIFFERENCES = {"acceleration": ".4%", "roof_displacement": ".4%", "peak_drift": ".4%", "residual_drift": ".1e"}
 
 
 def write_table(table: "pd.DataFrame", path: Path | None) -> str | None:
     """A table as CSV, to a file or as text. A quote in front keeps a spreadsheet from running a name."""
-    table = table.reset_index(drop=table.index.name is None)
-    texts = table.select_dtypes(exclude=["number", "bool"]).columns
-    table[texts] = table[texts].replace(_FORMULA, "'", regex=True)
+    content = csv_bytes(table.reset_index(drop=table.index.name is None))
     if path is None:
-        return str(table.to_csv(index=False))
+        return content.decode("utf-8-sig")
     with replacing(path) as scratch:
-        table.to_csv(scratch, index=False, encoding="utf-8-sig")  # Excel needs the mark to read UTF-8
+        scratch.write_bytes(content)
     return None
 
 
