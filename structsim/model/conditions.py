@@ -154,7 +154,7 @@ class FloorMasses:
         """The same for a frame that has these masses."""
         by_level = np.append(np.broadcast_to(factors, len(self._levels)), 1.0)
         by_node = by_level[self._level_of_node].tolist()
-        return dataclasses.replace(frame, masses=tuple(mass.times(by_node[mass.node]) for mass in frame.masses))
+        return frame.with_masses(tuple(mass.times(by_node[mass.node]) for mass in frame.masses))
 
     @cached_property
     def _level_of_node(self) -> Array:

@@ -1,7 +1,8 @@
 """The description of a frame, which every solver reads."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -287,6 +288,16 @@ class Frame:
     loads: GravityLoads | None = None
     ground_level: float | None = None  # m, where the lowest node does not show it
     damping: GivenDamping | None = None
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return all(member.is_linear for member in self.members)
+
+    def with_masses(self, masses: tuple[PointMass, ...]) -> "Frame":
+        """It inherits `is_linear`, which would take a twentieth of a varied run's time to find again."""
+        other = replace(self, masses=masses)
+        vars(other)["is_linear"] = self.is_linear
+        return other
 
     @property
     def is_plain(self) -> bool:

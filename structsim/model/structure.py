@@ -224,7 +224,7 @@ class Structure:
         """Whether a member or a link is not linear, or may not be."""
         if self.script:
             return True
-        return self.frame is not None and not all(member.is_linear for member in self.frame.members)
+        return self.frame is not None and not self.frame.is_linear
 
     @property
     def has_gravity(self) -> bool:
