@@ -21,10 +21,6 @@ def percent(share: float | None) -> str:
     return f"{shown:.1%}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def between(ends: list[float]) -> str:
     return " to ".join(map(percent, ends))
 

@@ -51,7 +51,7 @@ def test_every_key_of_a_setting_has_its_meaning():
     unexplained = [
         f"{name}.{key}"
         for name, public in PUBLIC.items()
-        if inspect.isclass(public) and issubclass(public, Settings) and "studies" not in public.__module__
+        if inspect.isclass(public) and issubclass(public, Settings)
         for key in public.model_fields
         if not any(key in described(base.__doc__) for base in public.__mro__)
     ]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from damageml.formatting import counted
+from structsim.output.words import counted
 from structsim.settings import Settings
 
 ENOUGH_RECORDINGS = 20  # without a false alarm, these show with 95% confidence that the rate is under about 15%

@@ -4,8 +4,9 @@ from typing import Any
 
 from damageml.data.alignment import ENOUGH_RECORDINGS, AlignmentCheck
 from damageml.detectors.robustness import SHIFTS
-from damageml.formatting import between, counted
+from damageml.formatting import between
 from damageml.tasks.base import TextTable
+from structsim.output.words import counted
 
 Robustness = dict[str, Any]  # as in metrics.json
 

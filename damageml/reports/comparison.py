@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from damageml.formatting import counted
 from damageml.reports.checks import robustness_cells
 from damageml.tasks.base import Metrics, Task, TextTable
 from structsim.output.terminal import table_text
+from structsim.output.words import counted
 
 if TYPE_CHECKING:
     from structsim.output.page import Page  # it loads matplotlib, which the text does without

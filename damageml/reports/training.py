@@ -4,13 +4,13 @@ from damageml.data.examples import Examples
 from damageml.data.runs import Runs
 from damageml.data.splits import PARENT, Split
 from damageml.detectors.base import Detector
-from damageml.formatting import counted
 from damageml.reports.checks import Robustness, robustness_table, robustness_warnings, sensitivity
 from damageml.reports.figures.losses import plot_loss_examples
 from damageml.reports.figures.scores import plot_confusion, plot_detection, plot_predictions, plot_reliability, plot_roc
 from damageml.reports.figures.training import plot_conditions, plot_learning_curve, plot_split, plot_training_spectra
 from damageml.tasks.base import Metrics
 from structsim.output.page import Page
+from structsim.output.words import counted
 from structsim.sensors.noise import SensorNoise
 
 _BARS = "The bars are 95% intervals."

@@ -9,6 +9,7 @@ import typer
 import structsim as ss
 from structsim.errors import InputError
 from structsim.output.terminal import AsJson, Force, print_json, print_table
+from structsim.output.words import counted
 
 if TYPE_CHECKING:
     from structsim.conversion.check import Check
@@ -72,16 +73,18 @@ def _size(found: "Conversion") -> str:
     along = [assembly.dofs % 6 == axis for axis in range(3)]
     mass = max(assembly.mass[own][:, own].sum() for own in along)
     counts = {"node": len(assembly.nodes), "member": len(assembly.members), "floor": len(assembly.levels)}
-    words = [f"{count} {name}{'' if count == 1 else 's'}" for name, count in counts.items()]
+    words = [counted(count, name) for name, count in counts.items()]
     return ", ".join([*words, f"{heights.max() - heights.min():.4g} m tall", f"{mass / _TONNE:.5g} t"])
 
 
 def _print_check(check: "Check") -> None:
     from structsim.conversion.check import PERIOD_TOLERANCE
 
+    is_softened = check.unloaded_difference is not None and abs(check.period_differences).max() > PERIOD_TOLERANCE
+    remark = " (cracked; uncracked)" if is_softened else ""
     rows = [["", "script", "converted", "difference"]]
     for mode, (theirs, ours) in enumerate(zip(check.script_periods, check.periods, strict=True), start=1):
-        rows.append([f"period {mode}, s", f"{theirs:.5g}", f"{ours:.5g}", f"{ours / theirs - 1:+.2%}"])
+        rows.append([f"period {mode}, s{remark}", f"{theirs:.5g}", f"{ours:.5g}", f"{ours / theirs - 1:+.2%}"])
     if check.status == "ok":
         peaks = f"{check.script_peak:.5g}", f"{check.peak:.5g}", f"{check.peak_difference:+.2%}"
         rows.append([f"peak at node {check.place}, m", *peaks])
@@ -91,7 +94,7 @@ def _print_check(check: "Check") -> None:
         print(f"Members that yielded in that history: {check.yielded}.")
     if check.status == "ok" and check.completed < 1:
         print(f"The script's own model converged through {check.completed:.0%} of the history, which was compared.")
-    if check.unloaded_difference is not None and abs(check.period_differences).max() > PERIOD_TOLERANCE:
+    if is_softened:
         print(
             "Our periods are those of members that gravity has not yet cracked or softened; runs include that.\n"
             f"Before gravity, the periods differ by {check.unloaded_difference:.2%}."

@@ -76,7 +76,7 @@ def _print_facts(data: "Dataset") -> None:
     if states := _damage_states(data):
         print("damage states:", ", ".join(f"{count} {name}" for name, count in states.items()))
     for reason, count in data.failures.items():
-        print(f"{count} failed: {reason}")
+        print(f"{count} {reason.removeprefix('it ')}" if reason in data.collapses else f"{count} failed: {reason}")
     for phrase, count in data.warnings.items():
         print(f"{count} with a warning: {phrase}")
     for title, names in (("swept", data.swept), ("varied", data.varied)):

@@ -43,9 +43,10 @@ def pushover(
 ) -> None:
     """Push a study's structure sideways, and give its curve and the order in which its members yield."""
     from structsim.studies.inputs import input_files
+    from structsim.studies.loading import load_structures
     from structsim.studies.variants import Variants
 
-    loaded = ss.load_study(study, overrides or ())
+    loaded = load_structures(study, overrides or ())
     if output and report and output.resolve() == report.resolve():
         raise InputError("the curve and the report need two different files")
     inputs = list(input_files(Variants(loaded))) if output or report or figures else []

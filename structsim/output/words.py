@@ -1,4 +1,4 @@
-"""A study's keys and units, as a reader of a figure would say them."""
+"""Counts, and a study's keys and units, as a reader would say them."""
 
 import re
 
@@ -91,3 +91,7 @@ def value_in_words(value: str) -> str:
     if not value.startswith(("{", "[")):
         return value
     return re.sub(r'"kind": |[{}"]|(?<="):', "", value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -108,7 +108,7 @@ def _add_endings(page: Page, data: Dataset) -> None:
     rows = [(name, *(count[name] for count in counts.values())) for name in counts["runs"]]
     page.table(rows, ("scenario", *counts))
     if data.failures:
-        page.table(data.failures.items(), ("why runs failed", "runs"))
+        page.table(data.failures.items(), ("why runs ended early", "runs"))
     if data.warnings:
         page.warning("Some runs left the range in which their model holds, so their results may not be real.")
         page.table(data.warnings.items(), ("warning", "runs"))

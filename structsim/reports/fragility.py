@@ -17,7 +17,7 @@ from structsim.output.charts import band, chosen, colour, dots, escaped, literal
 from structsim.output.numbers import guides, state
 from structsim.output.page import Page, sentences
 from structsim.output.panels import AnyAxes, Panels, panels
-from structsim.output.words import key_in_words, with_units
+from structsim.output.words import counted, key_in_words, with_units
 
 _MOST_CASES = 6  # in a figure
 _MOST_CURVES = 100  # of single motions; more would only darken the cloud
@@ -161,8 +161,8 @@ def counts_in_words(fragility: Fragility) -> str:
     runs = fragility.runs
     counts = (
         f"The intensity is {fragility.intensity_label}, and the demand is each run's largest {fragility.demand}. "
-        f"Of {len(runs):,} runs under {runs['motion'].nunique():,} motions, {runs[COLLAPSED].sum():,} collapsed. "
-        "A collapse reaches every state."
+        f"Of {len(runs):,} runs under {counted(runs['motion'].nunique(), 'motion')}, "
+        f"{runs[COLLAPSED].sum():,} collapsed. A collapse reaches every state."
     )
     parents = runs["parent"].nunique()
     if 0 < parents < min(FEWEST_MOTIONS, runs["motion"].nunique()):

@@ -34,10 +34,12 @@ _LARGEST_DRIFT = 0.2  # at which a run counts as collapsed
 class DamageStates(Settings):
     """Names for ranges of one measure of the response.
 
-    measure: the largest "drift" or "residual-drift" of any storey, as a ratio; or the "park-ang" index.
-    limits: each state's name, with the value at which it begins. Under the first, the state is "none".
-    ultimate_rotation, beta: of the Park-Ang index. The rotation, in rad, is that at which a beam or hinge fails when it
-        is pushed one way. `beta` weighs the energy that it has dissipated.
+    Attributes:
+        measure: The largest "drift" or "residual-drift" of any storey, as a ratio; or the "park-ang" index.
+        limits: Each state's name, with the value at which it begins. Under the first, the state is "none".
+        ultimate_rotation: Of the Park-Ang index: the rotation, in rad, at which a beam or hinge fails when it is pushed
+            one way.
+        beta: Of the Park-Ang index: the weight of the energy that a beam or hinge has dissipated.
     """
 
     measure: Word[Measure] = "drift"

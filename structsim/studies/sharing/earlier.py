@@ -1,4 +1,4 @@
-"""The study of a dataset from a release up to 0.4.0, which stored its settings and only the digests of all else."""
+"""The study of a dataset from a release up to 0.3.0, which stored its settings and only the digests of all else."""
 
 import json
 from collections.abc import Iterator, Mapping
