@@ -101,6 +101,7 @@ markdown_extensions:
   - admonition
   - attr_list
   - pymdownx.highlight:
+      pygments_lang_class: true
       extend_pygments_lang: # our commands have no prompt, so the lexer for consoles would grey them out as output
         - name: console
           lang: bash

@@ -32,7 +32,7 @@ def _section(name: str, command: Any) -> str:
     records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
     rows = [(f"`{words}`", _as_text(meaning)) for words, meaning in records]
     description = _as_text(inspect.cleandoc(command.help))
-    return "\n\n".join([f"## {name}", description, f"```text\n{usage}\n```", _table("Argument or option", rows)])
+    return "\n\n".join([f"## {name}", description, f"```console\n{usage}\n```", _table("Argument or option", rows)])
 
 
 def _table(heading: str, rows: list[tuple[str, str]]) -> str:

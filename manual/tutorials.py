@@ -25,7 +25,7 @@ TUTORIALS = sorted(Path(__file__).parents[1].glob("docs/tutorials/*.md"))
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 _FILE_NAME = re.compile(r"# (\S+\.(?:toml|py))\n")
 _PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")
-_PICTURE_WIDTH = 1100  # pixels: half as much again as the site's column, which keeps the letters sharp
+_SHRINKING = 3  # from the 300 dots an inch of a paper's figure to the 100 of a screen
 _COLOURS = 128  # enough for smooth lines, in a third of the bytes
 
 
@@ -87,8 +87,7 @@ def remake_pictures(page: Path) -> None:
         follow(page, Path(folder))
         for picture in pictures(page):
             with Image.open(Path(folder, picture.name)) as saved:
-                image = saved.convert("RGB")
-            image.thumbnail((_PICTURE_WIDTH, image.height), Image.Resampling.LANCZOS)
+                image = saved.convert("RGB").reduce(_SHRINKING)
             picture.parent.mkdir(exist_ok=True)
             image.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(picture, optimize=True)
 
