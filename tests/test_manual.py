@@ -78,8 +78,8 @@ def test_every_public_class_and_function_has_a_docstring_of_its_own():
 def test_every_key_of_the_settings_has_its_meaning(pages):
     missing = []
     for name, value in PUBLIC:
-        is_checked = inspect.isclass(value) and issubclass(value, Settings) and value is not ss.DamageStates
-        for key in value.model_fields if is_checked else []:
+        is_settings = inspect.isclass(value) and issubclass(value, Settings)
+        for key in value.model_fields if is_settings else []:
             (item,) = (own for own in markup_of(pages, name).split("<li") if f"<b><code>{key}</code></b>" in own)
             meaning = item.partition("doc-md-description")[2].partition(">")[2].partition("</div>")[0]
             if not words_of(meaning):
