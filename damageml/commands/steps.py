@@ -11,10 +11,10 @@ from damageml.data.windows import SHORTEST, WINDOW
 from damageml.detectors.base import Cutter, Detector
 from damageml.detectors.own.models import as_detector
 from damageml.detectors.robustness import RECORDINGS, robustness
-from damageml.detectors.threads import one_thread
 from damageml.tasks.base import Metrics
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.linalg.threads import one_thread
 
 
 def unfitted(detector: Any) -> Detector:

@@ -13,8 +13,8 @@ from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.discriminant import Discriminant
 from damageml.detectors.features import OrderParameter
 from damageml.detectors.likelihood import Likelihood
-from damageml.detectors.threads import one_thread
 from structsim.arrays import Array
+from structsim.linalg.threads import one_thread
 
 _SHORT_WINDOWS = (WINDOW, 8 * WINDOW)  # that are tried before the whole run
 _GOOD_ERROR = 0.002  # nothing more is tried for less, and a longer window must gain this much

@@ -17,12 +17,13 @@ from damageml.data.windows import WINDOW, Windows, finite_chunks, shaped
 from damageml.detectors.arrays import Arrays, added
 from damageml.detectors.baseline import on_measured_data
 from damageml.detectors.history import RecordingHistory, judged_parts
-from damageml.detectors.threads import Item, Result, in_threads, one_thread
+from damageml.detectors.threads import Item, Result, in_threads
 from damageml.tasks.base import UNKNOWN, Task, Verdict, as_unknown
 from damageml.tasks.classes import Classification
 from damageml.tasks.regression import Regression
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.linalg.threads import one_thread
 from structsim.settings import Settings
 
 LONGEST = 1 << 14  # samples in a window that a detector chooses for itself; longer ones would delay every verdict

@@ -17,11 +17,11 @@ from damageml.detectors.base import Detector
 from damageml.detectors.calibration import ScoreCalibration
 from damageml.detectors.margins import Margins, Scatter, ScoreBaseline
 from damageml.detectors.open_set import OpenSetTest
-from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict, as_unknown
 from damageml.tasks.classes import CalibratedClassification, ClassAnswers
 from structsim.arrays import Array
 from structsim.errors import InputError, unknown
+from structsim.linalg.threads import one_thread
 
 _FEWEST_TO_ALIGN = 10  # recordings. Fewer are cut into pieces, to show how much the scores vary
 

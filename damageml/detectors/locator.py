@@ -26,11 +26,11 @@ from damageml.detectors.modal.samples import (
 )
 from damageml.detectors.modal.signatures import LossFit, LossSearch, LossSignatures
 from damageml.detectors.places import PlaceGroups
-from damageml.detectors.threads import one_thread
 from damageml.tasks.base import UNKNOWN, Task, Verdict
 from damageml.tasks.location import DamageLocation, LossEstimates
 from structsim.arrays import Array, finite_array
 from structsim.errors import InputError
+from structsim.linalg.threads import one_thread
 
 COVERAGE = 0.95  # of the intervals
 

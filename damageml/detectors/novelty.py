@@ -24,12 +24,12 @@ from damageml.detectors.modal.samples import (
     from_true_modes,
 )
 from damageml.detectors.modal.table import FeatureModel, as_frame, columns, feature_names, is_table
-from damageml.detectors.threads import one_thread
 from damageml.formatting import percent
 from damageml.tasks.base import UNKNOWN, Task, Verdict
 from damageml.tasks.novelty import NoveltyDetection
 from structsim.arrays import Array
 from structsim.errors import InputError
+from structsim.linalg.threads import one_thread
 
 _GREAT_FALL = 1 - 0.5**0.5  # of the frequencies, where half of the stiffness is lost
 _TOO_UNSTEADY = (

@@ -1,30 +1,20 @@
 """Each core takes a window. Its matrices are small, so pools of BLAS threads would only get in each other's way."""
 
-import functools
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
+
+from structsim.linalg.threads import one_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 4  # about a third of a fit holds the GIL, so more would only wait
 _thread = threading.local()
-
-
-@functools.cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    return _pools().limit(limits=1, user_api="blas")
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -17,6 +17,7 @@ from structsim.identification.results import Choice, IdentifiedModes, report
 from structsim.identification.scoring import FREQUENCY_SPREAD, Fit
 from structsim.identification.search import BAND_MARGIN, completed
 from structsim.identification.spectra import Bands, Fourier, transform
+from structsim.linalg.threads import one_thread
 
 _FURTHEST_SHIFT = 0.3  # of the logarithm of a frequency, that all modes together are looked for within
 _OWN_SHIFT = 0.06  # the deviation of each mode's logarithm from that common shift
@@ -55,7 +56,8 @@ def refit(
             stands for an entry that is not known. The fitted shapes point the same way.
         inputs: The rows that measure the load, as for `identify`.
     """
-    return refit_transform(transform(signals, rate, inputs), frequencies, damping, shapes)
+    with one_thread():
+        return refit_transform(transform(signals, rate, inputs), frequencies, damping, shapes)
 
 
 def refit_transform(fourier: Fourier, frequencies: ArrayLike, damping: ArrayLike, shapes: ArrayLike) -> IdentifiedModes:

@@ -14,7 +14,8 @@ from structsim.identification.pruning import pruned
 from structsim.identification.quality import least_gain, price, shown
 from structsim.identification.results import Choice, IdentifiedModes, report
 from structsim.identification.scoring import Fit
-from structsim.identification.spectra import SCAN, transform
+from structsim.identification.spectra import SCAN, Fourier, transform
+from structsim.linalg.threads import one_thread
 
 BAND_MARGIN = 3.0  # the fit starts this many times below the lowest mode; further down are only noise and drift
 _SEARCHES = 3  # each adds every peak that it finds, so few recordings need more than two
@@ -50,7 +51,12 @@ def identify(signals: ArrayLike, rate: float, inputs: Sequence[int] | int | None
         print(modes.frequencies, modes.frequency_errors, modes.damping)
         ```
     """
-    fourier, harmonics = remove_harmonics(transform(signals, rate, inputs))
+    with one_thread():
+        return _search(transform(signals, rate, inputs))
+
+
+def _search(fourier: Fourier) -> IdentifiedModes:
+    fourier, harmonics = remove_harmonics(fourier)
     fitter = Fitter(fourier)
     noise = fitter.evaluate(fitter.without_modes(), fitter.scan_bands)
     peaks = unexplained_peaks(noise, _WINDOW_GAIN * least_gain(noise), ANY_WIDTH)[:_MOST_MODES]
