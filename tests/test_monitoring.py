@@ -161,3 +161,18 @@ def test_compare_lets_each_detector_choose_its_window_as_train_does(tmp_path):
     default, likelihood = damageml.compare(data, ["default", "likelihood"])
     assert (default["accuracy"], default["window"]) == (alone["accuracy"], alone["window"])
     assert default["window"] > likelihood["window"] == 128
+
+
+def test_the_classifier_does_not_call_a_great_loss_in_every_storey_healthy(tmp_path):
+    """Its training has common shifts of frequency too, but only small ones."""
+    building = ss.structures.shear(masses=120e3, stiffnesses=[320e6, 300e6, 260e6], damping=0.02)
+    known = {"healthy": [], "soft": {"members": "storey-1", "loss": 0.2}}
+    study = ss.Study(
+        structure=building, scenarios=known, runs=15, recording={"rate": 50, "duration": 90}, everyday=True
+    )
+    detector = damageml.train(ss.generate(study, tmp_path / "a.h5").path, robustness=False).detector
+    new = (
+        study.changed("scenarios", known | {"all": {"members": "*", "loss": 0.3}}).changed("runs", 4).changed("seed", 5)
+    )
+    verdicts = damageml.predict(detector, ss.generate(new, tmp_path / "b.h5").path)
+    assert [verdict["prediction"] for verdict in verdicts] == 4 * ["healthy"] + 4 * ["soft"] + 4 * ["unknown"]

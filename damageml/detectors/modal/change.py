@@ -12,6 +12,7 @@ from structsim.arrays import Array
 
 _OUT_OF_LINE = 3.0  # standard deviations, by which a mode must be out of line with the others to be named
 _FALLEN = 1.0  # standard deviations, from which a mode is named as part of a fall of all together
+_WEATHER = 0.01  # the deviation of a common shift that is allowed for even if training had none, as a year gives
 _SOUGHT = 0.02  # of each coordinate's range: the size of change that the overall test is best at finding
 
 
@@ -59,6 +60,19 @@ def weighted_surprise(unexplained: ModalEquations, ranges: Array) -> float:
     weights = identity - np.linalg.inv(identity + effects @ effects.T)
     scale = (weights**2).sum() / np.trace(weights)
     return surprise(unexplained.values @ weights @ unexplained.values / scale, np.trace(weights) / scale)
+
+
+def common_shift(unexplained: ModalEquations, frequencies: Array) -> float:
+    """How far all the frequencies have moved together, in standard deviations.
+
+    Conditions move them together too, so `weighted_surprise` takes that for a direction that is measured poorly, and
+    would pass over even a great loss in every storey.
+    """
+    effect = unexplained.matrix[:, frequencies].sum(axis=1)
+    precision = effect @ effect
+    if not precision:
+        return 0.0
+    return float(abs(effect @ unexplained.values / precision) / np.sqrt(1 / precision + _WEATHER**2))
 
 
 class ChangeLevels(NamedTuple):

@@ -15,7 +15,7 @@ from damageml.detectors.arrays import Arrays, added, inside, under
 from damageml.detectors.base import Cutter
 from damageml.detectors.classifier import Classifier, Validation
 from damageml.detectors.modal.baseline import Expectation, ModalBaseline, Sample, learn_baseline
-from damageml.detectors.modal.change import weighted_surprise
+from damageml.detectors.modal.change import common_shift, weighted_surprise
 from damageml.detectors.modal.chart import ModeSet
 from damageml.detectors.modal.detector import checked_windows, equally_long, healthy_windows, whole_runs_for_modes
 from damageml.detectors.modal.equations import ModalEquations
@@ -31,11 +31,12 @@ from damageml.detectors.modal.samples import (
     from_true_modes,
 )
 from damageml.detectors.modal.setup import InputChannels, InputsParameter, SensorSetup
-from damageml.detectors.threads import in_threads, one_thread
+from damageml.detectors.threads import in_threads
 from damageml.tasks.base import UNKNOWN, Verdict, as_unknown
 from damageml.tasks.classes import ClassAnswers
 from structsim.arrays import Array
 from structsim.errors import unknown
+from structsim.linalg.threads import one_thread
 
 _FEWEST_TRUE = 3  # runs of a class, where their true modes are known
 _VALIDATED = 40  # windows whose signals are fitted for validation, where the true modes do the teaching
@@ -103,7 +104,7 @@ class ModalClassifier(Classifier):
         for place in validated.tolist():
             expected = list(whole)
             expected[truth[place]] = held_out[place]
-            own_scores, own_surprises = self._compared(fits[place], expected)
+            own_scores, own_surprises, _ = self._compared(fits[place], expected)
             scores.append(own_scores)
             surprises.append(own_surprises[truth[place]])
         low, middle, high = np.quantile(np.maximum(surprises, 0), scipy.special.ndtr([-1, 0, 1]))
@@ -197,26 +198,29 @@ class ModalClassifier(Classifier):
         start = max(map(chart.modes_at, self.means_), key=lambda modes: _prominence(modes, spectrum, frequencies))
         return self.observer_.starting_from(start).look(window)
 
-    def _compared(self, equations: ModalEquations, expected: Sequence[Expectation]) -> tuple[Array, Array]:
-        """For each class, the log-likelihood of some equations and their surprise."""
+    def _compared(self, equations: ModalEquations, expected: Sequence[Expectation]) -> tuple[Array, Array, Array]:
+        """For each class: the log-likelihood of some equations, their surprise, and their `common_shift`."""
         chart = self.observer_.chart
         gains = with_gains(chart, Expectation(np.zeros(chart.size), np.zeros((chart.size, chart.size))), equations)
         scores = []
         surprises = []
+        shifts = []
         for mean, scatter in expected:
             departure = equations.about(mean, scatter + gains.scatter)
             squares = departure.values @ departure.values
             spread = equations.log_spread(scatter + gains.scatter)
             scores.append(-((_TAIL + equations.size) * np.log1p(squares / _TAIL) + spread) / 2)
             surprises.append(weighted_surprise(departure, chart.ranges))
-        return np.array(scores) - max(scores), np.array(surprises)
+            shifts.append(common_shift(departure, chart.frequency_coordinates))
+        return np.array(scores) - max(scores), np.array(surprises), np.array(shifts)
 
     def _match(self, window: Array) -> _Match:
         chart = self.observer_.chart
         modes = self._look(window)
         expected = [Expectation(*state) for state in zip(self.means_, self.scatters_, strict=True)]
-        scores, surprises = self._compared(chart.equations(chart.paired(modes)), expected)
-        return _Match(scores, surprises, shape_misfits(chart, chart.paired(modes, least_overlap=0))._asdict())
+        scores, surprises, shifts = self._compared(chart.equations(chart.paired(modes)), expected)
+        faults = shape_misfits(chart, chart.paired(modes, least_overlap=0))
+        return _Match(scores, np.maximum(surprises, shifts), faults._asdict())
 
     def scores(self, windows: Array) -> Array:
         return np.array([match.scores for match in in_threads(self._match, windows)])
