@@ -59,7 +59,7 @@ browser:
 
 # The manual needs no PyTorch. ruff lays out the signatures in its reference.
 .venv/installed-docs: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/python $(INSTALL) ruff -e ".[docs]"
+	$(BIN)/python $(INSTALL) -e ".[docs]"
 	touch $@ .venv/installed
 
 # The tests and benchmarks were run with this release of PyTorch.

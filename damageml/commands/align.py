@@ -66,7 +66,7 @@ def align(
     """
     original = loaded(detector)
     reading = Options(**options)
-    sources = each_source(data)
+    sources = each_source(data, original.inputs_, reading)
     if output:
         check_savable(original)
         outputs = [output / name for name in DETECTOR_FILES]

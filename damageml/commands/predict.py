@@ -76,7 +76,7 @@ def predict(
             raise InputError("there is no report on a table of features; use --json")
         return [verdict for path in listed(data) for verdict in judge_table(detector.given(**covariates or {}), path)]
     reading = Options(**options)
-    files = each_source(listed(data))
+    files = each_source(listed(data), detector.inputs_, reading)
     if report:
         check_outputs([report], force=force, detector=detector, sources=files, reading=reading)
     inputs = files_read(files, reading) if figures else ()

@@ -5,13 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from damageml.data.channels import sensor_rows
 from damageml.data.examples import check_accelerations
+from damageml.data.inputs import Inputs
 from structsim.arrays import Array
 from structsim.dataset.format import OK
 from structsim.dataset.reader import Dataset, opened
 from structsim.errors import InputError
 from structsim.readers.measured.folders import find_runs
 from structsim.readers.measured.reading import Measurement, Options, input_files, is_event, is_measured
+
+_TRIED = 3  # of a folder's files, so that a broken one does not decide what the folder is
 
 
 class SignalStream(NamedTuple):
@@ -41,19 +45,32 @@ def is_simulated(dataset: Dataset) -> bool:
     return bool(dataset.study)
 
 
-def each_source(data: Iterable[Any]) -> list[Any]:
-    """The sources that some paths and open datasets stand for. A folder of several events stands for each of them."""
+def each_source(data: Iterable[Any], inputs: Inputs, options: Options) -> list[Any]:
+    """The sources that some paths and open datasets stand for. A folder of recordings stands for each of them."""
     sources: list[Any] = []
     for item in data:
         is_folder = isinstance(item, str | Path) and Path(item).is_dir()
-        sources += _events_in(Path(item)) if is_folder else [item]
+        sources += _recordings_in(Path(item), inputs, options) if is_folder else [item]
     return sources
 
 
-def _events_in(folder: Path) -> list[Path]:
-    """A folder that holds anything but whole events is itself one, with a file for each sensor."""
+def _recordings_in(folder: Path, inputs: Inputs, options: Options) -> list[Path]:
+    """A folder whose files are neither events nor whole recordings is itself one, with a file for each sensor."""
     paths, *other_scenarios = find_runs(folder).scenarios.values()
-    return paths if all(map(is_event, paths)) and not other_scenarios else [folder]
+    if other_scenarios:
+        return [folder]
+    are_whole = all(map(is_event, paths)) or any(_is_whole(path, inputs, options) for path in paths[:_TRIED])
+    return paths if are_whole else [folder]
+
+
+def _is_whole(path: Path, inputs: Inputs, options: Options) -> bool:
+    """Whether one file has all the channels that a detector needs."""
+    try:
+        sensors = Measurement(path, options).channels
+        sensor_rows(sensors, inputs.channels or {})
+    except InputError:
+        return False
+    return bool(inputs.channels) or len(sensors) == inputs.width
 
 
 def files_read(sources: Iterable[Any], options: Options) -> tuple[Path, ...]:
