@@ -50,7 +50,8 @@ def robustness_cells(test: Robustness | None) -> dict[str, str]:
     if test is None:
         return {"changes borne": "-", "notices": "-"}
     unchanged, *changes = test["changes"].values()
-    borne = sum(own["right"] >= max(unchanged["right"], 1) for own in changes)
+    least = max(unchanged["right"], test["recordings"] // 2 + 1)  # one that errs anyway has borne nothing
+    borne = sum(own["right"] >= least for own in changes)
     notices = "blind" if test["blind"] else _shift(test["noticed_shift"])
     return {"changes borne": f"{borne} of {len(changes)}", "notices": notices}
 
