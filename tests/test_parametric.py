@@ -259,3 +259,13 @@ def test_random_faults_are_stored_with_their_runs(tmp_path):
     stored = arrays(ss.generate(study, tmp_path / "a.h5").path)
     np.testing.assert_allclose(stored["acceleration"].mean(axis=2), stored["sensor_bias"], atol=1)
     assert 0.3 < (stored["sensor_bias"] > 0).mean() < 0.7
+
+
+def test_a_study_of_modes_alone_gives_each_variant_its_own_rayleigh_damping(tmp_path):
+    frame = ss.structures.asce(120).with_damping({"ratio": 0.02, "modes": (1, 4)})
+    study = ss.Study(structure=frame, vary={"member_stiffness": {"uniform": [0.8, 1.2]}}, history=False, runs=3)
+    with ss.open_dataset(ss.generate(study, tmp_path / "modes.h5").path) as data:
+        frequencies = data["frequencies"]
+        first, fourth = frequencies[:, [0]], frequencies[:, [3]]
+        expected = 0.02 * (first * fourth / frequencies + frequencies) / (first + fourth)
+        assert data["modal_damping"] == pytest.approx(expected, rel=1e-5)

@@ -1,12 +1,14 @@
 """A structure as runs find it, with the work on it that they share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from structsim.arrays import Array
 from structsim.model.conditions import FloorMasses
 from structsim.model.damage import Damage
+from structsim.model.damping import Rayleigh
 from structsim.model.modes import Modes
 from structsim.model.shapes import Reference
 from structsim.model.structure import Structure
@@ -84,7 +86,7 @@ class State:
             "frequencies": modes.frequencies,
             "mac": self._reference.mac(self.structure, modes),
             "mode_shapes": self._nominal.probes.channels.rows @ modes.shapes,
-            "modal_damping": self.structure.damping_ratios(modes),
+            "modal_damping": _with_rayleigh_at(modes, self.structure).damping_ratios(modes),
         }
 
     def mac(self, modes: Modes) -> Array:
@@ -106,6 +108,15 @@ class State:
             "damaged": "; ".join(described),
             "severity": max([losses.max(initial=0), *damper_losses, *strength_losses]),
         }
+
+
+def _with_rayleigh_at(modes: Modes, structure: Structure) -> Structure:
+    """With frequencies in the place of its damping's mode numbers, for which it would find every mode again."""
+    damping = structure.damping
+    if not (isinstance(damping, Rayleigh) and damping.modes and max(damping.modes) <= len(modes.frequencies)):
+        return structure
+    frequencies = tuple(modes.frequencies[mode - 1] for mode in damping.modes)
+    return replace(structure, damping=damping.model_copy(update={"modes": None, "frequencies": frequencies}))
 
 
 def _described(damage: Damage) -> str:
