@@ -8,13 +8,15 @@ from typing import TypeVar
 
 import joblib
 
+from damageml.detectors.processes import SpareProcesses
 from structsim.linalg.threads import one_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 4  # about a third of a fit holds the GIL, so more would only wait
+_MOST_THREADS = 8  # each but one may get a process, and more would wait for the work between the fits
 _thread = threading.local()
+_processes = SpareProcesses()
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -26,11 +28,22 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
     rest = iter(items)
     first = list(islice(rest, 2))
-    threads = min(joblib.cpu_count(), _MOST_THREADS)
+    threads = _thread_count()
     with one_thread():
         if len(first) < 2 or threads < 2 or getattr(_thread, "is_worker", False):
             return [function(item) for item in chain(first, rest)]
         return _mapped(in_worker, chain(first, rest), threads)
+
+
+def beside_the_gil(function: Callable[[Item], Result], item: Item) -> Result:
+    """A long call, whose function and argument are plain data. Within `in_threads`, a spare process may take it."""
+    if not getattr(_thread, "is_worker", False):
+        return function(item)
+    return _processes.call(function, item, count=_thread_count() - 1)
+
+
+def _thread_count() -> int:
+    return int(min(joblib.cpu_count(), _MOST_THREADS))
 
 
 def _mapped(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:

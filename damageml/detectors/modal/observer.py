@@ -8,6 +8,7 @@ import numpy as np
 from damageml.detectors.arrays import Arrays
 from damageml.detectors.modal.chart import Chart, ModeSet
 from damageml.detectors.modal.setup import SensorSetup
+from damageml.detectors.threads import beside_the_gil
 from structsim.arrays import Array
 from structsim.errors import InputError
 from structsim.identification.known import refit_transform
@@ -62,6 +63,9 @@ class Observer:
 
     def look(self, window: Array) -> ModeSet:
         """Where the known modes are missing, or have given way to other peaks, the window is searched afresh."""
+        return beside_the_gil(self._look, window)
+
+    def _look(self, window: Array) -> ModeSet:
         is_output = ~self.setup.is_input
         window = _with_some_noise(window, is_output)
         inputs = self.setup.live_inputs(window)
