@@ -4,6 +4,7 @@ A process takes a second or two to start, so the first fits are made here, and s
 """
 
 import multiprocessing
+import os
 import signal
 import threading
 import time
@@ -47,7 +48,7 @@ class SpareProcesses:
 
     def _start(self, function: Callable[..., Any], arguments: tuple[Any, ...], count: int) -> None:
         """A process counts as free once it has made a trial call, which loads all that it needs."""
-        self._pool = ProcessPoolExecutor(count, timeout=_IDLE, initializer=_ignore_interrupts, env=_ONE_THREAD)
+        self._pool = ProcessPoolExecutor(count, timeout=_IDLE, initializer=_follow_parent, env=_ONE_THREAD)
         for _ in range(count):
             self._pool.submit(function, *arguments).add_done_callback(self._add_if_sound)
 
@@ -56,6 +57,14 @@ class SpareProcesses:
             self._free.release()
 
 
-def _ignore_interrupts() -> None:
-    """Ctrl-C reaches every process of a command, and the first one deals with it."""
+def _follow_parent() -> None:
+    """Ctrl-C reaches every process of a command, and the parent deals with it. If that is killed, this one ends too."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = os.getppid()
+
+    def end_as_orphan() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(0)
+
+    threading.Thread(target=end_as_orphan, daemon=True).start()

@@ -9,7 +9,6 @@ import structsim as ss
 from structsim.output.measured_options import Inventory
 from structsim.output.report_files import FigureFormat, Figures, ReportFiles, written
 from structsim.output.terminal import AsJson, Force, print_json, print_table, toml_value
-from structsim.output.words import counted
 from structsim.units import G
 
 Units = Annotated[str | None, typer.Option(help="Of a file that does not state them: g, m/s2, cm/s2, ...")]
@@ -102,7 +101,7 @@ def motions(
     options: dict[str, Any] = {"format": file_format.lower(), "seed": seed, "keep_pulse": keep_pulse, "force": force}
     options |= {"target": _target(target), "period": period, "fit_over": fit_over}
     ss.write_motions(parents, count, output, progress=True, sample=page.add if page else None, **options)
-    print(f"{output}: {counted(count * len(parents), 'motion')}")
+    print(f"{output}: {count * len(parents)} motions")
     if page:
         report_files.write(page)
         print(*written(report, figures), sep="\n")

@@ -11,7 +11,6 @@ import structsim as ss
 from structsim.errors import unknown, within
 from structsim.output.files import check_output, write_text
 from structsim.output.terminal import AsJson, Force, note, print_file, print_json, print_table
-from structsim.output.words import counted
 from structsim.studies.loading import bundled_names, bundled_path, load_structures
 
 if TYPE_CHECKING:
@@ -158,7 +157,10 @@ def generate(
     with within(study):
         done = ss.generate(loaded, output, workers=workers, client=scheduler, verify=verify, force=force, progress=True)
     kept = done.runs - done.computed
-    print(f"{output}: {counted(done.runs, 'run')}" + (f", of which {kept} were already there" if kept else ""))
+    print(
+        f"{output}: {done.runs} {'run' if done.runs == 1 else 'runs'}"
+        + (f", of which {kept} were already there" if kept else "")
+    )
     if verify:
         print_table(verification_table(done.verification))
     for phrase, count in done.warnings.items():
