@@ -29,7 +29,11 @@ class _Rescaled(Structure):
 
     @cached_property
     def basis(self) -> Basis:
-        return rescaled_basis(self.nominal.basis, self.scale / self.nominal.scale, self.assembly.mass)
+        basis = self.nominal.basis
+        stiffness = self.scale / self.nominal.scale
+        if self.assembly is self.nominal.assembly:  # with the same masses, the shapes stay
+            return Basis(read_only(basis.shapes / np.sqrt(stiffness)), read_only(basis.masses / stiffness))
+        return rescaled_basis(basis, stiffness, self.assembly.mass)
 
 
 def members_named(structure: Structure, name: str) -> Array:
