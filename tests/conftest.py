@@ -13,6 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def close_figures():
+    """pyplot keeps each figure until it is closed, and warns of the twenty-first, whichever test opens that."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
+
+
 @pytest.fixture(scope="session")
 def reference():
     folder = os.environ.get("STRUCTSIM_REFERENCE_DATA")
