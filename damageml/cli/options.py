@@ -19,7 +19,7 @@ _MOST_RUNS = 10_000_000  # in a range; far more than a dataset holds
 Data = Annotated[Path, typer.Argument(metavar="DATASET", help="An HDF5 dataset.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that train wrote.")]
 Files = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="HDF5 datasets, measured files, or events' folders.")
+    list[Path], typer.Argument(metavar="FILE...", help="HDF5 datasets, measured files, or folders of them.")
 ]
 Kind = Annotated[str, typer.Option(metavar="NAME", help=f"One of: {', '.join(NAMES)}.")]
 Label = Annotated[
