@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from structsim.dataset.format import VARIABLES
 from structsim.dataset.reader import Dataset, open_hdf5
-from structsim.output.words import key_in_words, key_parts, units_in_print, value_in_words, with_units
+from structsim.output.words import followed_by_units, key_in_words, key_parts, value_in_words, with_units
 
 _WORDS = {  # of the arrays whose stored description would not do on an axis
     "scenario": "scenario",
@@ -37,8 +37,7 @@ class Quantity(NamedTuple):
         """For a legend, such as "temperature = 20 °C"."""
         if not isinstance(value, float):
             return f"{self.words} = {value_in_words(str(value))}"
-        units = "" if self.units in ("1", "SI") else units_in_print(self.units)
-        return f"{self.words} = {value:g} {units}".rstrip()
+        return followed_by_units(f"{self.words} = {value:g}", self.units)
 
 
 def quantity_of(data: Dataset, name: str) -> Quantity:

@@ -25,19 +25,13 @@ def _print_robustness(test: dict[str, Any] | None) -> None:
     print("", *(f"{line}." for line in [*checks.sensitivity(test), *checks.robustness_warnings(test)]), sep="\n")
 
 
-def _summary(model: "Detector", metrics: dict[str, Any]) -> dict[str, str]:
-    """A detector's cells in a table of several, by heading."""
-    from damageml.reports.checks import robustness_cells
-
-    cells = model.task.summary(metrics)
-    return cells | robustness_cells(metrics["robustness"]) if "robustness" in metrics else cells
-
-
 def print_each(model: "Detector", by_channel: dict[str, dict[str, Any]], *, as_json: bool) -> None:
     if as_json:
         print_json(by_channel)
     else:
-        rows = [{"channel": name, **_summary(model, metrics)} for name, metrics in by_channel.items()]
+        from damageml.reports.checks import detector_cells
+
+        rows = [{"channel": name, **detector_cells(model.task, metrics)} for name, metrics in by_channel.items()]
         print_table([list(rows[0]), *(list(row.values()) for row in rows)])
         print_caveats(*by_channel.values())
 

@@ -9,7 +9,7 @@ from damageml.commands import steps
 from damageml.data.channels import choose
 from damageml.data.examples import Examples, Window, check_accelerations
 from damageml.data.inputs import Inputs
-from damageml.data.labels import SCENARIO, label_values, take_classes_from
+from damageml.data.labels import SCENARIO, class_names, label_values, take_classes_from
 from damageml.data.runs import Runs, opened_runs
 from damageml.data.sources import is_simulated
 from damageml.data.windows import WINDOW
@@ -112,7 +112,7 @@ def _as_trained(
         chosen = choose(runs.dataset, channels, fuse=fuse)
         values = label_values(runs, label)
         if classes is None and (values.dtype.kind == "U" or hasattr(model, "classes_")):
-            classes = sorted(set(values.astype(str).ravel().tolist()) - {""})
+            classes = class_names(values)
     if is_torch_module(model):
         from damageml.papers.networks.trained import TrainedModule
 

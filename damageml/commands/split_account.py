@@ -9,7 +9,7 @@ from damageml.data.runs import Runs
 from damageml.data.splits import GROUP, PARENT, Split, SplitRule
 from damageml.tasks.base import Metrics
 from structsim.arrays import Array
-from structsim.output.words import UNSTATED, units_in_print
+from structsim.output.words import followed_by_units
 
 _RULES = {
     GROUP: "Each run is wholly on one side, and so are runs that share an excitation.",
@@ -67,4 +67,4 @@ def _described(values: Array, units: str) -> str:
         numbers = f"from {distinct[0]:.4g} to {distinct[-1]:.4g}"
     else:
         numbers = ", ".join(f"{value:.4g}" for value in distinct)
-    return f"{numbers} {units_in_print(units)}" if units not in ("", "1", UNSTATED) else numbers
+    return followed_by_units(numbers, units)

@@ -28,11 +28,20 @@ def label_values(runs: Runs, label: str) -> Array:
     return values if values.dtype.kind in "fiu" else values.astype(str)
 
 
+def class_names(values: Array) -> list[str]:
+    """In the order that numbers them, which a model's training and its test must share."""
+    return sorted(set(values.astype(str).ravel().tolist()) - {""})
+
+
+def rows_with_values(values: Array, rows: Array) -> Array:
+    """Those of the rows whose text is not empty, or whose numbers are all finite. `values` has a row for each run."""
+    is_known = np.isfinite(values[rows]) if values.dtype.kind in "fiu" else values[rows] != ""
+    return np.asarray(rows[is_known.reshape(len(rows), -1).all(axis=1)]) if len(rows) else rows
+
+
 def labelled_rows(runs: Runs, label: str, rows: Array) -> Array:
-    """Those of the rows whose label is not empty, and holds no NaN."""
-    values = label_values(runs, label)[rows]
-    is_known = np.isfinite(values) if values.dtype.kind in "fiu" else values != ""
-    found = rows[is_known.reshape(len(rows), -1).all(axis=1)] if len(rows) else rows
+    """Those of the rows that have a value of the label."""
+    found = rows_with_values(label_values(runs, label), rows)
     if len(rows) and not len(found):
         raise InputError(f"{runs.path} has no run with a value of {label}")
     return found

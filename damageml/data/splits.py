@@ -119,13 +119,18 @@ def _scenario_counts(keys: Array, scenarios: Array) -> dict[Any, Counter[str]]:
     return units
 
 
+def _leaking(runs: Runs, sides: Split) -> Array:
+    """The test rows that have the excitation or the recording of a training run."""
+    return np.asarray(sides.test[np.isin(runs.origin[sides.test], runs.origin[sides.train])])
+
+
 def _without_leaks(runs: Runs, sides: Split, rule: SplitRule) -> Split:
     """An excitation that is on both sides goes to one of them, and its runs on the other side are left out.
 
     So an incremental study's strongest runs are tested on records that training has not met at any strength.
     """
     origin = runs.origin
-    shared = sides.test[np.isin(origin[sides.test], origin[sides.train])]
+    shared = _leaking(runs, sides)
     units = _scenario_counts(origin[shared], runs.scenario[shared])
     for_test = list(_draw_units(units, Counter(runs.scenario[shared]), rule))
     train = sides.train[~np.isin(origin[sides.train], for_test)]
@@ -164,7 +169,7 @@ def _check_no_leak(runs: Runs, sides: Split) -> None:
     both = np.intersect1d(*sides)
     if len(both):
         raise InputError(f"run {both[0]} is listed both for training and for the test")
-    leaking = sides.test[np.isin(runs.origin[sides.test], runs.origin[sides.train])]
+    leaking = _leaking(runs, sides)
     if len(leaking):
         twin = sides.train[runs.origin[sides.train] == runs.origin[leaking[0]]][0]
         raise InputError(

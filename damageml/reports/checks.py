@@ -5,7 +5,7 @@ from typing import Any
 from damageml.data.alignment import ENOUGH_RECORDINGS, AlignmentCheck
 from damageml.detectors.robustness import SHIFTS
 from damageml.formatting import between
-from damageml.tasks.base import TextTable
+from damageml.tasks.base import Metrics, Task, TextTable
 from structsim.output.words import counted
 
 Robustness = dict[str, Any]  # as in metrics.json
@@ -45,8 +45,15 @@ def sensitivity(test: Robustness | None) -> list[str]:
     return [f"It notices a fall of {_shift(test['noticed_shift'])} in all frequencies, in {test['seconds']:.3g} s"]
 
 
-def robustness_cells(test: Robustness | None) -> dict[str, str]:
-    """For a table with a row for each detector, by heading."""
+def detector_cells(task: Task, metrics: Metrics) -> dict[str, str]:
+    """A detector's cells in a table of several, by heading."""
+    cells = task.summary(metrics)
+    if "robustness" not in metrics:
+        return cells
+    return cells | _robustness_cells(metrics["robustness"])
+
+
+def _robustness_cells(test: Robustness | None) -> dict[str, str]:
     if test is None:
         return {"changes borne": "-", "notices": "-"}
     unchanged, *changes = test["changes"].values()

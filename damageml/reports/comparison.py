@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from damageml.reports.checks import robustness_cells
+from damageml.reports.checks import detector_cells
 from damageml.tasks.base import Metrics, Task, TextTable
 from structsim.output.terminal import table_text
 from structsim.output.words import counted
@@ -55,8 +55,7 @@ def _scores_table(task: Task, rows: Sequence[Metrics]) -> TextTable:
         {
             "detector": row["name"],
             "window": str(row["window"]),
-            **task.summary(row),
-            **(robustness_cells(row["robustness"]) if "robustness" in row else {}),
+            **detector_cells(task, row),
             "training, s": f"{row['training_seconds']:.2f}",
             "prediction, ms a window": f"{1e3 * row['seconds_a_window']:.3f}",
         }

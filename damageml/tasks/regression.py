@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from damageml.data.examples import Examples
+from damageml.data.labels import rows_with_values
 from damageml.data.runs import Runs
 from damageml.data.windows import Windows
 from damageml.formatting import percent
@@ -42,8 +43,7 @@ class Regression(Task):
         return values
 
     def labelled(self, examples: Examples) -> Array:
-        values = self.targets(examples.runs)[examples.usable]
-        rows = examples.usable[np.isfinite(values).reshape(len(values), -1).all(axis=1)]
+        rows = rows_with_values(self.targets(examples.runs), examples.usable)
         if not len(rows):
             raise InputError(f"{examples.runs.path} {self._without_targets()}")
         return rows

@@ -58,6 +58,13 @@ def units_in_print(units: str) -> str:
     return re.sub("|".join(_IN_PRINT), lambda match: _IN_PRINT[match[0]], units)
 
 
+def followed_by_units(numbers: str, units: str) -> str:
+    """Such as "20 °C". Plain numbers, and those whose units are not stated, stand alone."""
+    if units in (*_PLAIN_NUMBER, UNSTATED):
+        return numbers
+    return f"{numbers} {units_in_print(units)}"
+
+
 def with_units(words: str, units: str) -> str:
     """An axis's label."""
     if units in _PLAIN_NUMBER:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from damageml.data.examples import Examples, Targets, examples_of
-from damageml.data.labels import SCENARIO
+from damageml.data.labels import SCENARIO, class_names
 from damageml.data.runs import runs_of
 from damageml.data.windows import WINDOW
 from structsim.dataset.reader import open_dataset
@@ -59,7 +59,7 @@ class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, int | Tensor]]):
         self.classes: list[str] | None = None
         self.labels = None if targets.by_run is None else targets.by_run[self._runs]
         if targets.by_run is not None and targets.by_run.dtype.kind == "U":
-            self.classes = sorted(set(targets.by_run.tolist()) - {""})  # of all runs, so that both sides agree
+            self.classes = class_names(targets.by_run)  # of all runs, so that both sides agree
             self.labels = np.searchsorted(self.classes, targets.by_run[self._runs])
 
     def _examples(self) -> Examples:
