@@ -33,13 +33,13 @@ def energies(simulation: Simulation) -> dict[str, float]:
     axial = model.tables.rows[BASIC * p_delta.members]
 
     def state() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        x = batch.x[: structure.size, 0]
-        stress = axial @ x - batch.plastic[p_delta.members, 0, 0]
+        x = batch.x[batch.parts.last :, 0][: structure.size]
+        stress = structure.moduli[p_delta.members] * (axial @ x) - batch.plastic[p_delta.members, 0, 0]
         shears = np.repeat(batch.columns.stiffness * stress, 2) * (p_delta.sway @ x[place])
-        return x[place], batch.steel.fibres[0].copy(), p_delta.sway.T @ shears
+        return x[place], batch.steel.histories["fibres"][batch.steel.entry[:, 0]], p_delta.sway.T @ shears
 
     def stored(u: np.ndarray, plastic: np.ndarray) -> float:
-        stress = fibre_stresses(model, u[model.order], plastic, batch.steel.touched)
+        stress = fibre_stresses(model, u[model.order], plastic, np.ones(count, bool))
         turns = np.einsum("mk,mk->m", twist, (assembly.motion @ u).reshape(-1, 6)[shape.ends].reshape(-1, 12))
         resultants = np.einsum("msf,imf->ims", stress, [share, share * z, share * y])
         in_fibres = (volume * (stress**2 + hardening * plastic**2)).sum()
@@ -52,7 +52,7 @@ def energies(simulation: Simulation) -> dict[str, float]:
     for step in range(1, loads.shape[1]):
         take_steps(model, batch, solver.dynamic, step, np.repeat(loads[None, :, step, None], LANES, axis=2))
         before, (u, plastic, shears) = (u, plastic, shears), state()
-        moved, flowed = u - before[0], batch.steel.touched
+        moved, flowed = u - before[0], batch.steel.touched[:count]
         totals["input"] += moved @ simulation.loading.pattern @ loads[:, step - 1 : step + 1].mean(axis=1)
         totals["viscous"] += moved @ (damping @ moved) / solver.dt
         totals["plastic"] += (volume[flowed] * strength[flowed] * np.abs(plastic[flowed] - before[1][flowed])).sum()

@@ -177,12 +177,14 @@ def test_numba_and_llvmlite_are_each_reached_into_from_one_place():
     def importers(pattern):
         files = [path for package in (PACKAGE, PACKAGE.with_name("damageml")) for path in package.rglob("*.py")]
         return {
-            path.name for path in files if re.search(rf"^\s*(from|import) {pattern}", path.read_text("utf-8"), re.M)
+            "simd" if path.parent.name == "simd" else path.name
+            for path in files
+            if re.search(rf"^\s*(from|import) {pattern}", path.read_text("utf-8"), re.M)
         }
 
-    assert importers("numba") == {"compiler.py", "simd.py", "laws.py"}  # the last takes only its public types
+    assert importers("numba") == {"compiler.py", "simd", "laws.py"}  # the last takes only its public types
     assert importers(r"numba\.core") == {"compiler.py"}
-    assert importers(r"llvmlite(\.| import)") == {"simd.py"}
+    assert importers(r"llvmlite(\.| import)") == {"simd"}
 
 
 @numba.njit
@@ -211,6 +213,14 @@ def test_vectors_reach_memory_through_numbas_make_array_and_get_data_type(dtype)
     np.testing.assert_array_equal(array, expected)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_tile_is_transposed_in_either_precision(dtype):
+    tile = np.arange(LANES * LANES, dtype=dtype).reshape(LANES, LANES)
+    expected = tile.T.copy()
+    transposed(tile, 0)
+    np.testing.assert_array_equal(tile, expected)
+
+
 def locked(array):
     array.flags.writeable = False
     return array
@@ -232,7 +242,7 @@ TILE = (LANES, LANES)
         (store_ones, np.zeros(TILE, np.int32), 0, "an array of float64 or float32"),
         (store_ones, np.zeros(TILE)[:, 1:], 0, "an aligned, C-contiguous array"),
         (store_ones, locked(np.zeros(TILE)), 0, "a writable array"),
-        (transposed, np.zeros(TILE, np.float32), 0, "an array of float64,"),
+        (transposed, np.zeros(TILE, np.int32), 0, "an array of float64 or float32"),
     ],
 )
 def test_a_vector_access_refuses_an_array_that_it_would_misread(operation, array, index, need):

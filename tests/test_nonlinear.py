@@ -118,6 +118,45 @@ def test_while_elastic_it_is_the_linear_solver(damping):
     assert error(ours.acceleration, linear.acceleration) < 0.003
 
 
+def cantilever_with_an_arm(stiffer):
+    """The arm carries the mass, and is so many times stiffer than steel."""
+    builder = ss.Builder(material=ss.Material(density=0, yield_stress=250e6), plane="xz")
+    for name, x, z in (("base", 0, 0), ("tip", 0, 3), ("end", 1, 3.5)):
+        builder.node(name, x, 0, z)
+    builder.support("base")
+    section = ss.Section(box=(0.25, 0.01))
+    builder.beam("column", "base", "tip", section, web=(1, 0, 0))
+    builder.beam("arm", "tip", "end", section, material=ss.Material(density=0, modulus=2e11 * stiffer))
+    builder.mass("end", 5e3)
+    builder.sensors(ss.Places(nodes="end"))
+    return builder.build({"ratio": 0.02, "frequencies": (1, 5)}, gravity=True)
+
+
+@pytest.mark.parametrize("stiffer", [1e6, 1e8])
+def test_a_nearly_rigid_member_costs_no_accuracy(stiffer):
+    """Its deformation is under the rounding of a step's correction. Its forces follow from equilibrium alone."""
+    shake = ss.Recorded(records=BURST, pga=15.0)
+    options = {"recording": {"rate": 50, "duration": 3}, "step": 0.01}
+    rigid, stiff = (ss.simulate(cantilever_with_an_arm(factor), shake, **options) for factor in (stiffer, 1e4))
+    assert rigid.results["ductility"][0] > 2
+    assert error(rigid.acceleration, stiff.acceleration) < 2e-4
+    np.testing.assert_allclose(rigid.results["peak_stress"], stiff.results["peak_stress"], rtol=1e-3)
+
+
+@pytest.mark.parametrize("damping", [0, 0.02])
+def test_rounding_does_not_build_up_in_a_long_free_vibration(damping):
+    frame = building(material=STEEL, damping=damping)
+    options = {"excitation": ss.Impact(at={"floors": 2}, contact=0.05), "sensors": {"floors": [2]}, "step": 0.002}
+    motion = ss.simulate(frame, recording={"rate": 100, "duration": 600}, **options).acceleration
+    early, late = motion[0, 1000:6000].std(), motion[0, -5000:].std()
+    assert late == (pytest.approx(0, abs=1e-20) if damping else pytest.approx(early, rel=0.01))
+
+
+def test_a_run_leaves_its_threads_arithmetic_as_it_was():
+    ss.simulate(building(material=STEEL), ss.Recorded(records=BURST), recording={"rate": 50}, step=0.01)
+    assert np.float64(1e-300) * 1e-20 > 0
+
+
 def frame_with_a_leaning_column(as_truss):
     """A cantilever that holds up a heavy, pinned column, which is near to yield under its weight."""
     builder = ss.Builder(material=ss.Material(density=0, yield_stress=250e6), plane="xz")

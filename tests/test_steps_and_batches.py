@@ -1,5 +1,6 @@
 """The step that a nonlinear run chooses, and batches whose runs have different structures."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,10 +8,11 @@ from hypothesis import strategies as st
 from scipy import integrate, sparse
 
 import structsim as ss
-from structsim.kernels.block_sparse import HEIGHT, BlockSparseRows, multiply
-from structsim.kernels.simd import LANES
+from structsim.kernels.block_sparse import HEIGHT, BlockSparseRows, row_product, substitute, substitute_transposed
+from structsim.kernels.simd import LANES, store
 from structsim.solvers import step_choice
 from structsim.solvers.nonlinear import solver
+from structsim.solvers.nonlinear.factor import single_factor
 from structsim.studies.plan import Plan
 
 FRAME = {
@@ -181,12 +183,38 @@ def test_scenarios_with_few_runs_fill_batches(runs, workers, sizes):
     assert sorted(row for task in tasks for row, _ in task) == list(range(len(plan.runs)))
 
 
+@numba.njit
+def product(matrix, x, out):
+    for row in range(len(out)):
+        store(out, row * LANES, row_product(matrix, row, x))
+
+
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32), st.floats(0, 1))
 def test_matrices_side_by_side_each_multiply_their_own_lane(seed, density):
     rng = np.random.default_rng(seed)
-    height, width = 3 * HEIGHT, 10
+    height, width = 18, 10
     matrices = [rng.normal(size=(height, width)) * (rng.random((height, width)) < density**3) for _ in range(LANES)]
-    x = rng.normal(size=(width + height, LANES))
-    multiply(BlockSparseRows.side_by_side([BlockSparseRows.of(sparse.csr_array(one), width) for one in matrices]), x)
-    np.testing.assert_allclose(x[width:], np.einsum("lij,jl->il", matrices, x[:width]), atol=1e-12)
+    x, out = rng.normal(size=(width, LANES)), np.empty((height, LANES))
+    product(BlockSparseRows.side_by_side([BlockSparseRows.of(sparse.csr_array(one)) for one in matrices]), x, out)
+    np.testing.assert_allclose(out, np.einsum("lij,jl->il", matrices, x), atol=1e-12)
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 2**32), st.floats(0, 0.5), st.integers(1, 4 * HEIGHT))
+def test_factors_side_by_side_each_solve_their_own_lane_to_the_bit(seed, density, size):
+    rng = np.random.default_rng(seed)
+    roots = rng.normal(size=(LANES, size, size)) * (rng.random((LANES, size, size)) < density)
+    matrices = roots @ roots.transpose(0, 2, 1) + np.eye(size)
+    factors = [single_factor(sparse.csr_array(one), 4 * HEIGHT)[0] for one in matrices]
+    forces = rng.normal(size=(4 * HEIGHT, LANES)).astype(np.float32)
+
+    def solved(factor):
+        x = forces.copy()
+        substitute_transposed(factor, 0, x)
+        substitute(factor, x)
+        return x[:size]
+
+    together = solved(BlockSparseRows.side_by_side(factors))
+    np.testing.assert_allclose(np.einsum("lij,jl->il", matrices, together), forces[:size], atol=1e-4)
+    np.testing.assert_array_equal(together[:, 5], solved(factors[5])[:, 5])

@@ -69,7 +69,9 @@ def _sides(graph: Sparse, sizes: Array) -> Array:
         return np.where(hubs, 0, 1)
     if levels.max() < 2:  # no level has nodes on both sides
         return np.zeros(len(sizes))
-    return np.sign(levels - _separating_level(levels, sizes))
+    side = np.sign(levels - _separating_level(levels, sizes))
+    touches_far_side = graph @ (side > 0) > 0
+    return np.where((side == 0) & ~touches_far_side, -1, side)
 
 
 def _sides_of_pieces(graph: Sparse, sizes: Array) -> Array:

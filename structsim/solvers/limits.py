@@ -1,5 +1,6 @@
 """The range in which a model holds, and what is said of a run that leaves it."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ from structsim.arrays import Array, Sparse
 from structsim.model.buckling import SlenderMembers
 from structsim.model.drift import Drifts
 from structsim.model.frame import Member
-from structsim.model.patches import gauged_patch, member_patches
+from structsim.model.patches import gauged_patch, patches
+from structsim.model.sections import Material, Section
 from structsim.model.structure import Structure
 
 ELASTIC_DRIFT = 0.05  # steel and concrete frames yield at 1% or less, so none is still elastic here
@@ -66,8 +68,13 @@ def _yield_strain(member: Member) -> float:
     """Of the fibres that its ductility is read from. A link and resultants have none."""
     if member.link or member.section.has_no_fibres:
         return 0.0
-    patches = member_patches(member)
-    return patches[gauged_patch(patches)].law.yield_strain or 0.0
+    return _gauged_yield_strain(member.section, member.material)
+
+
+@functools.lru_cache(maxsize=1024)
+def _gauged_yield_strain(section: Section, material: Material) -> float:
+    own = patches(section, material)
+    return own[gauged_patch(own)].law.yield_strain or 0.0
 
 
 def result_warnings(structure: Structure, results: dict[str, Array]) -> list[str]:

@@ -17,7 +17,8 @@ from numba import types
 
 from structsim.kernels import kernel
 from structsim.kernels.compiler import reachable_sources
-from structsim.kernels.simd import LANES, intrinsic
+from structsim.kernels.simd import LANES
+from structsim.kernels.simd.kinds import intrinsic
 
 # The arguments: constants, committed states, trial states, strains, stresses, tangents, the count of rows, and dt.
 _POINTERS = 6

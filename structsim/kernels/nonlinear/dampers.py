@@ -11,21 +11,28 @@ from structsim.kernels.nonlinear.state import DamperTable
 FORCE = 0
 STROKE = 1
 VELOCITY = 2
+_RISE = 3  # of the force, in that step
 # A tangent to its force at the end of this step, as a function of the end velocity:
-_TANGENT_VELOCITY = 3  # NaN while there is none
-_TANGENT_FORCE = 4
-_TANGENT_SLOPE = 5
+_TANGENT_VELOCITY = 4  # NaN while there is none
+_TANGENT_FORCE = 5
+_TANGENT_SLOPE = 6
 # Its gauges:
-ORIGIN = 6  # the stroke under gravity
-PEAK_FORCE = 7
-PEAK_STROKE = 8
-ENERGY = 9
-FIELDS = 10
+ORIGIN = 7  # the stroke under gravity
+PEAK_FORCE = 8
+PEAK_STROKE = 9
+ENERGY = 10
+FIELDS = 11
 
 # Far under the error of the time step, and a tenth of the work that the law takes.
 ACCURACY = Accuracy(error=3e-4, small_force=1e-3, careful=False)
 _NEAR = 0.01  # how far, as a share of the velocity, a tangent is trusted
 _ITERATIONS = 100  # enough for bisection alone to reach the last digit
+
+
+@kernel
+def expected_force(state: Array) -> float:
+    """At the end of the next step, if it changes as in the last."""
+    return float(state[FORCE] + state[_RISE])
 
 
 @kernel
@@ -81,6 +88,7 @@ def commit_damper(state: Array, stroke: float, force: float, rate: float, gauged
     if not rate:
         state[ORIGIN] = stroke
     state[VELOCITY] = rate * (stroke - state[STROKE]) - state[VELOCITY]
+    state[_RISE] = force - state[FORCE]
     state[FORCE] = force
     state[STROKE] = stroke
     state[_TANGENT_VELOCITY] = math.nan

@@ -10,9 +10,9 @@ import math
 
 from structsim.arrays import Array
 from structsim.kernels import kernel
-from structsim.kernels.nonlinear.influence import exert
+from structsim.kernels.nonlinear.influence import exert, slot_of
 from structsim.kernels.nonlinear.sections import section_stresses
-from structsim.kernels.nonlinear.state import BASIC, RESULTANTS, SECTIONS, Batch
+from structsim.kernels.nonlinear.state import BASIC, RESULTANTS, SECTIONS, Batch, history_of
 
 LONGEST_LEAP = 1.0  # yield stresses: from that far past the answer, a member unloads in one sweep
 _PAUSE = 4  # sweeps between leaps: one or two to settle, and then two whose changes are compared
@@ -65,17 +65,17 @@ def _leap(batch: Batch, listed: Array, lane: int, sweeps: float) -> None:
     """Repeat the last change of every member's p this many times."""
     members = batch.members
     for place, member in enumerate(listed):
-        if member >= len(members.strength):
+        if member >= len(members.strength) or not batch.influences.known[slot_of(batch, member, lane)]:
             continue
         change = batch.active.trail[place, _CHANGE]
         heading = batch.active.trail[place, _HEADING]
         scale = sweeps * members.strength[member, lane]
-        for i in range(batch.elements.width[member]):
+        for i in range(BASIC):
             heading[i] = change[i]
-            if change[i]:
-                exert(batch, member, i, lane, scale * change[i])
+        growth = scale * change[0], scale * change[1], scale * change[2], scale * change[3], scale * change[4]
+        exert(batch, member, lane, growth)
         # p must stay the weighted sum of b^T times the sections' parts. Adding b dp does that, as sum(w b^T b) = I.
         for section in range(SECTIONS):
             share = section_stresses(members, member, section, change)
             for i in range(RESULTANTS):
-                batch.steel.sections[lane, member, section, i] += scale * share[i]
+                history_of(batch, member, lane).sections[section, i] += scale * share[i]

@@ -1,16 +1,18 @@
 """How elements act on each other through the elastic structure, without solving for the whole of it.
 
-With K = L L^T, an element's deformations are e = Y^T y, and a change dp adds V Y dp to y, where
+With K = L L^T, a correction y adds Y^T y to an element's deformations, and a change dp adds V Y dp to y, where
 V is its volume over its modulus. Y is zero but for the separators above the element, so both cost a few hundred
 products.
 """
 
+from structsim.arrays import Array
 from structsim.kernels import kernel
-from structsim.kernels.block_sparse import BlockSparseRows, any_marked, multiply_transposed
-from structsim.kernels.nonlinear.state import BASIC, Batch, Influences, Parts
-from structsim.kernels.simd import LANES, fma, load, splat, store, total, transpose
+from structsim.kernels.block_sparse import HEIGHT, BlockSparseRows, scatter
+from structsim.kernels.nonlinear.state import BASIC, PAIRS, Basic, Batch, Influences
+from structsim.kernels.simd import LANES, fma, load, load_single, splat_single, store, total, transpose
 
-_NEGLIGIBLE = 1e-12  # a chunk's share of its column's squared length
+_NEGLIGIBLE = 1e-12  # a chunk's share of Y's squared length
+_TILE = LANES * LANES  # a chunk of DOFs, in every lane
 
 
 @kernel
@@ -20,103 +22,135 @@ def slot_of(batch: Batch, element: int, lane: int) -> int:
 
 
 @kernel
-def learn(batch: Batch, backward: BlockSparseRows, element: int, lane: int) -> None:
+def learn(batch: Batch, factor: BlockSparseRows, element: int, lane: int) -> None:
     """Find an element's Y and H. When the pool is full, all others are forgotten, and are found again as needed."""
     elements = batch.elements
     cache = batch.influences
-    if cache.used[0] + BASIC * len(batch.active.changed) > len(cache.chunks):
+    if cache.used[0] + BASIC * len(batch.active.change) > len(cache.chunks):
         cache.known[:] = False
         cache.used[0] = 0
-    # L^-1 is the transpose of the backward solve. That gives all of Y, with a lane for each deformation.
+
+    # One forward substitution gives all of Y, with a lane for each deformation. It skips the rows that stay zero.
     modulus = elements.modulus[element, lane]
-    for k in range(elements.reach[element]):
-        cache.reached[elements.dofs[element, k]] = True
-        for i in range(elements.width[element]):
-            cache.scratch[elements.dofs[element, k], i] = modulus * elements.rows[element, k, i]
-    multiply_transposed(backward, lane, cache.scratch, cache.reached)
+    for pair in range(PAIRS):
+        for k in range(elements.starts[element, pair], elements.starts[element, pair + 1]):
+            dof = elements.dofs[k] // LANES
+            cache.reached[dof] = True
+            if pair == 0:
+                cache.scratch[dof, 0] = modulus * elements.rows[k, 0]
+            else:
+                cache.scratch[dof, 2 * pair - 1] = modulus * elements.rows[k, 0]
+                cache.scratch[dof, 2 * pair] = modulus * elements.rows[k, 1]
+    for block_row in range(len(factor.starts) - 1):
+        if _any_marked(cache.reached, block_row * HEIGHT, HEIGHT):
+            scatter(factor, block_row, min(lane, factor.values.shape[2] - 1), cache.scratch)
+            for column in factor.columns[factor.starts[block_row] : factor.starts[block_row + 1]]:
+                cache.reached[column // LANES] = True
 
     slot = slot_of(batch, element, lane)
-    volume = elements.volume[element] / modulus
-    _keep_own(cache, batch.parts, slot, volume)
-    for i in range(elements.width[element]):
-        _keep_column(cache, batch.parts, slot, i, volume)
-    for row in range(batch.parts.y, batch.parts.held):
-        if cache.reached[row]:
-            cache.reached[row] = False
-            store(cache.scratch, row * LANES, splat(0.0))
+    _keep(cache, slot, elements.width[element], elements.volume[element] / modulus)
     cache.known[slot] = True
 
 
 @kernel
-def _keep_own(cache: Influences, parts: Parts, slot: int, volume: float) -> None:
-    """H, from the Y in the scratch vector."""
+def _any_marked(reached: Array, first: int, count: int) -> bool:
+    found = False
+    for row in range(first, first + count):
+        found |= reached[row]
+    return found
+
+
+@kernel
+def _keep(cache: Influences, slot: int, width: int, volume: float) -> None:
+    """Find H from the Y in the scratch vector, and move the chunks that matter to the pool."""
     x = cache.scratch
     own = cache.own[slot]
     own[:] = 0.0
-    for row in range(parts.y, parts.held):
+    trace = 0.0
+    for row in range(len(x)):
         if cache.reached[row]:
-            for i in range(BASIC):
+            for i in range(width):
+                weight = volume * x[row, i]
+                trace += weight * x[row, i]
                 for j in range(BASIC):
-                    own[i, j] += volume * x[row, i] * x[row, j]
+                    own[i, j] += weight * x[row, j]
 
-
-@kernel
-def _keep_column(cache: Influences, parts: Parts, slot: int, i: int, volume: float) -> None:
-    """Put the chunks that matter of column i in the pool."""
-    cache.spans[slot, i, 0] = cache.used[0]
-    for chunk in range((parts.held - parts.y) // LANES):
-        first = parts.y + chunk * LANES
-        if not any_marked(cache.reached, first, LANES):
+    cache.spans[slot, 0] = cache.used[0]
+    for chunk in range(len(x) // LANES):
+        if not _any_marked(cache.reached, chunk * LANES, LANES):
             continue
-        entry = cache.used[0]
-        for k in range(LANES):
-            cache.values[entry, k] = cache.scratch[first + k, i]
-        values = load(cache.values, entry * LANES)
-        if volume * total(values * values) > _NEGLIGIBLE * cache.own[slot, i, i]:
-            cache.chunks[entry] = chunk
-            cache.used[0] += 1
-    cache.spans[slot, i, 1] = cache.used[0]
+        first = cache.used[0]
+        for row in range(chunk * LANES, (chunk + 1) * LANES):
+            for i in range(width):
+                cache.values[first + i, row % LANES] = x[row, i]
+            store(x, row * LANES, splat_single(0.0))
+            cache.reached[row] = False
+        squares = 0.0
+        for entry in range(first, first + width):
+            values = load(cache.values, entry * LANES)
+            squares += total(values * values)
+        if volume * squares > _NEGLIGIBLE * trace:
+            cache.chunks[first] = chunk
+            cache.used[0] += width
+    cache.spans[slot, 1] = cache.used[0]
 
 
 @kernel
-def felt(batch: Batch, element: int, i: int, lane: int) -> float:
-    """What the changes so far have added to deformation i."""
+def felt(batch: Batch, element: int, lane: int, y: Array) -> Basic:
+    """Y^T y: what a correction (chunk, lane, LANES) adds to the element's deformations."""
     cache = batch.influences
-    slot = slot_of(batch, element, lane)
-    products = splat(0.0)
-    for k in range(cache.spans[slot, i, 0], cache.spans[slot, i, 1]):
-        change = load(batch.active.change, (cache.chunks[k] * LANES + lane) * LANES)
-        products = fma(load(cache.values, k * LANES), change, products)
-    return float(total(products))
+    first, last = cache.spans[slot_of(batch, element, lane)]
+    e0 = e1 = e2 = e3 = e4 = splat_single(0.0)
+    if batch.elements.width[element] == 1:
+        for k in range(first, last):
+            part = load_single(y, cache.chunks[k] * _TILE + lane * LANES)
+            e0 = fma(load_single(cache.values, k * LANES), part, e0)
+        return float(total(e0)), 0.0, 0.0, 0.0, 0.0
+    for k in range(first, last, BASIC):
+        part = load_single(y, cache.chunks[k] * _TILE + lane * LANES)
+        e0 = fma(load_single(cache.values, k * LANES), part, e0)
+        e1 = fma(load_single(cache.values, (k + 1) * LANES), part, e1)
+        e2 = fma(load_single(cache.values, (k + 2) * LANES), part, e2)
+        e3 = fma(load_single(cache.values, (k + 3) * LANES), part, e3)
+        e4 = fma(load_single(cache.values, (k + 4) * LANES), part, e4)
+    return float(total(e0)), float(total(e1)), float(total(e2)), float(total(e3)), float(total(e4))
 
 
 @kernel
-def exert(batch: Batch, element: int, i: int, lane: int, growth: float) -> None:
-    """Add to p[i], and with it to the pseudo-forces and to the change of y."""
-    elements = batch.elements
+def exert(batch: Batch, element: int, lane: int, growth: Basic) -> None:
+    """Add to p, and with it to the change of y."""
     cache = batch.influences
-    active = batch.active
-    batch.plastic[element, i, lane] += growth
-    force = elements.volume[element] * growth
-    for k in range(elements.reach[element]):
-        batch.x[batch.parts.held + elements.dofs[element, k], lane] += force * elements.rows[element, k, i]
-    slot = slot_of(batch, element, lane)
-    weight = splat(force / elements.modulus[element, lane])
-    for k in range(cache.spans[slot, i, 0], cache.spans[slot, i, 1]):
-        place = (cache.chunks[k] * LANES + lane) * LANES
-        store(active.change, place, fma(load(cache.values, k * LANES), weight, load(active.change, place)))
-        active.changed[cache.chunks[k]] = True
+    change = batch.active.change
+    first, last = cache.spans[slot_of(batch, element, lane)]
+    volume = batch.elements.volume[element] / batch.elements.modulus[element, lane]
+    if batch.elements.width[element] == 1:
+        batch.plastic[element, 0, lane] += growth[0]
+        weight = splat_single(volume * growth[0])
+        for k in range(first, last):
+            place = cache.chunks[k] * _TILE + lane * LANES
+            store(change, place, fma(load_single(cache.values, k * LANES), weight, load_single(change, place)))
+        return
+    for i in range(BASIC):
+        batch.plastic[element, i, lane] += growth[i]
+    for k in range(first, last, BASIC):
+        place = cache.chunks[k] * _TILE + lane * LANES
+        part = load_single(change, place)
+        for i in range(BASIC):
+            part = fma(load_single(cache.values, (k + i) * LANES), splat_single(volume * growth[i]), part)
+        store(change, place, part)
+
+
+@kernel
+def turn_tiles(y: Array, dofs: int) -> None:
+    """From (DOF, lane) to (chunk, lane, LANES), or back."""
+    for tile in range(0, dofs * LANES, _TILE):
+        transpose(y, tile)
 
 
 @kernel
 def apply_changes(batch: Batch) -> None:
-    """Move every lane's changes into y."""
-    active = batch.active
-    for chunk in range(len(active.changed)):
-        if active.changed[chunk]:
-            transpose(active.change, chunk * LANES * LANES)  # from (lane, DOF) to (DOF, lane)
-            for row in range(chunk * LANES, (chunk + 1) * LANES):
-                place = (batch.parts.y + row) * LANES
-                store(batch.x, place, load(batch.x, place) + load(active.change, row * LANES))
-                store(active.change, row * LANES, splat(0.0))
-            active.changed[chunk] = False
+    """Move every lane's changes into the correction, while its tiles are turned."""
+    change = batch.active.change
+    for place in range(0, change.size, LANES):
+        store(batch.correction, place, load_single(batch.correction, place) + load_single(change, place))
+        store(change, place, splat_single(0.0))

@@ -1,108 +1,87 @@
-"""Find the members that yield in a step: every member in every lane at once, and fibres only where they may."""
+"""Visit every member in every lane at once: add up their elastic forces, and find those that yield or soon may."""
 
-from structsim.arrays import Array
-from structsim.kernels import kernel, simd
-from structsim.kernels.nonlinear.beams import FORCE
+from structsim.kernels import kernel
+from structsim.kernels.nonlinear.forces import Pair, add_to_nodes, deformations, deformed_pair, plastic_pair
+from structsim.kernels.nonlinear.lists import enlist, may_soon_yield, outlook
 from structsim.kernels.nonlinear.sections import demand, section_deformation
-from structsim.kernels.nonlinear.state import BASIC, ENDS, SECTIONS, Batch, ElementTable, MemberTable
-from structsim.kernels.simd import LANES, Vector, fma, lanes_above, larger_size, load, size, splat, store
+from structsim.kernels.nonlinear.state import BASIC, ENDS, SECTIONS, TOLERANCE, Batch, Scheme, history_of
+from structsim.kernels.simd import LANES, Vector, fma, lanes_above, larger_size, load, size, splat, stack_array, store
 
-Basic = tuple[Vector, Vector, Vector, Vector, Vector]  # a member's deformations or forces, in every lane
+_SURELY = 1 + 10 * TOLERANCE  # a step is corrected only for a member that is past yield by more than the step's error
 
 
 @kernel
-def screen(batch: Batch, step: int, threshold: float) -> None:
-    """List the members whose trial stress passes `threshold` times the yield stress."""
-    members = batch.members
+def screen(batch: Batch, scheme: Scheme, step: int) -> None:
+    """Find K u and each member's largest stress, and list the members that are near yield or past it."""
     steel = batch.steel
-    for member in range(len(members.strength)):
-        s = _deformations(batch.elements, member, batch.x)
-        strength = load(members.strength, member * LANES)
-        limit = strength
-        if steel.touched[member]:
-            s = _less_plastic(s, batch.plastic, member)
-            limit = load(steel.limit, member * LANES)
-        stress = size(s[0])
+    for place in range(0, batch.forces.of_u.size, LANES):
+        store(batch.forces.of_u, place, splat(0.0))
+    running = 0
+    for lane in range(LANES):
+        running |= (step < batch.clock.stop[lane]) << lane
+    ahead = splat(outlook(scheme))
+    for member in range(len(batch.members.strength)):
+        stress = size(_forces(batch, member, 0)[0])
         if batch.elements.width[member] > 1:
-            stress = stress + _bending_stress(members, member, s)
-        store(steel.stress, member * LANES, stress)
-        suspects = lanes_above(stress, limit - splat(1 - threshold) * strength)
-        if not suspects:
-            continue
-        for lane in range(LANES):
-            suspect = (suspects >> lane) & 1
-            if suspect and step < batch.clock.stop[lane] and batch.active.stamp[lane, member] != step:
-                for i, force in enumerate(s):
-                    batch.work[FORCE, i] = simd.lane(force, lane)
-                if _yields(batch, member, lane, threshold):
-                    enlist(batch, member, lane, step)
-                    steel.touched[member] = True
+            stress = stress + _bending_stress(batch, member)
+        place = member * LANES
+        store(steel.stress, place, stress)
+        expected = fma(ahead, stress - load(steel.last_stress, place), stress)
+        limit = load(steel.limit, place)
+        suspects = (lanes_above(stress, limit) | lanes_above(expected, limit)) & running & ~batch.active.lanes[member]
+        lane = 0
+        while suspects >> lane:
+            if (suspects >> lane) & 1:
+                _examine(batch, scheme, member, lane)
+            lane += 1
 
 
 @kernel
-def enlist(batch: Batch, element: int, lane: int, step: int) -> None:
-    """Add an element to those that the lane iterates on in this step."""
-    active = batch.active
-    active.elements[lane, active.length[lane]] = element
-    active.length[lane] += 1
-    active.stamp[lane, element] = step
-    active.waiting[lane] = True
+def _forces(batch: Batch, member: int, pair: int) -> Pair:
+    """Two of s = e - p. On the way, their part of K u is added."""
+    e = deformed_pair(batch.elements, member, pair, batch.x)
+    add_to_nodes(batch.elements, member, pair, e, batch.forces.of_u)
+    if not batch.steel.touched[member]:
+        return e
+    p = plastic_pair(batch.plastic, member, pair)
+    return e[0] - p[0], e[1] - p[1]
 
 
 @kernel
-def _deformations(elements: ElementTable, member: int, x: Array) -> Basic:
-    """e = modulus rows^T u"""
-    e0 = e1 = e2 = e3 = e4 = splat(0.0)
-    dofs = elements.dofs[member]
-    rows = elements.rows[member]
-    if elements.width[member] == 1:
-        for k in range(elements.reach[member]):
-            e0 = fma(splat(rows[k, 0]), load(x, dofs[k] * LANES), e0)
-    else:
-        for k in range(elements.reach[member]):
-            u = load(x, dofs[k] * LANES)
-            e0 = fma(splat(rows[k, 0]), u, e0)
-            e1 = fma(splat(rows[k, 1]), u, e1)
-            e2 = fma(splat(rows[k, 2]), u, e2)
-            e3 = fma(splat(rows[k, 3]), u, e3)
-            e4 = fma(splat(rows[k, 4]), u, e4)
-    modulus = load(elements.modulus, member * LANES)
-    return modulus * e0, modulus * e1, modulus * e2, modulus * e3, modulus * e4
-
-
-@kernel
-def _less_plastic(e: Basic, plastic: Array, member: int) -> Basic:
-    """s = e - p"""
-    first = member * BASIC * LANES
-    return (
-        e[0] - load(plastic, first),
-        e[1] - load(plastic, first + LANES),
-        e[2] - load(plastic, first + 2 * LANES),
-        e[3] - load(plastic, first + 3 * LANES),
-        e[4] - load(plastic, first + 4 * LANES),
-    )
-
-
-@kernel
-def _bending_stress(members: MemberTable, member: int, s: Basic) -> Vector:
+def _bending_stress(batch: Batch, member: int) -> Vector:
     """In the worst fibre. Moments are linear along a member, so it lies at an end."""
+    members = batch.members
+    strong = _forces(batch, member, 1)
+    weak = _forces(batch, member, 2)
     stress = splat(0.0)
     corners = members.corners[members.shape[member]]
     for section in ENDS:
         b = members.moments[member, section]
-        strong = size(fma(splat(b[0]), s[1], splat(b[1]) * s[2]))
-        weak = size(fma(splat(b[2]), s[3], splat(b[3]) * s[4]))
+        about_strong = size(fma(splat(b[0]), strong[0], splat(b[1]) * strong[1]))
+        about_weak = size(fma(splat(b[2]), weak[0], splat(b[3]) * weak[1]))
         for corner in range(len(corners)):
-            stress = larger_size(stress, fma(splat(corners[corner, 0]), strong, splat(corners[corner, 1]) * weak))
+            at_corner = fma(splat(corners[corner, 0]), about_strong, splat(corners[corner, 1]) * about_weak)
+            stress = larger_size(stress, at_corner)
     return stress
 
 
 @kernel
-def _yields(batch: Batch, member: int, lane: int, threshold: float) -> bool:
-    """Whether any fibre passes the threshold under the forces in work[FORCE]."""
+def _examine(batch: Batch, scheme: Scheme, member: int, lane: int) -> None:
+    """Look at the member's fibres, and list it if they yield or soon may."""
+    members = batch.members
+    history = history_of(batch, member, lane)
+    e = deformations(batch, member, lane)
+    s = stack_array(1, BASIC)[0]
+    for i in range(BASIC):
+        s[i] = e[i] - batch.plastic[member, i, lane]
+    stress = 0.0
     for section in range(SECTIONS):
-        plastic = batch.steel.sections[lane, member, section]
-        d = section_deformation(batch.members, member, section, batch.work[FORCE], plastic)
-        if demand(batch.members, member, lane, d, batch.steel.fibres[lane, member, section]) > threshold:
-            return True
-    return False
+        d = section_deformation(members, member, section, s, history.sections[section])
+        stress = max(stress, demand(members, member, lane, d, history.fibres[section]))
+    if stress > _SURELY * members.strength[member, lane]:
+        batch.active.waiting[lane] = True
+    if may_soon_yield(batch, scheme, member, lane, stress):
+        if not batch.steel.entry[member, lane]:
+            batch.steel.entries[0] += 1
+            batch.steel.entry[member, lane] = batch.steel.entries[0]
+        enlist(batch, member, lane)

@@ -2,8 +2,20 @@
 
 from structsim.arrays import Array
 from structsim.kernels import kernel
-from structsim.kernels.nonlinear.state import ENDS, SECTIONS, MemberTable, Steel
-from structsim.kernels.simd import LANES, Vector, fma, largest, load, size, splat, store, total, where_above
+from structsim.kernels.nonlinear.state import BASIC, ENDS, RESULTANT_OF, RESULTANTS, SECTIONS, History, MemberTable
+from structsim.kernels.simd import (
+    LANES,
+    Vector,
+    fma,
+    lanes_above,
+    largest,
+    load,
+    size,
+    splat,
+    store,
+    total,
+    where_above,
+)
 
 Triple = tuple[float, float, float]  # a section's axial, strong and weak parts
 # A fully plastic section has no stiffness to invert. Only Newton's tangent gets this slope, so no result holds it.
@@ -15,6 +27,13 @@ def section_stresses(members: MemberTable, member: int, section: int, s: Array) 
     """b s: the axial and two bending stresses that equilibrium asks of a section."""
     b = members.moments[member, section]
     return s[0], b[0] * s[1] + b[1] * s[2], b[2] * s[3] + b[3] * s[4]
+
+
+@kernel
+def interpolation(members: MemberTable, member: int, section: int) -> tuple[float, float, float, float, float]:
+    """The only entry in each column of b."""
+    moments = members.moments[member, section]
+    return 1.0, moments[0], moments[1], moments[2], moments[3]
 
 
 @kernel
@@ -45,30 +64,31 @@ def _overstress(members: MemberTable, member: int, lane: int, strain: Vector, pl
 
 
 @kernel
-def _flow(members: MemberTable, member: int, lane: int, strain: Vector, plastic: Vector) -> Vector:
-    """The plastic strain that a step adds, by return mapping."""
-    stress = _overstress(members, member, lane, strain, plastic)
-    strength = splat(members.strength[member, lane])
-    zero = splat(0.0)
-    compressive_excess = where_above(zero - strength, stress, stress + strength, zero)
-    excess = where_above(stress, strength, stress - strength, compressive_excess)
-    return excess * splat(1 - members.hardening[member, lane])
+def _flow(members: MemberTable, member: int, lane: int, stress: Vector) -> Vector:
+    """The plastic strain that a step adds under this overstress, by return mapping."""
+    highest = splat(members.strength[member, lane])
+    lowest = splat(-members.strength[member, lane])
+    capped = where_above(stress, highest, highest, stress)
+    returned = where_above(lowest, capped, lowest, capped)
+    return (stress - returned) * splat(1 - members.hardening[member, lane])
 
 
 @kernel
 def demand(members: MemberTable, member: int, lane: int, d: Triple, plastic: Array) -> float:
-    """The largest trial stress over the yield stress. `plastic` holds the fibres' strains from the last step."""
+    """The largest trial stress. `plastic` holds the fibres' strains from the last step."""
     stress = _overstress(members, member, lane, _fibre_strains(members, member, d), load(plastic, 0))
-    return float(largest(size(stress)) / members.strength[member, lane])
+    return float(largest(size(stress)))
 
 
 @kernel
-def plastic_deformation(members: MemberTable, member: int, lane: int, d: Triple, plastic: Array) -> Triple:
-    """The plastic part of a section deformation d."""
+def plastic_deformation(members: MemberTable, member: int, lane: int, d: Triple, plastic: Array) -> tuple[Triple, int]:
+    """The plastic part of a section deformation d, and a bit for each fibre that yields."""
     area, z, y = _layout(members, member)
     before = load(plastic, 0)
-    after = area * (before + _flow(members, member, lane, _fibre_strains(members, member, d), before))
-    return total(after), total(after * z), total(after * y)
+    stress = _overstress(members, member, lane, _fibre_strains(members, member, d), before)
+    after = area * (before + _flow(members, member, lane, stress))
+    yielding = lanes_above(size(stress), splat(members.strength[member, lane]))
+    return (total(after), total(after * z), total(after * y)), yielding
 
 
 @kernel
@@ -99,25 +119,54 @@ def plastic_flexibility(members: MemberTable, member: int, lane: int, d: Triple,
 
 
 @kernel
-def commit_fibres(members: MemberTable, steel: Steel, member: int, lane: int, late_share: float, gauged: bool) -> None:
-    """Keep an active member's new plastic strains, and bound the stresses that they lock in."""
+def commit_fibres(members: MemberTable, history: History, member: int, lane: int, missed: float, gauged: bool) -> float:
+    """Keep a solved member's new plastic strains, and return its largest trial stress.
+
+    `missed` is the share of the run's late steps that are past.
+    """
+    strength = members.strength[member, lane]
+    trial = 0.0
+    for section in range(SECTIONS):
+        d = history.strains[section]
+        fibres = history.fibres[section]
+        own_trial = demand(members, member, lane, (d[0], d[1], d[2]), fibres)
+        trial = max(trial, own_trial)
+        for i in range(RESULTANTS):
+            added = history.sections[section, i] - history.settled[section, i]
+            history.flow[section, i] = added if own_trial > strength else 0.0
+            history.settled[section, i] = history.sections[section, i]
+        if own_trial <= strength:
+            continue
+        strain = _fibre_strains(members, member, (d[0], d[1], d[2]))
+        flow = _flow(members, member, lane, _overstress(members, member, lane, strain, load(fibres, 0)))
+        plastic = load(fibres, 0) + flow
+        store(fibres, 0, plastic)
+        if missed:
+            lag = history.late_lag[section]
+            store(lag, 0, fma(flow, splat(missed), load(lag, 0)))
+        if gauged and section in ENDS:  # a yielded member sets its records only while it flows
+            history.peak_stress = max(history.peak_stress, largest(size(strain - plastic)))
+            history.peak_strain = max(history.peak_strain, largest(size(strain)))
+    return trial
+
+
+@kernel
+def locked_stress(members: MemberTable, history: History, member: int, lane: int) -> float:
+    """The largest that yielding has left in a fibre. It adds to the stress of the member's forces."""
     locked = 0.0
     for section in range(SECTIONS):
-        d = steel.strains[lane, member, section]
-        fibres = steel.fibres[lane, member, section]
-        late = steel.late_fibres[lane, member, section]
-        strain = _fibre_strains(members, member, (d[0], d[1], d[2]))
-        flow = _flow(members, member, lane, strain, load(fibres, 0))
-        plastic = load(fibres, 0) + flow
-        if largest(size(flow)) > 0:
-            store(fibres, 0, plastic)
-            store(late, 0, fma(flow, splat(late_share), load(late, 0)))
-            if gauged and section in ENDS:  # a yielded member sets its records only while it flows
-                extremes = steel.extremes[lane, member]
-                extremes[0] = max(extremes[0], largest(size(strain - plastic)))
-                extremes[1] = max(extremes[1], largest(size(strain)))
-        permanent = steel.sections[lane, member, section]
-        strain_without_load = _fibre_strains(members, member, (permanent[0], permanent[1], permanent[2]))
-        unloaded = _overstress(members, member, lane, strain_without_load, plastic)
-        locked = max(locked, largest(size(unloaded)))
-    steel.limit[member, lane] = members.strength[member, lane] - locked
+        d = history.sections[section]  # without load
+        locked = max(locked, demand(members, member, lane, (d[0], d[1], d[2]), history.fibres[section]))
+    return locked
+
+
+@kernel
+def repeat_flow(members: MemberTable, history: History, member: int, lane: int, plastic: Array) -> None:
+    """Add the last step's plastic deformations once more, to the sections and to p."""
+    for section in range(SECTIONS):
+        flow = history.flow[section]
+        for i in range(RESULTANTS):
+            history.sections[section, i] += flow[i]
+        b = interpolation(members, member, section)
+        for i in range(BASIC):
+            plastic[member, i, lane] += members.weights[member, section] * b[i] * flow[RESULTANT_OF[i]]

@@ -6,12 +6,17 @@ the identity; p is their plastic part. Strains are multiplied by the modulus, an
 A damper is an element with one deformation, its stroke, and p = -force.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from structsim.arrays import Array
+from structsim.kernels import kernel
 from structsim.kernels.block_sparse import BlockSparseRows
+from structsim.kernels.simd import LANES
 
 BASIC = 5  # stretch; then, for the strong and the weak plane, a linear and a uniform moment
+PAIRS = 3  # of deformations that share their DOFs: the stretch and the twist, and the two of each plane
 SECTIONS = 3  # a member's two ends and its middle
 ENDS = (0, SECTIONS - 1)
 RESULTANTS = 3  # of a section: its axial stress, and its strong and weak bending stresses
@@ -19,15 +24,16 @@ RESULTANT_OF = (0, 1, 1, 2, 2)  # the one that each basic force acts on
 SWAYS = 2  # of a column: one in each of its planes
 COLUMN_GAUGES = 1 + SWAYS  # its stretch, and then its sways
 TOLERANCE = 1e-5  # of a yield stress, or of the largest damper force
+NEARLY = 0.99  # of the yield stress: a member that is expected to come this near is listed
 
 
 class ElementTable(NamedTuple):
     """The members, then the dampers."""
 
     width: Array  # how many basic deformations it has: 1 or BASIC
-    reach: Array  # how many DOFs it touches
-    dofs: Array  # (element, touched)
-    rows: Array  # (element, touched, BASIC): e = modulus rows^T u
+    starts: Array  # (element, PAIRS + 1): each pair's first entry, and then the end of the last
+    dofs: Array  # by entry, times LANES
+    rows: Array  # (entry, 2): e = modulus rows^T u. Torsion stays elastic, and so is not a basic deformation
     modulus: Array  # (element, lane): a share of the material's; 1 for a damper
     volume: Array  # A L / E, so that the nodal forces are volume rows s; 1 for a damper
 
@@ -56,28 +62,36 @@ class DamperTable(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """Where each part of a batch's stacked vector x starts. The first five are a value for each DOF."""
+    """Where each part of a batch's stacked vector x starts. The first four are a value for each DOF."""
 
-    u: int
+    u: int  # between steps, the guess for the next
     w: int  # 2 u / dt + v
     z: int  # 4 u / dt^2 + 4 v / dt + a
-    y: int  # the forward solution
-    held: int  # the pseudo-forces, volume rows p
+    last: int  # the u of the last finished step
     loads: int  # each input, then a 1 for gravity
     shears: int  # for each column, the two P-delta shears expected in the next step
-    columns: int  # for each column, its stretch and two sways
-    outputs: int
     end: int
 
 
 class Scheme(NamedTuple):
-    """One step's linear algebra, on the stacked vector."""
+    """One step's linear algebra."""
 
-    forward: BlockSparseRows  # y = L^-1 (loads + pseudo-forces + inertia and damping)
-    backward: BlockSparseRows  # u = L^-T y
-    gauges: BlockSparseRows  # the columns' deformations, and the outputs
+    outer_forces: BlockSparseRows  # from x to all forces but the elements': loads, inertia, damping and P-delta
+    full_damping: BlockSparseRows  # -C under as many empty rows, where C is full and is not in those; else nothing
+    factor: BlockSparseRows  # the substitution L^-T
+    gauges: BlockSparseRows  # from x to the columns' gauges, and then the outputs
     rate: float  # 2 / dt, or zero for a static analysis
-    carry: Array  # by lane: the share of w that stiffness-proportional damping adds to u
+    viscosity: Array  # by lane: b, where the damping has a part b K
+    rounds: int  # how often a step's forces are balanced; each round removes what the last one's rounding left
+
+
+class NodalForces(NamedTuple):
+    """The elements' forces, each (dof, lane). K is the members' elastic stiffness."""
+
+    of_u: Array  # K u
+    of_w: Array  # K w
+    of_last: Array  # K u, after the last finished step
+    held: Array  # the pseudo-forces, volume rows p; zero between uses
 
 
 class ColumnTable(NamedTuple):
@@ -86,47 +100,71 @@ class ColumnTable(NamedTuple):
     member: Array
     stiffness: Array  # A / L: from an axial stress to N / L
     standing: Array  # (column, lane): the axial stress that the factored matrix already allows for
+    gauges: Array  # (column x COLUMN_GAUGES, lane): the stretch is that of a member with its full modulus
     shears: Array  # (column, 2, lane): in the last step
 
 
-class Steel(NamedTuple):
-    """What yielding has left in the members."""
+_BY_FIBRE = np.float64, (SECTIONS, LANES)
+_BY_RESULTANT = np.float64, (SECTIONS, RESULTANTS)
+# What yielding has left in one member of one run. It lies together, in whole cache lines, since it is read together.
+HISTORY = np.dtype(
+    [
+        ("fibres", *_BY_FIBRE),  # plastic strains, as of the last finished step
+        ("sections", *_BY_RESULTANT),  # plastic section deformations
+        ("settled", *_BY_RESULTANT),  # the same, as of the last finished step
+        ("flow", *_BY_RESULTANT),  # what that step added to them, where the fibres yielded
+        ("strains", *_BY_RESULTANT),  # whole section deformations, while it is listed
+        ("peak_stress", np.float64),  # this and the next are zero until it yields
+        ("peak_strain", np.float64),
+        ("yielding", np.int64),  # the fibres for which the next two were found; zero if they were not
+        ("flexibility", np.float64, (SECTIONS, RESULTANTS, RESULTANTS)),  # T
+        ("restraint", np.float64, (BASIC, BASIC)),  # A
+        ("spare", np.float64, (5,)),
+        ("late_lag", *_BY_FIBRE),  # what the mean of `fibres` over the run's late steps lacks of them
+    ],
+    align=True,
+)
+History: TypeAlias = Any
+Basic = tuple[float, float, float, float, float]
 
-    touched: Array  # whether it has been active in any lane
-    limit: Array  # (member, lane): the stress of s under which no fibre can yield
+
+class Steel(NamedTuple):
+    """The members' stresses, and what yielding has left in them."""
+
+    touched: Array  # by element: whether it has been listed in any lane
+    limit: Array  # (member, lane): the stress of s under which no fibre is near yield
     stress: Array  # (member, lane): the largest stress of s, in this step
+    last_stress: Array  # (member, lane): the same, in the last step
     peak: Array  # (member, lane): the same, so far
-    fibres: Array  # (lane, member, section, fibre): plastic strains, as of the last finished step
-    sections: Array  # (lane, member, section, 3): plastic section deformations
-    strains: Array  # (lane, member, section, 3): whole section deformations, while it is active
-    late_fibres: Array  # as fibres: the mean over the run's late steps
-    extremes: Array  # (lane, member, 2): the largest stress and strain of a member that has yielded
+    histories: Array  # of HISTORY, in the order of first listing. The first stays blank
+    entry: Array  # (member, lane): which of them is the member's
+    entries: Array  # its one value counts those in use, without the first
 
 
 class Active(NamedTuple):
-    """The elements that each lane iterates on in this step."""
+    """The elements that each lane iterates on."""
 
     length: Array  # by lane: how many are listed
+    solved: Array  # by lane: how many of those have been solved in this step
     elements: Array  # (lane, place)
-    stamp: Array  # (lane, element): the last step in which it was listed
-    waiting: Array  # whether the lane has elements that have not been solved yet
+    lanes: Array  # by element: a bit for each lane that lists it
+    waiting: Array  # whether the lane's elements are out of equilibrium
     start: Array  # (place, BASIC): e when a lane's sweeps began
     trail: Array  # (place, row, BASIC): how p has moved, in sweeps that converge slowly
     change: Array  # (chunk, lane, LANES): what the sweeps have added to y
-    changed: Array  # by chunk
 
 
 class Influences(NamedTuple):
-    """The columns of Y = L^-1 modulus rows for the elements seen so far, each as a list of chunks of LANES DOFs."""
+    """Y = L^-1 modulus rows for the elements seen so far, each as a list of chunks of LANES DOFs."""
 
     first_slot: Array  # by lane: an element's slot is its number after this. Lanes of one structure share theirs
     known: Array  # by slot
     own: Array  # (slot, BASIC, BASIC): H = volume Y^T Y / modulus, what a unit of p adds to its own e
-    spans: Array  # (slot, BASIC, 2): a column's range in the two pools
-    chunks: Array  # the pool of the chunks' numbers
+    spans: Array  # (slot, 2): its range in the two pools, where each chunk has an entry for each deformation
+    chunks: Array  # the pool of the chunks' numbers, at their first entries
     values: Array  # the pool of their values, (entry, LANES)
     used: Array  # its one value counts the entries in use
-    scratch: Array  # a second stacked vector, as far as y; zero between uses
+    scratch: Array  # (dof, lane); zero between uses
     reached: Array  # by its row: whether it may not be zero
 
 
@@ -145,6 +183,8 @@ class Batch(NamedTuple):
 
     x: Array  # (row, lane): the stacked vector
     parts: Parts
+    forces: NodalForces
+    correction: Array  # (dof, lane) in float32: unbalanced forces f, then y = L^-1 f, then L^-T y. Scratch follows it
     elements: ElementTable
     members: MemberTable
     dampers: DamperTable
@@ -156,4 +196,9 @@ class Batch(NamedTuple):
     influences: Influences
     clock: Clock
     late_u: Array  # (dof, lane): the mean over the run's late steps
-    work: Array  # (row, BASIC): scratch
+
+
+@kernel
+def history_of(batch: Batch, member: int, lane: int) -> History:
+    """Blank for a member that the lane has never listed."""
+    return batch.steel.histories[batch.steel.entry[member, lane]]

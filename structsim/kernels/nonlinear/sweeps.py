@@ -1,90 +1,111 @@
 """Bring one lane's active elements into equilibrium, by block Gauss-Seidel."""
 
+from structsim.arrays import Array
 from structsim.kernels import kernel
-from structsim.kernels.nonlinear import beams, dampers
+from structsim.kernels.nonlinear.beams import FORCE, GROWTH, WORK_ROWS, solve_member
+from structsim.kernels.nonlinear.dampers import solve_damper
 from structsim.kernels.nonlinear.extrapolation import LONGEST_LEAP, extrapolate
+from structsim.kernels.nonlinear.forces import deformations
 from structsim.kernels.nonlinear.influence import exert, felt, learn, slot_of
-from structsim.kernels.nonlinear.state import BASIC, TOLERANCE, Batch, Scheme
+from structsim.kernels.nonlinear.state import BASIC, TOLERANCE, Basic, Batch, Scheme, history_of
+from structsim.kernels.simd import stack_array
 
-_SWEEPS = 20_000  # three or four are usual; a joint without mass, where every member yields, can need hundreds
+_SWEEPS = 20_000  # about three are usual; a joint without mass, where every member yields, can need hundreds
 _PLAIN_SWEEPS = 500  # before they are extrapolated; with the usual hardening, they converge sooner
 _ROUNDING = 1e-15  # m: a change of stroke that means nothing
 _DAMPER_TOLERANCE = 10 * TOLERANCE  # of the largest damper force; a damper's own step is no more exact
-_DIVERGED = 1e100  # a change that stands for failure
-
-
-@kernel
-def deformation(batch: Batch, element: int, i: int, lane: int) -> float:
-    """e[i] = modulus rows^T u, in one lane."""
-    elements = batch.elements
-    value = 0.0
-    for k in range(elements.reach[element]):
-        value += elements.rows[element, k, i] * batch.x[elements.dofs[element, k], lane]
-    return float(elements.modulus[element, lane] * value)
+_TRUSTED = 20.0  # tolerances: a larger change may hide a part that shrinks more slowly than the whole
+_NEARLY_FLAT = 1e-3  # with less hardening, such a part may hardly shrink at all
+_DIVERGED = 1e30  # a change that stands for failure
 
 
 @kernel
 def equilibrate(batch: Batch, scheme: Scheme, lane: int) -> bool:
     """Solve each element in turn with the others' pseudo-forces held, until none changes. It says if that came."""
     listed = batch.active.elements[lane, : batch.active.length[lane]]
-    members = len(batch.members.strength)
-    for place, element in enumerate(listed):
-        for i in range(batch.elements.width[element]):
-            batch.active.start[place, i] = deformation(batch, element, i, lane)
+    batch.active.solved[lane] = len(listed)
+    trusted = _TRUSTED
+    for element in listed:
+        if element < len(batch.members.strength) and batch.members.hardening[element, lane] < _NEARLY_FLAT:
+            trusted = 1.0
     reach = LONGEST_LEAP
+    before = 0.0
     for sweep in range(_SWEEPS):
-        members_settled = True
-        damper_change = 0.0
-        damper_force = 0.0
-        for place, element in enumerate(listed):
-            if not batch.influences.known[slot_of(batch, element, lane)]:
-                learn(batch, scheme.backward, element, lane)
-            if element < members:
-                growth = _visit_member(batch, element, place, lane)
-                members_settled &= growth <= TOLERANCE * batch.members.strength[element, lane]
-            else:
-                growth = _visit_damper(batch, element, place, lane, scheme.rate)
-                damper_change = max(damper_change, growth)
-                damper_force = max(damper_force, abs(batch.plastic[element, 0, lane]))
-            if not growth < _DIVERGED:  # or is NaN
-                return False
-        if members_settled and damper_change <= _DAMPER_TOLERANCE * damper_force:
+        change = _sweep(batch, scheme, listed, lane, sweep == 0)
+        if change == _DIVERGED:
+            return False
+        # Changes that shrink by a steady ratio r have r / (1 - r) times the last one still to come.
+        if change <= 1 or (change <= trusted and change * change <= before - change):
             return True
+        before = change
         if sweep >= _PLAIN_SWEEPS:
             reach = extrapolate(batch, listed, lane, sweep - _PLAIN_SWEEPS, reach)
     return False
 
 
 @kernel
-def _visit_member(batch: Batch, member: int, place: int, lane: int) -> float:
-    """Solve one member, and return the largest change of its p."""
-    work = batch.work
-    width = batch.elements.width[member]
-    for i in range(BASIC):
-        work[beams.FORCE, i] = 0.0
-        if i < width:
-            e = batch.active.start[place, i] + felt(batch, member, i, lane)
-            work[beams.FORCE, i] = e - batch.plastic[member, i, lane]
-    own = batch.influences.own[slot_of(batch, member, lane)]
-    if not beams.solve_member(batch.members, batch.steel, member, lane, own, work):
-        return _DIVERGED
-    growth = 0.0
-    for i in range(width):
-        if work[beams.GROWTH, i]:
-            exert(batch, member, i, lane, work[beams.GROWTH, i])
-            growth = max(growth, abs(work[beams.GROWTH, i]))
-    return growth
+def _sweep(batch: Batch, scheme: Scheme, listed: Array, lane: int, is_first: bool) -> float:
+    """Solve each element once, and return the largest change, in tolerances."""
+    members = len(batch.members.strength)
+    member_change = 0.0
+    damper_change = 0.0
+    damper_force = 0.0
+    for place, element in enumerate(listed):
+        slot = slot_of(batch, element, lane)
+        if not batch.influences.known[slot]:
+            learn(batch, scheme.factor, element, lane)
+        if is_first:
+            _note_start(batch, element, place, lane)
+        added = felt(batch, element, lane, batch.active.change)
+        if element < members:
+            growth = _visit_member(batch, element, place, lane, added)
+        else:
+            growth = _visit_damper(batch, element, place, lane, added[0], scheme.rate), 0.0, 0.0, 0.0, 0.0
+        if not abs(growth[0]) < _DIVERGED:  # or is NaN
+            return _DIVERGED
+        change = max(abs(growth[0]), abs(growth[1]), abs(growth[2]), abs(growth[3]), abs(growth[4]))
+        if change:
+            exert(batch, element, lane, growth)
+        if element < members:
+            member_change = max(member_change, change / batch.members.strength[element, lane])
+        else:
+            damper_force = max(damper_force, abs(batch.plastic[element, 0, lane]))
+            if change * batch.influences.own[slot, 0, 0] >= _ROUNDING:
+                damper_change = max(damper_change, change)
+    if damper_change:
+        damper_change /= max(damper_force, damper_change)
+    return max(member_change / TOLERANCE, damper_change / _DAMPER_TOLERANCE)
 
 
 @kernel
-def _visit_damper(batch: Batch, element: int, place: int, lane: int, rate: float) -> float:
-    """Solve one damper, and return the size of the change in its force."""
+def _note_start(batch: Batch, element: int, place: int, lane: int) -> None:
+    """The element's deformations if no p changed. The sweeps' own changes are summed apart, to keep their digits."""
+    corrected = felt(batch, element, lane, batch.correction)
+    present = deformations(batch, element, lane)
+    for i in range(BASIC):
+        batch.active.start[place, i] = present[i] + corrected[i]
+
+
+@kernel
+def _visit_member(batch: Batch, member: int, place: int, lane: int, added: Basic) -> Basic:
+    """The change of its p."""
+    work = stack_array(WORK_ROWS, BASIC)
+    for i in range(BASIC):
+        work[FORCE, i] = batch.active.start[place, i] + added[i] - batch.plastic[member, i, lane]
+    own = batch.influences.own[slot_of(batch, member, lane)]
+    if not solve_member(batch.members, history_of(batch, member, lane), member, lane, own, work):
+        work[GROWTH, 0] = _DIVERGED
+    growth = work[GROWTH]
+    return growth[0], growth[1], growth[2], growth[3], growth[4]
+
+
+@kernel
+def _visit_damper(batch: Batch, element: int, place: int, lane: int, added: float, rate: float) -> float:
+    """The change of its p, which is that of its force with the sign turned."""
     damper = element - len(batch.members.strength)
     before = -batch.plastic[element, 0, lane]
-    stroke = batch.active.start[place, 0] + felt(batch, element, 0, lane)
+    stroke = batch.active.start[place, 0] + added
     own = batch.influences.own[slot_of(batch, element, lane), 0, 0]
     in_table = lane * batch.dashpots.shape[1] + damper
-    force = dampers.solve_damper(batch.dampers, in_table, batch.dashpots[lane, damper], stroke, before, own, rate)
-    exert(batch, element, 0, lane, before - force)
-    change = float(abs(force - before))
-    return 0.0 if change * own < _ROUNDING else change
+    force = solve_damper(batch.dampers, in_table, batch.dashpots[lane, damper], stroke, before, own, rate)
+    return float(before - force)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse
-from structsim.kernels.nonlinear.state import BASIC, SECTIONS, DamperTable, ElementTable, MemberTable
+from structsim.kernels.nonlinear.state import BASIC, PAIRS, SECTIONS, DamperTable, ElementTable, MemberTable
 from structsim.kernels.simd import LANES
 from structsim.model import members
 from structsim.model.assembly import end_rows
@@ -21,14 +21,15 @@ from structsim.model.sections import Section
 from structsim.model.structure import Structure
 
 _AXIAL = Section(area=1.0)  # a truss is one fibre
-_TWIST = 1  # its row among a member's stiffness roots; torsion stays elastic, so the kernels leave it out
+_ROOTS = 2 * PAIRS  # rows of a member's stiffness root
+_TWIST = 1  # its row among them
 _DIGITS = 14  # to which mirrored fibres lie at the same distances
 
 
 class KernelTables(NamedTuple):
     """All that the kernels know of one structure, but for the matrices of a step. Nothing has a lane's axis yet."""
 
-    rows: Sparse  # (BASIC element + deformation, dof)
+    rows: Sparse  # (BASIC element + deformation, dof), with every modulus at its material's
     elements: ElementTable
     members: MemberTable
     dampers: DamperTable
@@ -41,8 +42,7 @@ def tables(structure: Structure, order: Array) -> KernelTables:
     assert structure.frame
     nominal = _nominal_tables(_Skeleton(structure.frame, structure.assembly.motion, order))
     modulus = np.append(structure.moduli, np.ones(len(structure.frame.dampers)))
-    rows = sparse.csr_array(sparse.diags_array(np.repeat(modulus, BASIC)) @ nominal.rows)
-    return nominal._replace(rows=rows, elements=nominal.elements._replace(modulus=modulus))
+    return nominal._replace(elements=nominal.elements._replace(modulus=modulus))
 
 
 def side_by_side(lanes: Sequence[KernelTables]) -> tuple[ElementTable, MemberTable, DamperTable]:
@@ -87,7 +87,7 @@ def _nominal_tables(skeleton: _Skeleton) -> KernelTables:
 
     # Scale the stiffness roots so that they give stresses.
     scale = np.sqrt(modulus / (area * shape.length))
-    member_rows = np.delete(members.stiffness_roots(frame, shape), _TWIST, axis=1) * scale[:, None, None]
+    member_rows = members.stiffness_roots(frame, shape) * scale[:, None, None]
 
     damper_ends = np.array([(damper.start, damper.end) for damper in frame.dampers], int).reshape(-1, 2)
     on_ends = np.vstack([member_rows, _stroke_rows(frame, damper_ends)])
@@ -98,14 +98,15 @@ def _nominal_tables(skeleton: _Skeleton) -> KernelTables:
     digest = hashlib.sha256()
     for array in (*elements, steel.moments, steel.weights, steel.shape, steel.fibres, area_over_length):
         digest.update(array.tobytes())
-    return KernelTables(rows, elements, steel, _damper_table(frame), area_over_length, digest.digest())
+    basic = rows[np.arange(rows.shape[0]) % _ROOTS != _TWIST]
+    return KernelTables(basic, elements, steel, _damper_table(frame), area_over_length, digest.digest())
 
 
 def _stroke_rows(frame: Frame, ends: Array) -> Array:
-    """(damper, BASIC, 12): from the six motions of each end to the stroke, which is the first deformation."""
+    """(damper, _ROOTS, 12): from the six motions of each end to the stroke, which is the first deformation."""
     along = frame.coordinates[ends[:, 1]] - frame.coordinates[ends[:, 0]]
     along /= np.linalg.norm(along, axis=1, keepdims=True)
-    rows = np.zeros((len(ends), BASIC, 12))
+    rows = np.zeros((len(ends), _ROOTS, 12))
     rows[:, 0, :3] = -along
     rows[:, 0, 6:9] = along
     return rows
@@ -120,27 +121,24 @@ def _damper_table(frame: Frame) -> DamperTable:
 
 
 def _element_table(rows: Sparse, volume: Array) -> ElementTable:
-    """Each element's rows, as a dense block on the DOFs that it touches."""
+    """Each pair of an element's rows, as a dense block on the DOFs that it touches."""
     entries = sparse.coo_array(rows)
     count = len(volume)
     size = rows.shape[1]
-    element, deformation = np.divmod(entries.row.astype(np.int64), BASIC)
-
-    # Number the distinct (element, DOF) pairs, and then give each its place among those of its element.
-    pairs, pair_of_entry = np.unique(element * size + entries.col, return_inverse=True)
-    element_of_pair = pairs // size
-    reach = np.bincount(element_of_pair, minlength=count)
-    first_pair = np.cumsum(reach) - reach
-    place_of_pair = np.arange(len(pairs)) - first_pair[element_of_pair]
-    place = place_of_pair[pair_of_entry]
-
-    dofs = np.zeros((count, reach.max()), np.uint32)
-    dofs[element, place] = entries.col
-    dense = np.zeros((count, reach.max(), BASIC))
-    dense[element, place, deformation] = entries.data
-    bends = dense[:, :, 1:].any(axis=(1, 2))
+    pair, side = np.divmod(entries.row.astype(np.int64), 2)
+    places, place_of_entry = np.unique(pair * size + entries.col, return_inverse=True)
+    dense = np.zeros((len(places), 2))
+    dense[place_of_entry, side] = entries.data
+    pairs = PAIRS * np.arange(count)[:, None] + np.arange(PAIRS + 1)
+    starts = np.searchsorted(places // size, pairs).astype(np.uint32)
+    bends = starts[:, PAIRS] > starts[:, 1]
     return ElementTable(
-        width=np.where(bends, BASIC, 1), reach=reach, dofs=dofs, rows=dense, modulus=np.ones(count), volume=volume
+        width=np.where(bends, BASIC, 1),
+        starts=starts,
+        dofs=(places % size * LANES).astype(np.uint32),
+        rows=dense,
+        modulus=np.ones(count),
+        volume=volume,
     )
 
 

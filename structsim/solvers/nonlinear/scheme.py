@@ -6,7 +6,6 @@ from itertools import accumulate
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from structsim.arrays import Array, Sparse
 from structsim.kernels.block_sparse import HEIGHT, BlockSparseRows
@@ -18,9 +17,11 @@ from structsim.model.damping import Rayleigh
 from structsim.model.structure import Structure
 from structsim.solvers.interface import Readout
 from structsim.solvers.nonlinear.elements import tables
+from structsim.solvers.nonlinear.factor import single_factor
 
 _LEAF = 40  # DOFs; the smaller, the fewer entries the factor has
 _WHOLE = math.lcm(HEIGHT, LANES)  # DOFs that make whole block rows and whole chunks
+_STEP_ERROR = 2e-5  # of a step's correction, which is itself a small share of the motion
 
 
 class Model:
@@ -45,59 +46,58 @@ class Model:
 
     def _parts(self) -> Parts:
         dofs = math.ceil(self.structure.size / _WHOLE) * _WHOLE
-        columns = len(self.structure.p_delta.members)
         sizes = {
-            **dict.fromkeys(("u", "w", "z", "y", "held"), dofs),
+            **dict.fromkeys(("u", "w", "z", "last"), dofs),
             "loads": self.inputs + 1,
-            "shears": SWAYS * columns,
-            "columns": COLUMN_GAUGES * columns,
-            "outputs": self.outputs + HEIGHT,  # the gauges' last block row may reach past them
+            "shears": SWAYS * len(self.structure.p_delta.members),
         }
         return Parts(0, *accumulate(sizes.values()))
 
     def scheme(self, rate: float) -> Scheme:
-        """For steps of 2 / rate seconds, or for a static analysis if rate is zero.
-
-        The damping force is C w. Its part b K w needs no product: K is the factored matrix less cheaper ones.
-        """
+        """For steps of 2 / rate seconds, or for a static analysis if rate is zero."""
         parts = self.parts
-        mass = self.structure.assembly.mass
-        damping, b = self._damping(rate)
-        cheaper = sparse.csr_array(rate**2 * mass + rate * damping + self.structure.p_delta.stiffness)
-        carry = b / (1 + rate * b) if rate else 0.0
-        lower = _cholesky(self._ordered((1 + rate * b) * self._stiffness + cheaper), parts.w)
+        p_delta = self.structure.p_delta
+        mass = self._ordered(self.structure.assembly.mass)
+        a, b, full = self._damping(rate)
+        besides_members = (rate**2 + rate * a) * mass + self._ordered(p_delta.stiffness)
+        effective = (1 + rate * b) * self._ordered(self._stiffness) + besides_members + rate * full
+        factor, error = single_factor(effective, parts.w)
 
-        forces = {
+        # The acceleration is rate^2 u - z, and the velocity rate u - w.
+        outer_forces = {
+            parts.u: -besides_members,
+            parts.w: a * mass,
+            parts.z: mass if rate else 0 * mass,
             parts.loads: self._pattern[self.order],
-            parts.shears: sparse.csr_array(-self.structure.p_delta.sway.T)[self.order],
-            parts.held: sparse.eye_array(self.structure.size),
+            parts.shears: sparse.csr_array(-p_delta.sway.T)[self.order],
         }
-        if rate:
-            forces[parts.z] = self._ordered(mass)
-            forces[parts.w] = self._ordered(damping - carry * cheaper)
-
-        # With L = D + E, the two substitutions are y = D^-1 (f - E y) and u = D^-T (y - E^T u).
-        inverse, outside = _split(lower)
-        forward = inverse @ (self._stacked(forces, parts.w) - self._stacked({parts.y: outside}, parts.w))
-        backward = inverse.T @ self._stacked({parts.y: sparse.eye_array(parts.w), parts.u: -outside.T}, parts.w)
-        gauges = sparse.vstack([self._column_gauges(), *self._output_gauges(rate)])
+        full.resize((parts.w, parts.w))
+        full_damping = sparse.vstack([sparse.csr_array(full.shape), -full], "csr")
+        gauges = sparse.vstack([self._column_gauges(), *self._output_gauges(rate)], "csr")
         return Scheme(
-            forward=BlockSparseRows.of(forward, parts.y),
-            backward=BlockSparseRows.of(backward, parts.u, upward=True),
-            gauges=BlockSparseRows.of(gauges, parts.columns),
+            outer_forces=BlockSparseRows.of(self._stacked(outer_forces, parts.w)),
+            full_damping=BlockSparseRows.of(full_damping, HEIGHT, np.float32),
+            factor=factor,
+            gauges=BlockSparseRows.of(gauges),
             rate=rate,
-            carry=np.full(LANES, carry),
+            viscosity=np.full(LANES, b),
+            rounds=math.ceil(math.log(_STEP_ERROR) / math.log(error)),
         )
 
-    def _damping(self, rate: float) -> tuple[Sparse, float]:
-        """C as a matrix and a number b, where b times the elastic stiffness is the rest of it."""
+    def _damping(self, rate: float) -> tuple[float, float, Sparse]:
+        """a, b and a full matrix, in the order of elimination, where C = a M + b K + that matrix."""
         structure = self.structure
+        nothing = sparse.csr_array((structure.size, structure.size))
+        if not rate:
+            return 0.0, 0.0, nothing
         if isinstance(structure.damping, Rayleigh):
-            a, b = structure.rayleigh
-            return a * structure.assembly.mass, b
-        if rate:
-            return structure.damping_matrix(), 0.0
-        return 0 * structure.assembly.mass, 0.0
+            return *structure.rayleigh, nothing
+        return 0.0, 0.0, self._ordered(structure.damping_matrix())
+
+    def displaced_outputs(self, u: Array) -> Array:
+        """The outputs at rest, for displacements in the order of elimination."""
+        in_own_order = u[np.argsort(self.order)]
+        return np.concatenate([own.rows @ in_own_order * (own.quantity == "displacement") for own in self._readouts])
 
     def _ordered(self, matrix: Sparse) -> Sparse:
         return matrix[self.order][:, self.order]
@@ -108,7 +108,9 @@ class Model:
         values = np.concatenate([block.data for block in blocks.values()])
         rows = np.concatenate([block.row for block in blocks.values()])
         columns = np.concatenate([block.col + start for start, block in blocks.items()])
-        return sparse.csr_array((values, (rows, columns)), shape=(height, self.parts.end))
+        stacked = sparse.csr_array((values, (rows, columns)), shape=(height, self.parts.end))
+        stacked.eliminate_zeros()
+        return stacked
 
     def _column_gauges(self) -> Sparse:
         """The rows that give each column's stretch and its two sways, column after column."""
@@ -118,15 +120,15 @@ class Model:
         stretches = np.arange(count)
         sways = count + np.arange(SWAYS * count).reshape(-1, SWAYS)
         by_column = np.column_stack([stretches, sways]).ravel()
-        return self._stacked({self.parts.u: rows[by_column]}, COLUMN_GAUGES * count)
+        return self._stacked({self.parts.last: rows[by_column]}, COLUMN_GAUGES * count)
 
     def _output_gauges(self, rate: float) -> Iterable[Sparse]:
         """The rows of each readout, on the u of a finished step and the w and z of the next."""
         parts = self.parts
         weights = {
-            "displacement": {parts.u: 1.0},
-            "velocity": {parts.u: -rate, parts.w: 1.0},
-            "acceleration": {parts.u: rate**2, parts.w: -2 * rate, parts.z: 1.0},
+            "displacement": {parts.last: 1.0},
+            "velocity": {parts.last: -rate, parts.w: 1.0},
+            "acceleration": {parts.last: rate**2, parts.w: -2 * rate, parts.z: 1.0},
         }
         for readout in self._readouts:
             rows = sparse.csr_array(readout.rows)[:, self.order]
@@ -139,32 +141,10 @@ def side_by_side(lanes: Sequence[Scheme]) -> Scheme:
     first = lanes[0]
     if all(lane is first for lane in lanes):
         return first
-    return Scheme(
-        forward=BlockSparseRows.side_by_side([lane.forward for lane in lanes]),
-        backward=BlockSparseRows.side_by_side([lane.backward for lane in lanes]),
+    return first._replace(
+        outer_forces=BlockSparseRows.side_by_side([lane.outer_forces for lane in lanes]),
+        full_damping=BlockSparseRows.side_by_side([lane.full_damping for lane in lanes]),
+        factor=BlockSparseRows.side_by_side([lane.factor for lane in lanes]),
         gauges=BlockSparseRows.side_by_side([lane.gauges for lane in lanes]),
-        rate=first.rate,
-        carry=np.array([lane.carry[0] for lane in lanes]),
+        viscosity=np.array([lane.viscosity[0] for lane in lanes]),
     )
-
-
-def _cholesky(matrix: Sparse, size: int) -> Sparse:
-    """L, padded with the identity. Without pivoting, SuperLU's L of a definite matrix is Cholesky's but for a scale."""
-    padded = sparse.block_diag([matrix, sparse.eye_array(size - matrix.shape[0])], "csc")
-    factors = splu(padded, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    assert (factors.perm_c == np.arange(size)).all()
-    return sparse.csr_array(factors.L @ sparse.diags_array(np.sqrt(factors.U.diagonal())))
-
-
-def _split(lower: Sparse) -> tuple[Sparse, Sparse]:
-    """The inverse of the blocks D on the diagonal, and the entries E outside them."""
-    entries = sparse.coo_array(lower)
-    count = lower.shape[0] // HEIGHT
-    inside = entries.row // HEIGHT == entries.col // HEIGHT
-    row = entries.row[inside]
-    column = entries.col[inside]
-    blocks = np.zeros((count, HEIGHT, HEIGHT))
-    blocks[row // HEIGHT, row % HEIGHT, column % HEIGHT] = entries.data[inside]
-    inverse = sparse.bsr_array((np.tril(np.linalg.inv(blocks)), np.arange(count), np.arange(count + 1)))
-    outside = sparse.csr_array((entries.data[~inside], (entries.row[~inside], entries.col[~inside])), shape=lower.shape)
-    return sparse.csr_array(inverse), outside

@@ -47,11 +47,12 @@ class NonlinearSolver(StepSolver):
             return self
         outputs = tuple((name, rows.start, rows.stop) for name, rows in self.rows.items())
         columns = model.structure.p_delta.members.tobytes()
-        return self.dt, model.parts, model.tables.geometry, columns, self.static is None, outputs, self._signal_rows
+        steps = self.dt, self.dynamic.rounds, self.static and self.static.rounds
+        return steps, model.parts, model.tables.geometry, columns, outputs, self._signal_rows
 
     @property
     def _bytes_side_by_side(self) -> int:
-        return LANES * (self.dynamic.forward.values.nbytes + self.dynamic.backward.values.nbytes)
+        return LANES * (self.dynamic.factor.values.nbytes + self.dynamic.full_damping.values.nbytes)
 
     def solve(self, loads: Sequence[Load]) -> list[Solution]:
         return self._solve_batch([self.schedule(load) for load in loads])
@@ -98,11 +99,12 @@ class NonlinearSolver(StepSolver):
             clock.end[lane] = run.recorded.stop
             clock.stop[lane] = run.steps
         solvers: list[Any] = [runs[min(lane, len(runs) - 1)].solver for lane in range(LANES)]
-        batch = new_batch([solver.model for solver in solvers], clock)
+        models = [solver.model for solver in solvers]
+        batch = new_batch(models, clock)
         if self.static:
             carry_weight(self.model, batch, side_by_side([solver.static for solver in solvers]))
         dynamic = side_by_side([solver.dynamic for solver in solvers])
-        return batch, dynamic, release(self.model, batch, dynamic)
+        return batch, dynamic, release(models, batch, dynamic.rate)
 
     def _inputs(self, runs: Sequence[SteppedRun], steps: range, stop: Array) -> Array:
         """(step, input, lane)"""

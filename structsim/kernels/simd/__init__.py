@@ -1,0 +1,64 @@
+"""Vectors of 16 numbers for numba. No other package imports llvmlite.
+
+LLVM maps a vector onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
+recurrence's state in vector registers, and run several times slower.
+
+There are two kinds. A plain vector holds doubles, and a single one holds float32.
+
+Vectors of one kind take +, - and *. Indices count elements from the start of a C-contiguous array, and are not checked.
+The array's type is: a kernel that would misread it does not compile.
+
+Each operation is a numba intrinsic. It takes the types of its arguments, and returns its signature with the function
+that emits its instructions.
+"""
+
+from structsim.kernels.simd.arithmetic import (
+    fma,
+    lane,
+    lanes_above,
+    larger_size,
+    largest,
+    size,
+    splat,
+    splat_single,
+    total,
+    where_above,
+)
+from structsim.kernels.simd.kinds import LANES, Vector
+from structsim.kernels.simd.memory import (
+    aligned_empty,
+    aligned_zeros,
+    load,
+    load_single,
+    prefetch,
+    stack_array,
+    store,
+    transpose,
+)
+from structsim.kernels.simd.subnormals import flush_subnormals, flush_tiny, restore_subnormals
+
+__all__ = [
+    "LANES",
+    "Vector",
+    "aligned_empty",
+    "aligned_zeros",
+    "flush_subnormals",
+    "flush_tiny",
+    "fma",
+    "lane",
+    "lanes_above",
+    "larger_size",
+    "largest",
+    "load",
+    "load_single",
+    "prefetch",
+    "restore_subnormals",
+    "size",
+    "splat",
+    "splat_single",
+    "stack_array",
+    "store",
+    "total",
+    "transpose",
+    "where_above",
+]
