@@ -23,10 +23,10 @@ _INVERSE_ITERATIONS = 3  # each favours a mechanism by the ratio of any real sti
 class _Front(NamedTuple):
     """The columns of L that one part of the dissection eliminates."""
 
-    pivots: slice
+    pivots: Array
+    inverse: Array  # of L's diagonal block, transposed
     later: Array  # the later rows that the pivots touch
-    inverse: Array  # of L's diagonal block
-    below: Array  # L's block under it
+    coupling: Array  # L's block under the diagonal one, transposed
 
 
 class _Update(NamedTuple):
@@ -53,15 +53,26 @@ class Cholesky(NamedTuple):
 
     def solve(self, right: Array) -> Array:
         """The solution for a vector, or for each column of a matrix."""
-        x = np.ascontiguousarray(right[self.order], float)
-        for pivots, later, inverse, below in self.fronts:
-            x[pivots] = inverse @ x[pivots]
-            x[later] -= below @ x[pivots]
-        for pivots, later, inverse, below in reversed(self.fronts):
-            x[pivots] = inverse.T @ (x[pivots] - below.T @ x[later])
-        solution = np.empty_like(x)
-        solution[self.order] = x
-        return solution
+        if len(self.fronts) == 1:  # a small matrix, which need not load numba
+            inverse = self.fronts[0].inverse
+            return (inverse @ (inverse.T @ right[self.order]))[np.argsort(self.order)]
+
+        from structsim.kernels.fronts import backward, forward
+        from structsim.kernels.simd import LANES, aligned_zeros
+
+        columns = right.reshape(len(right), -1)
+        solution = np.empty(columns.shape)
+        x = aligned_zeros(len(right), LANES)
+        for first in range(0, columns.shape[1], LANES):
+            chosen = slice(first, first + LANES)
+            used = x[:, : columns[:, chosen].shape[1]]
+            used[:] = columns[self.order, chosen]
+            for front in self.fronts:
+                forward(*front, x)
+            for front in reversed(self.fronts):
+                backward(*front, x)
+            solution[self.order, chosen] = used
+        return solution.reshape(right.shape)
 
 
 def definite_factor(matrix: Sparse, groups: Array | None = None) -> Cholesky | None:
@@ -90,7 +101,7 @@ def definite_factor(matrix: Sparse, groups: Array | None = None) -> Cholesky | N
                 below = blas.dtrsm(1.0, lower, below, side=1, lower=True, trans_a=True, overwrite_b=True)
                 rest = blas.dsyrk(-1.0, below, 1.0, rest.T, lower=True, overwrite_c=True).T
             inverse, _ = lapack.dtrtri(lower, lower=True, overwrite_c=True)
-            fronts.append(_Front(slice(start, end), later, inverse, below))
+            fronts.append(_Front(np.arange(start, end), inverse.T, later, below.T))
         waiting.append(_Update(later, rest))
     return Cholesky(order, fronts)
 
@@ -114,8 +125,10 @@ def _assemble(matrix: Sparse, start: int, end: int, children: list[_Update]) -> 
     row = np.repeat(np.arange(pivots), np.diff(matrix.indptr[start : end + 1]))
     column = matrix.indices[entries]
     value = matrix.data[entries]
-    touched = np.unique(np.concatenate([column, *(child.rows for child in children)]))
-    later = touched[touched >= end]
+    touched = np.zeros(matrix.shape[0], bool)
+    for rows in (column, *(child.rows for child in children)):
+        touched[rows] = True
+    later = end + np.flatnonzero(touched[end:])
 
     own = np.zeros((pivots, pivots))
     inside = (column >= start) & (column < end)

@@ -298,9 +298,14 @@ class Builder(Skeleton):
 
     def _check_member_units(self) -> None:
         extent = self._extent()
+        passed = set()  # thousands of members are alike
         for member in self._members.values():
-            with within(f"member {member.name!r}"):
-                check_member(member.section, member.material, self._length(member), extent, truss=member.truss)
+            length = self._length(member)
+            kind = id(member.section), id(member.material), length, member.truss
+            if kind not in passed:
+                with within(f"member {member.name!r}"):
+                    check_member(member.section, member.material, length, extent, truss=member.truss)
+                passed.add(kind)
 
     def _with_body(self, floor: Floor) -> Floor:
         """The floor, with the rigid body that holds all its nodes, if one does."""

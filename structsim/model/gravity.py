@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from structsim.arrays import Array, Sparse
-from structsim.linalg.cholesky import Cholesky
 from structsim.model import members
 from structsim.model.assembly import Assembly, end_rows, node_masses, upward
 from structsim.model.frame import Frame
@@ -50,11 +49,6 @@ def gravity_forces(frame: Frame, assembly: Assembly, fixed_ends: Array | None = 
     return assembly.motion.T @ forces.ravel()
 
 
-def sag(frame: Frame, assembly: Assembly, elastic: Cholesky) -> Array:
-    """The DOFs' first-order displacements under the frame's weight."""
-    return elastic.solve(gravity_forces(frame, assembly))
-
-
 def columns(frame: Frame, shape: members.Geometry) -> Array:
     """Which members have P-delta: by default, under gravity, those within 45 degrees of the vertical."""
     steep = (np.abs(shape.axes[:, 0, upward(frame)]) > _STEEP) & ~shape.links & frame.gravity
@@ -75,7 +69,7 @@ class PDelta(NamedTuple):
 
 
 def column_p_delta(frame: Frame, assembly: Assembly, moduli: Array, displacements: Array) -> PDelta:
-    """For the displacements that `sag` gives."""
+    """For the displacements under its weight, to first order."""
     shape = members.geometry(frame)
     motion = (assembly.motion @ displacements).reshape(-1, 6)[:, :3]
     stretch = np.einsum("mk,mk->m", shape.axes[:, 0], motion[shape.ends[:, 1]] - motion[shape.ends[:, 0]])

@@ -10,7 +10,7 @@ from structsim.errors import InputError, within
 from structsim.linalg.cholesky import Cholesky
 from structsim.linalg.lanczos import Lanczos, resolved_masses
 
-_BLOCK = 12  # Lanczos vectors found at once: more use BLAS better, and fewer need fewer in all
+_BLOCK = 16  # Lanczos vectors found at once: a solve takes this many in the time of one
 _RESIDUAL = 1e-6  # relative; a frequency is right to its square
 _REPEATED = 1e-7  # the relative difference under which two modal masses are copies of one
 _RANK_TOLERANCE = 1e-12  # a pivot of M, scaled to a unit diagonal, that is only rounding

@@ -21,7 +21,7 @@ from structsim.model.assembly import Assembly, assemble, node_masses
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
 from structsim.model.damping import Damping, Rayleigh
 from structsim.model.frame import Frame
-from structsim.model.gravity import PDelta, column_p_delta, sag
+from structsim.model.gravity import PDelta, column_p_delta, gravity_forces
 from structsim.model.members import geometry
 from structsim.model.modes import Basis, Modes, complete_basis, lowest_basis
 from structsim.model.names import Names
@@ -278,11 +278,18 @@ class Structure:
         return self.assembly.stiffness(self.moduli, self.scale)
 
     @cached_property
-    def sag(self) -> Array:
-        """The DOFs' displacements under gravity, to first order, in m and rad."""
+    def weight(self) -> Array:
+        """The forces of gravity on the DOFs, in N and N m."""
         if not (self.frame and self.frame.gravity):
             return np.zeros(self.size)
-        return sag(self.frame, self.assembly, self._factored(self.elastic_stiffness))
+        return gravity_forces(self.frame, self.assembly)
+
+    @cached_property
+    def sag(self) -> Array:
+        """The DOFs' displacements under gravity, to first order, in m and rad."""
+        if not self.has_gravity:
+            return np.zeros(self.size)
+        return self._factored(self.elastic_stiffness).solve(self.weight)
 
     @cached_property
     def p_delta(self) -> PDelta:

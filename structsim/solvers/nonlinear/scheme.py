@@ -12,7 +12,6 @@ from structsim.kernels.block_sparse import HEIGHT, BlockSparseRows
 from structsim.kernels.nonlinear.state import BASIC, COLUMN_GAUGES, SWAYS, Parts, Scheme
 from structsim.kernels.simd import LANES
 from structsim.linalg.dissection import dissect
-from structsim.model import gravity
 from structsim.model.damping import Rayleigh
 from structsim.model.structure import Structure
 from structsim.solvers.interface import Readout
@@ -30,16 +29,13 @@ class Model:
     def __init__(self, structure: Structure, pattern: Array, readouts: Iterable[Readout]) -> None:
         """`pattern` is (dof, input): the forces of a unit of each input."""
         assembly = structure.assembly
-        frame = structure.frame
-        assert frame
         self.structure = structure
         self._readouts = list(readouts)
         self._stiffness = structure.elastic_stiffness
         nodes = assembly.dofs // 6
         self.order = np.concatenate([part.rows for part in dissect(self._stiffness, nodes, _LEAF)])
         self.tables = tables(structure, self.order)
-        weight = gravity.gravity_forces(frame, assembly) if frame.gravity else np.zeros(structure.size)
-        self._pattern = sparse.csr_array(np.column_stack([pattern, weight]))
+        self._pattern = sparse.csr_array(np.column_stack([pattern, structure.weight]))
         self.inputs = self._pattern.shape[1] - 1  # without gravity
         self.outputs = sum(readout.rows.shape[0] for readout in self._readouts)
         self.parts = self._parts()

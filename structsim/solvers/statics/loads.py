@@ -154,7 +154,7 @@ def _linear(structure: Structure, forces: Array) -> tuple[Array, Array]:
     if frame is None:
         return structure.factor.solve(forces), np.zeros((0, BASIC))
     if frame.gravity:
-        forces = forces + gravity.gravity_forces(frame, structure.assembly)
+        forces = forces + structure.weight
     displacements = structure.factor.solve(forces)
     shape = members.geometry(frame)
     deformations = (basic_rows(frame, structure.assembly) @ displacements).reshape(-1, BASIC)
