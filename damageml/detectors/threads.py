@@ -1,22 +1,42 @@
 """Each core takes a window. Its matrices are small, so pools of BLAS threads would only get in each other's way."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
 import joblib
 
-from damageml.detectors.processes import SpareProcesses
 from structsim.linalg.threads import one_thread
+from structsim.processes import MOST_SPARES, SpareProcesses
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 8  # each but one may get a process, and more would wait for the work between the fits
+_WORTH_STARTING = 1.0  # s of calls that threads have shared, after which more are likely to follow
 _thread = threading.local()
-_processes = SpareProcesses()
+
+
+class _SharedCalls:
+    """About a third of a fit of modes holds the GIL, so a job of many fits gets spare processes."""
+
+    def __init__(self) -> None:
+        self._spares = SpareProcesses()
+        self._spent = 0.0
+
+    def __call__(self, call: Callable[[], Result]) -> Result:
+        began = time.perf_counter()
+        result = self._spares.call(call, call)
+        self._spent += time.perf_counter() - began
+        if self._spent > _WORTH_STARTING:
+            self._spares.start(_thread_count() - 1, call)
+        return result
+
+
+_shared = _SharedCalls()
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -39,11 +59,11 @@ def beside_the_gil(function: Callable[[Item], Result], item: Item) -> Result:
     """A long call, whose function and argument are plain data. Within `in_threads`, a spare process may take it."""
     if not getattr(_thread, "is_worker", False):
         return function(item)
-    return _processes.call(function, item, count=_thread_count() - 1)
+    return _shared(partial(function, item))
 
 
 def _thread_count() -> int:
-    return int(min(joblib.cpu_count(), _MOST_THREADS))
+    return int(min(joblib.cpu_count(), MOST_SPARES + 1))
 
 
 def _mapped(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:

@@ -65,7 +65,7 @@ def generate(
     Args:
         study: A `Study`, a study file, a bundled study's name, or a dataset, which holds the study that made it.
         output: The HDF5 file to write, resume or extend. It can never be a file that the study reads.
-        workers: How many threads compute runs. The default is one a core.
+        workers: How many runs, or batches of them, are computed at once. The default is one a core.
         client: In place of threads, a Dask client, a Dask scheduler's address, or an Executor such as a process pool.
         verify: How many runs to repeat in OpenSees. The differences are stored in the file.
         records: If `study` is a dataset, a folder in which to look for the earthquake records that it names.

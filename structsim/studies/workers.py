@@ -3,12 +3,13 @@
 import os
 import pickle
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -17,6 +18,7 @@ from structsim import __version__
 from structsim.dataset.status import Status, StatusKind
 from structsim.dataset.writer import Layout, Row
 from structsim.errors import InputError
+from structsim.processes import MOST_SPARES, SpareProcesses
 from structsim.solvers.stopping import stoppable
 from structsim.studies.cases import Cases
 from structsim.studies.plan import Plan, Task
@@ -24,6 +26,10 @@ from structsim.studies.study import Study
 from structsim.studies.variants import Variants
 
 _PATIENCE = 15  # s, for a scheduler to answer
+_STRETCH = 0.3  # s of work, which show how well threads share it
+_BUSY = 0.78  # of the cores. Above it, a process gains less than it costs
+_MOST_SENT = 200e6  # bytes of rows for each second of work; a pipe then takes a fifth as long as the work
+_WORTH_STARTING = 2.0  # s of work left; a process takes one to start
 
 
 class Workers(NamedTuple):
@@ -45,6 +51,12 @@ class _Unpacked(NamedTuple):
     cases: Cases
     layout: Layout
     folder: object  # holds the copies of the files for as long as it is kept
+
+
+class _Progress(NamedTuple):
+    row: int
+    clock: float  # s
+    processor: float  # s, of all threads
 
 
 def cores() -> int:
@@ -77,17 +89,67 @@ def stoppable_threads(threads: ThreadPoolExecutor) -> Iterator[Callable[..., Fut
 def working(plan: Plan, count: int | None, client: Any) -> Iterator[Workers]:
     """`client` is None for threads, or an Executor, a Dask client or a Dask scheduler's address."""
     with ExitStack() as stack:
+        work: Callable[[Task], list[Row]] = partial(compute, plan.cases, plan.layout)
         if client is None:
+            spares = min(count or cores(), cores(), MOST_SPARES + 1) - 1
+            if spares and not plan.time_stepping:  # those runs let go of the GIL, and are too long to wait for
+                work = stack.enter_context(closing(_WithSpares(plan, spares)))
             client = stack.enter_context(ThreadPoolExecutor(count or cores()))
         elif isinstance(client, str):
             client = stack.enter_context(_connected(client))
         if isinstance(client, ThreadPoolExecutor):
             submit = stack.enter_context(stoppable_threads(client))
-            yield Workers(
-                lambda task: submit(compute, plan.cases, plan.layout, task), lambda: count or cores(), local=True
-            )
+            yield Workers(partial(submit, work), lambda: count or cores(), local=True)
         else:
             yield _workers_afar(plan, count, client)
+
+
+class _WithSpares:
+    """Computes tasks in the threads that call it, and in spare processes too if the threads leave cores idle.
+
+    That happens where each run sets up its own structure, which is mostly Python's work.
+    """
+
+    def __init__(self, plan: Plan, count: int) -> None:
+        self._plan = plan
+        self._count = count
+        self._spares = SpareProcesses()
+        self._parcel: bytes | None = None  # set once the spares are asked for
+        self._lock = Lock()
+        self._since: _Progress | None = None
+
+    def __call__(self, task: Task) -> list[Row]:
+        with self._lock:
+            if self._parcel is None and self._would_gain(task):
+                self._start(task[:1])
+        plan = self._plan
+        there = partial(_compute_afar, __version__, self._parcel or b"", task)
+        return self._spares.call(there, partial(compute, plan.cases, plan.layout, task))
+
+    def _would_gain(self, task: Task) -> bool:
+        """Judged by the last stretch of the work. Tasks come in the order of their rows."""
+        now = _Progress(task[0][0], time.perf_counter(), time.process_time())
+        since = self._since = self._since or now
+        seconds = now.clock - since.clock
+        if seconds < _STRETCH or now.row <= since.row:
+            return False
+        self._since = now
+        runs = now.row - since.row
+        processor = now.processor - since.processor
+        leaves_cores_idle = processor < _BUSY * seconds * (self._count + 1)
+        is_cheap_to_send = runs * self._plan.layout.run_bytes < _MOST_SENT * processor
+        left = seconds * (len(self._plan.runs) - now.row) / runs
+        return leaves_cores_idle and is_cheap_to_send and left > _WORTH_STARTING
+
+    def _start(self, trial: Task) -> None:
+        self._parcel = b""
+        with suppress(pickle.PicklingError, AttributeError, TypeError):  # a study with a local class stays here
+            self._parcel = _packed(self._plan)
+        if self._parcel:
+            self._spares.start(self._count, partial(_compute_afar, __version__, self._parcel, trial))
+
+    def close(self) -> None:
+        self._spares.close()
 
 
 def _workers_afar(plan: Plan, count: int | None, client: Any) -> Workers:
