@@ -4,7 +4,9 @@ Only the displacement is wanted, so each recurrence is put in the observable can
 
     w[n + 1] = trace w[n] + s[n] + first u[n]
     s[n + 1] = -determinant w[n] + second u[n]
-    q[n]     = w[n] + through u[n]
+    q[n]     = through (w[n] + u[n])
+
+With `through` taken out of the recurrence, its constants and states fit AVX2's registers.
 """
 
 import math
@@ -14,9 +16,20 @@ import numpy as np
 from structsim.arrays import Array
 from structsim.kernels import kernel
 from structsim.kernels.oscillators import Oscillators
-from structsim.kernels.simd import LANES, aligned_zeros, flush_tiny, fma, larger_size, load, splat, store
+from structsim.kernels.simd import (
+    LANES,
+    STRIP,
+    Vector,
+    aligned_zeros,
+    flush_tiny,
+    fma,
+    larger_size,
+    load_strip,
+    splat_strip,
+    store,
+)
 
-# The rows of a block's table. The last is s at rest under a unit load, when w is minus `through`.
+# The rows of a block's table. The last is s at rest under a unit load, when w is -1.
 _TRACE, _MINUS_DETERMINANT, _FIRST, _SECOND, _THROUGH, _AT_REST = range(6)
 _FLUSH_STEPS = 4 * LANES  # between flushes of tiny states, which would slow the search if done every step
 
@@ -44,28 +57,38 @@ def _fill_table(stiffness: Array, transition: Array, gain: Array, lead: Array, t
         a21, a22 = transition[m, 1]
         own[_TRACE] = a11 + a22
         own[_MINUS_DETERMINANT] = a12 * a21 - a11 * a22
-        own[_FIRST] = stiffness[m] * gain[m, 0]
-        own[_SECOND] = stiffness[m] * (a12 * gain[m, 1] - a22 * gain[m, 0])
-        own[_THROUGH] = stiffness[m] * lead[m, 0]
-        own[_AT_REST] = stiffness[m] * (a22 * lead[m, 0] - a12 * lead[m, 1])
+        through = lead[m, 0]  # the displacement after one step of a rising load, which is never zero
+        own[_FIRST] = gain[m, 0] / through
+        own[_SECOND] = (a12 * gain[m, 1] - a22 * gain[m, 0]) / through
+        own[_THROUGH] = stiffness[m] * through
+        own[_AT_REST] = (a22 * lead[m, 0] - a12 * lead[m, 1]) / through
 
 
 @kernel
 def _peaks(table: Array, loads: Array, peaks: Array) -> None:
     for record in range(len(loads)):
-        samples = loads[record]
         for block in range(len(table)):
-            own = table[block]
-            w = splat(-samples[0]) * load(own, _THROUGH * LANES)
-            s = splat(samples[0]) * load(own, _AT_REST * LANES)
-            peak = splat(0.0)
-            for first in range(0, len(samples), _FLUSH_STEPS):
-                for sample in samples[first : first + _FLUSH_STEPS]:
-                    u = splat(sample)
-                    peak = larger_size(peak, fma(load(own, _THROUGH * LANES), u, w))
-                    driven = fma(load(own, _FIRST * LANES), u, s)
-                    s = fma(load(own, _MINUS_DETERMINANT * LANES), w, load(own, _SECOND * LANES) * u)
-                    w = fma(load(own, _TRACE * LANES), w, driven)
-                w = flush_tiny(w)
-                s = flush_tiny(s)
-            store(peaks[record], block * LANES, peak)
+            for lane in range(0, LANES, STRIP):
+                store(peaks[record], block * LANES + lane, _strip_peaks(table[block], lane, loads[record]))
+
+
+@kernel
+def _strip_peaks(block: Array, lane: int, samples: Array) -> Vector:
+    """From this lane on. The states and constants of more than a strip would not stay in the registers."""
+    trace = load_strip(block, _TRACE * LANES + lane)
+    minus_determinant = load_strip(block, _MINUS_DETERMINANT * LANES + lane)
+    first = load_strip(block, _FIRST * LANES + lane)
+    second = load_strip(block, _SECOND * LANES + lane)
+    w = splat_strip(-samples[0])
+    s = splat_strip(samples[0]) * load_strip(block, _AT_REST * LANES + lane)
+    peak = splat_strip(0.0)
+    for start in range(0, len(samples), _FLUSH_STEPS):
+        for sample in samples[start : start + _FLUSH_STEPS]:
+            u = splat_strip(sample)
+            peak = larger_size(peak, w + u)
+            driven = fma(first, u, s)
+            s = fma(minus_determinant, w, second * u)
+            w = fma(trace, w, driven)
+        w = flush_tiny(w)
+        s = flush_tiny(s)
+    return peak * load_strip(block, _THROUGH * LANES + lane)

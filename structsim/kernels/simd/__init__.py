@@ -3,7 +3,8 @@
 LLVM maps a vector onto whatever registers the CPU has. Plain loops cannot keep an accumulator or a
 recurrence's state in vector registers, and run several times slower.
 
-There are two kinds. A plain vector holds doubles, and a single one holds float32.
+There are three kinds. A plain vector holds doubles, and a single one holds float32. A strip is as many of a plain
+vector's lanes as fill two registers: all with AVX-512, and otherwise half.
 
 Vectors of one kind take +, - and *. Indices count elements from the start of a C-contiguous array, and are not checked.
 The array's type is: a kernel that would misread it does not compile.
@@ -21,15 +22,17 @@ from structsim.kernels.simd.arithmetic import (
     size,
     splat,
     splat_single,
+    splat_strip,
     total,
     where_above,
 )
-from structsim.kernels.simd.kinds import LANES, Vector
+from structsim.kernels.simd.kinds import LANES, STRIP, Vector
 from structsim.kernels.simd.memory import (
     aligned_empty,
     aligned_zeros,
     load,
     load_single,
+    load_strip,
     prefetch,
     stack_array,
     store,
@@ -39,6 +42,7 @@ from structsim.kernels.simd.subnormals import flush_subnormals, flush_tiny, rest
 
 __all__ = [
     "LANES",
+    "STRIP",
     "Vector",
     "aligned_empty",
     "aligned_zeros",
@@ -51,11 +55,13 @@ __all__ = [
     "largest",
     "load",
     "load_single",
+    "load_strip",
     "prefetch",
     "restore_subnormals",
     "size",
     "splat",
     "splat_single",
+    "splat_strip",
     "stack_array",
     "store",
     "total",

@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
-from structsim.kernels.simd.kinds import BITS, INDEX, LANES, Kind, by_lane, intrinsic, kind_of, plain, shuffle, single
+from structsim.kernels.simd.kinds import BITS, INDEX, Kind, by_lane, intrinsic, kind_of, plain, shuffle, single, strip
 
 # Lane by lane
 
@@ -19,6 +19,12 @@ def splat(_: Any, number: Any) -> Any:
 
 
 @intrinsic
+def splat_strip(_: Any, number: Any) -> Any:
+    """The number in every lane of a strip."""
+    return _splat(strip)
+
+
+@intrinsic
 def splat_single(_: Any, number: Any) -> Any:
     """The number in every lane, as a float32."""
     return _splat(single)
@@ -27,7 +33,7 @@ def splat_single(_: Any, number: Any) -> Any:
 def _splat(kind: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = builder.insert_element(ir.Constant(kind.in_llvm, ir.Undefined), args[0], INDEX(0))
-        return shuffle(builder, first, first, [0] * LANES)
+        return shuffle(builder, first, first, [0] * kind.lanes)
 
     return kind(kind.element), emit
 
@@ -123,7 +129,7 @@ def lanes_above(_: Any, a: Any, b: Any) -> Any:
     kind = kind_of(a)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(LANES))
+        bits = builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(kind.lanes))
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(kind, kind), emit
@@ -131,7 +137,7 @@ def lanes_above(_: Any, a: Any, b: Any) -> Any:
 
 def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
     """Combine the two halves of a vector, then the halves of that, until one number is left."""
-    for half in reversed(BITS):
+    for half in reversed([bit for bit in BITS if bit < value.type.count]):
         lower = shuffle(builder, value, value, list(range(half)))
         upper = shuffle(builder, value, value, list(range(half, 2 * half)))
         value = combine(lower, upper)

@@ -6,7 +6,10 @@ from llvmlite import ir
 from numba import TypingError, extending, types
 from numba.extending import models, register_model
 
+from structsim.kernels.compiler import processor_has
+
 LANES = 16
+STRIP = LANES if processor_has("avx512f") else LANES // 2
 Vector: TypeAlias = Any  # in annotations; a vector exists only inside a kernel
 
 BITS = [1 << power for power in range(LANES.bit_length() - 1)]  # of a lane's number
@@ -18,10 +21,11 @@ intrinsic: Any = extending.intrinsic  # its annotation keeps the first argument,
 class Kind(types.Type):
     """A vector, as numba's type inference sees it."""
 
-    def __init__(self, element: Any) -> None:
-        super().__init__(name=f"{element}x{LANES}")
+    def __init__(self, element: Any, lanes: int = LANES) -> None:
+        super().__init__(name=f"{element}x{lanes}")
         self.element = element
-        self.in_llvm = ir.VectorType(ir.FloatType() if element == types.float32 else ir.DoubleType(), LANES)
+        self.lanes = lanes
+        self.in_llvm = ir.VectorType(ir.FloatType() if element == types.float32 else ir.DoubleType(), lanes)
 
 
 @register_model(Kind)
@@ -33,6 +37,7 @@ class _KindModel(models.PrimitiveModel):
 
 
 plain = Kind(types.float64)
+strip = Kind(types.float64, STRIP)
 single = Kind(types.float32)
 
 

@@ -10,7 +10,19 @@ from numba import TypingError, extending, types
 from numpy.typing import DTypeLike
 
 from structsim.arrays import Array
-from structsim.kernels.simd.kinds import BITS, INDEX, LANES, call, intrinsic, kind_of, on_stack, plain, shuffle, single
+from structsim.kernels.simd.kinds import (
+    BITS,
+    INDEX,
+    LANES,
+    call,
+    intrinsic,
+    kind_of,
+    on_stack,
+    plain,
+    shuffle,
+    single,
+    strip,
+)
 
 _CACHE_LINE = 64  # bytes
 _BYTE_POINTER = ir.IntType(8).as_pointer()
@@ -78,11 +90,11 @@ def _check_access(operation: str, array: Any, index: Any, *, writes: bool) -> No
     raise TypingError(f"{operation} needs {needed}, but was given {array} and {index}")
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, lanes: int = LANES) -> Any:
     """A pointer to the elements from `index`."""
     element = context.get_data_type(array_type.dtype)
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(element, LANES).as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(element, lanes).as_pointer())
 
 
 def _element_bytes(array_type: Any) -> int:
@@ -91,7 +103,7 @@ def _element_bytes(array_type: Any) -> int:
 
 def _converted(context: Any, builder: Any, value: Any, element: Any) -> Any:
     """A vector of float32 or float64, as one of either."""
-    wanted = ir.VectorType(context.get_data_type(element), LANES)
+    wanted = ir.VectorType(context.get_data_type(element), value.type.count)
     if value.type == wanted:
         return value
     return builder.fpext(value, wanted) if element == types.float64 else builder.fptrunc(value, wanted)
@@ -101,6 +113,12 @@ def _converted(context: Any, builder: Any, value: Any, element: Any) -> Any:
 def load(_: Any, array: Any, index: Any) -> Any:
     """array.flat[index : index + LANES]"""
     return _load(plain, array, index)
+
+
+@intrinsic
+def load_strip(_: Any, array: Any, index: Any) -> Any:
+    """array.flat[index : index + STRIP]"""
+    return _load(strip, array, index)
 
 
 @intrinsic
@@ -114,7 +132,7 @@ def _load(kind: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         source, start = args
-        value = builder.load(_address(context, builder, array, source, start), align=_element_bytes(array))
+        value = builder.load(_address(context, builder, array, source, start, kind.lanes), align=_element_bytes(array))
         return _converted(context, builder, value, kind.element)
 
     return kind(array, types.intp), emit
@@ -122,14 +140,14 @@ def _load(kind: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """array.flat[index : index + LANES] = value"""
+    """array.flat[index : index + LANES] = value. A strip fills only its own lanes."""
     _check_access("store", array, index, writes=True)
     kind = kind_of(value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target, start, stored = args
         stored = _converted(context, builder, stored, array.dtype)
-        builder.store(stored, _address(context, builder, array, target, start), align=_element_bytes(array))
+        builder.store(stored, _address(context, builder, array, target, start, kind.lanes), align=_element_bytes(array))
 
     return types.void(array, types.intp, kind), emit
 

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 
 from structsim.kernels.compiler import processor_has
-from structsim.kernels.simd.kinds import INDEX, LANES, by_lane, call, intrinsic, on_stack, plain
+from structsim.kernels.simd.kinds import INDEX, by_lane, call, intrinsic, kind_of, on_stack
 
 _TINY = 1e-200  # far under any physical value, and far enough over 1e-308 to decay for a block of steps
 _IS_X86 = processor_has("sse2")
@@ -15,13 +15,14 @@ _FLUSH = 1 << 15 | 1 << 6  # of x86's register MXCSR: "flush to zero" for result
 
 @intrinsic
 def flush_tiny(_: Any, value: Any) -> Any:
-    """Zero the tiny lanes."""
+    """Zero the tiny lanes of doubles."""
+    kind = kind_of(value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        tiny = builder.fcmp_ordered("<", by_lane(builder, "fabs", args), ir.Constant(plain.in_llvm, [_TINY] * LANES))
-        return builder.select(tiny, ir.Constant(plain.in_llvm, [0.0] * LANES), args[0])
+        tiny = builder.fcmp_ordered("<", by_lane(builder, "fabs", args), ir.Constant(kind.in_llvm, _TINY))
+        return builder.select(tiny, ir.Constant(kind.in_llvm, 0.0), args[0])
 
-    return plain(plain), emit
+    return kind(kind), emit
 
 
 @intrinsic
