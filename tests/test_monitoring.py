@@ -35,7 +35,9 @@ def runs_of(path):
 
 
 @pytest.mark.parametrize("wide", [False, True])
-def test_held_out_ridge_predictions_are_those_of_refitting(wide, monkeypatch):
+@pytest.mark.parametrize("block", [4, 512])
+def test_held_out_ridge_predictions_are_those_of_refitting(wide, block, monkeypatch):
+    monkeypatch.setattr(ridge, "_BLOCK", block)
     rng = np.random.default_rng(0)
     X, Y, weights, groups = (
         rng.normal(size=(30, 50 if wide else 6)),
@@ -52,6 +54,11 @@ def test_held_out_ridge_predictions_are_those_of_refitting(wide, monkeypatch):
         np.testing.assert_allclose(
             held_out[out], theirs.fit(X[~out], Y[~out], weights[~out]).predict(X[out]), atol=1e-8
         )
+
+
+def test_ridge_on_constant_features_predicts_the_mean():
+    fit, _ = ridge.ridge(np.ones((8, 3)), np.arange(8.0)[:, None], np.ones(8), np.arange(8) // 2, np.sum)
+    np.testing.assert_allclose(fit(np.ones((1, 3))), 3.5)
 
 
 @pytest.mark.parametrize(("count", "least"), [(1000, 0.008), (60, 0.002)])

@@ -4,10 +4,11 @@ Windows here are (example, time, channel), so that consecutive samples of all ch
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solve_triangular
 
 from structsim.arrays import Array
+from structsim.kernels import kernel
 
 _CHUNK = 1 << 20  # values of overlapping stretches that are copied out at a time
 
@@ -19,22 +20,29 @@ def lag_products(windows: Array, order: int) -> Array:
     """
     count, length, width = windows.shape
     starts = length - order  # of stretches, in each window
-    size = (order + 1) * width
     early = windows.copy()
     early[:, starts:] = 0
     rows = count * length - order
-    shifted = sliding_window_view(windows.reshape(-1, width), rows, axis=0).mT  # (lag, time, channel)
+    flat = np.ascontiguousarray(windows).reshape(-1, width)
+    shifted = np.ndarray((order + 1, rows, width), flat.dtype, flat, strides=(flat.strides[0], *flat.strides))
+    first_row = early.reshape(-1, width)[:rows].T @ shifted  # (lag, channel, channel)
     head = windows[:, :order].reshape(count, -1)
     tail = windows[:, starts:].reshape(count, -1)
-    products = np.zeros((order + 1, width, 2 * size))
-    products[0, :, :size] = (early.reshape(-1, width)[:rows].T @ shifted).transpose(1, 0, 2).reshape(width, size)
-    products[1:, :, width:size] = (tail.T @ tail - head.T @ head).reshape(order, width, -1)
-    # Each block row, seen from its own diagonal block on, is the sum of the changes above it.
-    block, row, column = products.strides
-    skewed = as_strided(products, (order + 1, width, size), (block + width * column, row, column))
-    np.cumsum(skewed, axis=0, out=skewed)
-    upper = products.reshape(size, -1)[:, :size]
-    return np.where(np.tri(size, dtype=bool), upper.T, upper)
+    products = np.empty(((order + 1) * width,) * 2)
+    products[:width] = first_row.transpose(1, 0, 2).reshape(width, -1)
+    products[width:, width:] = tail.T @ tail - head.T @ head
+    _sum_along_diagonals(products, width)
+    return products
+
+
+@kernel
+def _sum_along_diagonals(products: Array, width: int) -> None:
+    """Add to each entry of the upper triangle the sum one block before it, and mirror it."""
+    for row in range(len(products)):
+        for column in range(row, len(products)):
+            if row >= width:
+                products[row, column] += products[row - width, column - width]
+            products[column, row] = products[row, column]
 
 
 class Whitener:

@@ -91,7 +91,8 @@ def _covariances(windows: Array, order: int) -> list[Array]:
 
 def _autoregression(covariance: Array, width: int, floor: float) -> tuple[Array, Array]:
     """The weights of the past samples in the next one, and the covariance of what they leave."""
-    noisy = covariance + floor * np.eye(len(covariance))
+    noisy = covariance.copy()
+    noisy.ravel()[:: len(noisy) + 1] += floor
     past = slice(None, -width)
     present = slice(-width, None)
     weights = lapack.dposv(noisy[past, past].T, noisy[past, present], lower=True)[1]
