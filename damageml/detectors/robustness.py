@@ -1,7 +1,8 @@
 """A detector's test of itself: its verdicts under everyday changes, and the smallest change that it notices."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,13 @@ def robustness(
     """From signals, each (channel, time), that the detector has not met and should all call `expected`."""
     signals = [_shortened(detector, signal) for signal in signals[:RECORDINGS]]
     rng = np.random.default_rng(seed)
-    unchanged = _each_said(detector, signals)
+    tried = {name: change for name, change in EVERYDAY.items() if rate >= change.least_rate}
+    altered = (change.apply(signal, rate, rng) for change in tried.values() for signal in signals)
+    answers = iter(_each_said(detector, chain(signals, altered)))  # in one call, so that no core waits between changes
+    unchanged = list(islice(answers, len(signals)))
     changes = {"none": _tally("", unchanged, expected)}
-    for name, change in EVERYDAY.items():
-        if rate >= change.least_rate:
-            said = _each_said(detector, [change.apply(signal, rate, rng) for signal in signals])
-            changes[name] = _tally(change.size, said, expected)
+    for name, change in tried.items():
+        changes[name] = _tally(change.size, list(islice(answers, len(signals))), expected)
     passed = [signal for signal, said in zip(signals, unchanged, strict=True) if said == expected]
     shift = smallest_noticed_shift(detector, passed, expected) if passed else None
     return {
@@ -82,7 +84,7 @@ def _shortened(detector: Detector, signal: Array) -> Array:
     return signal[:, : windows * window]
 
 
-def _each_said(detector: Detector, signals: Sequence[Array]) -> list[Any]:
+def _each_said(detector: Detector, signals: Iterable[Array]) -> list[Any]:
     return detector.each(lambda signal: _said(detector, signal), signals)
 
 

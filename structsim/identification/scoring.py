@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import blas
 
 from structsim.arrays import Array
 from structsim.identification.ambiguities import stiffen
@@ -112,7 +113,7 @@ class _QuasiNewton:
     """Steps from one damped curvature, corrected by the gradients met since: limited-memory BFGS."""
 
     def __init__(self, curvature: Array, damping: float) -> None:
-        self._factor = factorise(curvature, damping)
+        self._lower, _ = factorise(curvature, damping)
         self._history: list[tuple[Array, Array]] = []
 
     def learn(self, step: Array, change_of_gradient: Array) -> None:
@@ -124,7 +125,8 @@ class _QuasiNewton:
         for step, change in reversed(self._history):
             shares.append(step @ gradient / (step @ change))
             gradient = gradient - shares[-1] * change
-        direction = scipy.linalg.cho_solve(self._factor, gradient, check_finite=False)
+        # LAPACK's solve is made for many vectors, and takes three times as long over one.
+        direction = blas.dtrsv(self._lower, blas.dtrsv(self._lower, gradient, lower=True), lower=True, trans=1)
         for (step, change), share in zip(self._history, reversed(shares), strict=True):
             direction += step * (share - change @ direction / (step @ change))
         return -direction

@@ -206,9 +206,8 @@ class ModalClassifier(Classifier):
         surprises = []
         shifts = []
         for mean, scatter in expected:
-            departure = equations.about(mean, scatter + gains.scatter)
+            departure, spread = equations.about_with_spread(mean, scatter + gains.scatter)
             squares = departure.values @ departure.values
-            spread = equations.log_spread(scatter + gains.scatter)
             scores.append(-((_TAIL + equations.size) * np.log1p(squares / _TAIL) + spread) / 2)
             surprises.append(weighted_surprise(departure, chart.ranges))
             shifts.append(common_shift(departure, chart.frequency_coordinates))
@@ -294,11 +293,11 @@ def _share_of_each(classes: int, most: int) -> int:
 
 def _prominence(modes: ModeSet, spectrum: Array, frequencies: Array) -> float:
     """How far a spectrum, in the direction of each mode, stands above its surroundings at that mode's frequency."""
-    powers = np.abs(modes.shapes.T @ spectrum) ** 2
-    distances = np.abs(frequencies / modes.frequencies[:, None] - 1)
+    powers = (modes.shapes.T @ spectrum.real) ** 2 + (modes.shapes.T @ spectrum.imag) ** 2
+    squares = (frequencies / modes.frequencies[:, None] - 1) ** 2  # of the distances
     levels = []
     for reach in _PEAK_REACH:
-        weights = 1 / (1 + (distances / reach) ** 4)
+        weights = 1 / (1 + (squares / reach**2) ** 2)
         levels.append(np.log(np.average(powers, axis=1, weights=weights) + np.finfo(float).tiny))
     peaks, surroundings = levels
     return float((peaks - surroundings).sum())

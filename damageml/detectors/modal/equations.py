@@ -24,7 +24,10 @@ class ModalEquations(NamedTuple):
     @classmethod
     def whitened(cls, matrix: Array, values: Array, covariance: Array) -> Self:
         """From equations whose errors have this covariance."""
-        root = np.linalg.cholesky(covariance)
+        return cls._divided(matrix, values, np.linalg.cholesky(covariance))
+
+    @classmethod
+    def _divided(cls, matrix: Array, values: Array, root: Array) -> Self:
         both = scipy.linalg.solve_triangular(root, np.column_stack([matrix, values]), lower=True, check_finite=False)
         return cls(both[:, :-1], both[:, -1])
 
@@ -58,18 +61,19 @@ class ModalEquations(NamedTuple):
 
     def about(self, mean: Array, scatter: Array) -> "ModalEquations":
         """The equations for a departure from `mean`, where coordinates that scatter by so much count as error."""
-        covariance = self.matrix @ scatter @ self.matrix.T + np.eye(self.size)
-        return self.whitened(self.matrix, self.values - self.matrix @ mean, covariance)
+        return self.about_with_spread(mean, scatter)[0]
+
+    def about_with_spread(self, mean: Array, scatter: Array) -> tuple["ModalEquations", float]:
+        """The same, and the logarithm of the determinant of all the errors' covariance."""
+        root = np.linalg.cholesky(self.matrix @ scatter @ self.matrix.T + np.eye(self.size))
+        departure = self._divided(self.matrix, self.values - self.matrix @ mean, root)
+        return departure, 2 * float(np.log(np.diagonal(root)).sum())
 
     def explained_by(self, coordinates: Array) -> tuple[float, int]:
         """The squares of the values that a change of a few coordinates would explain, and their degrees of freedom."""
         columns = self.matrix[:, coordinates]
         solution, _, rank, _ = np.linalg.lstsq(columns, self.values, rcond=np.sqrt(_ROUND_OFF))
         return float(np.sum((columns @ solution) ** 2)), int(rank)
-
-    def log_spread(self, scatter: Array) -> float:
-        """The logarithm of the determinant of the covariance that `about` uses."""
-        return float(np.linalg.slogdet(self.matrix @ scatter @ self.matrix.T + np.eye(self.size)).logabsdet)
 
     def solved(self, mean: Array, prior_precision: Array) -> tuple[Array, Array]:
         """The most probable coordinates and their covariance, under a prior that fills in what is not observed."""

@@ -1,5 +1,6 @@
 """Arrays for vectors, and the ways between the two."""
 
+import ctypes
 import math
 from collections.abc import Callable
 from typing import Any
@@ -42,7 +43,8 @@ def aligned_zeros(*shape: int, dtype: DTypeLike = np.float64) -> Array:
 
 def _aligned(allocate: Callable[..., Array], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     memory = allocate(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % _CACHE_LINE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # a third of the time of `memory.ctypes`
+    return np.ndarray(shape, dtype, memory, -address % _CACHE_LINE)
 
 
 @_of_constants
