@@ -328,6 +328,14 @@ def test_the_command_reads_measured_files_and_datasets(cli, tmp_path):
     assert "does not apply" in cli("structsim", "identify", "quakes.h5", *reading, status=2).err
 
 
+def test_a_recordings_name_stays_text_in_the_table(cli, tmp_path):
+    (tmp_path / "quakes").mkdir()
+    columns = pd.DataFrame(earthquake(0).T, columns=["f1", "f2", "f3", "f4", "ground"])
+    columns.to_csv(tmp_path / "quakes" / "=1+1.csv", index=False)
+    cli("structsim", "identify", "quakes", "--rate", RATE, "--units", "m/s2", "--table", "modes.csv")
+    assert all(name.startswith("'=1+1") for name in pd.read_csv("modes.csv")["recording"])
+
+
 def test_the_benchmark_frame_under_everyday_conditions(tmp_path):
     study = ss.load_study("asce-everyday", ["runs={healthy=1, brace=1}"])
     with ss.open_dataset(ss.generate(study, tmp_path / "everyday.h5").path) as data:

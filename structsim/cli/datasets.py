@@ -98,7 +98,7 @@ def table(
     force: Force = False,
 ) -> None:
     """Export a row a run: its parameters, frequencies, losses and responses."""
-    from structsim.dataset.summary import write_table
+    from structsim.output.tables import write_table
 
     if output:
         check_output(output, force=force, inputs=(dataset,))
@@ -150,7 +150,7 @@ def fragility(
     force: Force = False,
 ) -> None:
     """Fit fragility curves to an incremental or multiple-stripe analysis."""
-    from structsim.dataset.summary import write_table
+    from structsim.output.tables import write_table
     from structsim.reports.fragility import counts_in_words, curve_rows, left_out_in_words
 
     check_distinct(output=output, report=report)

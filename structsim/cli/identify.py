@@ -7,9 +7,10 @@ import typer
 
 import structsim as ss
 from structsim.output import terminal
-from structsim.output.files import check_distinct, check_output, write_text
+from structsim.output.files import check_distinct, check_output
 from structsim.output.measured_options import Inventory, MeasuredChannels, MeasuredEnd, MeasuredStart
 from structsim.output.report_files import FigureFormat, Figures, ReportFiles
+from structsim.output.tables import write_table
 from structsim.output.terminal import AsJson, Force, print_json, print_table
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def identify(
     else:
         _print(tracks)
     if table:
-        write_text(table, tracks.table().to_csv(index=False, lineterminator="\n"))
+        write_table(tracks.table(), table)
     if report_files:
         report_files.write(ss.identification_report(tracks))
 

@@ -1,27 +1,14 @@
 """A dataset's answers as tables for people."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from structsim.dataset.format import OK
-from structsim.output.files import replacing
-from structsim.output.tables import csv_bytes
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 _DIFFERENCES = {"acceleration": ".4%", "roof_displacement": ".4%", "peak_drift": ".4%", "residual_drift": ".1e"}
-
-
-def write_table(table: "pd.DataFrame", path: Path | None) -> str | None:
-    """A table as CSV, to a file or as text. A quote in front keeps a spreadsheet from running a name."""
-    content = csv_bytes(table.reset_index(drop=table.index.name is None))
-    if path is None:
-        return content.decode("utf-8-sig")
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
-    return None
 
 
 def verification_table(checks: Sequence[dict[str, Any]]) -> list[Sequence[str]]:

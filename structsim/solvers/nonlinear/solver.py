@@ -24,7 +24,7 @@ _LEAST_BLOCK = 32  # steps
 _TRIAL = 20  # steps that are timed for a forecast
 # A batch of several structures reads each lane's own matrices in every step.
 _CACHED_BYTES = 1 << 23  # up to here they stay in the processor's cache, and cost little more than one
-_SLOWER_FROM_MEMORY = 4  # times at least, past that. So no more structures than this are better off in a batch each
+_SLOWER_FROM_MEMORY = 3  # times at least, past that. So no more structures than this are better off in a batch each
 _MOST_BYTES = 1 << 29
 
 
