@@ -37,8 +37,8 @@ class _Design:
     def __init__(self, X: Array, roots: Array) -> None:
         self._X = X
         self._roots = roots
-        self.blocks = _slices(len(X))
-        self.mean = sum((roots[rows, 0] ** 2) @ X[rows] for rows in self.blocks)
+        self._blocks = _slices(len(X))
+        self.mean = np.sum([roots[rows, 0] ** 2 @ X[rows] for rows in self._blocks], axis=0)
         self._is_wide = len(X) <= X.shape[1]
         gram = np.zeros((min(X.shape),) * 2, order="F")
         for part in _slices(max(X.shape)):
@@ -69,7 +69,7 @@ class _Design:
         return self._vectors @ (np.sqrt(self.energies)[:, None] * coordinates)
 
     def _transposed_times(self, matrix: Array) -> Array:
-        return np.asarray(sum(self._part(rows).T @ matrix[rows] for rows in self.blocks))
+        return np.asarray(sum(self._part(rows).T @ matrix[rows] for rows in self._blocks))
 
 
 def _slices(count: int) -> list[slice]:

@@ -153,9 +153,9 @@ def release(models: Sequence[Model], batch: Batch, rate: float) -> Array:
 def lane_results(model: Model, batch: Batch, lane: int) -> dict[str, Any]:
     """What one run did to each member and damper, by the results' names."""
     steel = batch.steel
-    # A member that never flowed is elastic, and its peak stress is also its peak strain times the modulus.
     listed = steel.entry[:, lane] > 0
     histories = steel.histories[steel.entry[listed, lane]]
+    # A member that never flowed is elastic, and its peak stress is also its peak strain times the modulus.
     peak_stress, peak_strain = np.tile(steel.peak[:, lane].astype(float), (2, 1))
     has_flowed = histories["peak_stress"] > 0
     flowed = np.flatnonzero(listed)[has_flowed]

@@ -63,11 +63,11 @@ class Model:
         outer_forces = {
             parts.u: -besides_members,
             parts.w: a * mass,
-            parts.z: mass if rate else 0 * mass,
+            parts.z: mass,
             parts.loads: self._pattern[self.order],
             parts.shears: sparse.csr_array(-p_delta.sway.T)[self.order],
         }
-        full.resize((parts.w, parts.w))
+        full.resize((parts.w, parts.w))  # with the padding
         full_damping = sparse.vstack([sparse.csr_array(full.shape), -full], "csr")
         gauges = sparse.vstack([self._column_gauges(), *self._output_gauges(rate)], "csr")
         return Scheme(
