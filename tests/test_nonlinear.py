@@ -152,6 +152,16 @@ def test_rounding_does_not_build_up_in_a_long_free_vibration(damping):
     assert late == (pytest.approx(0, abs=1e-20) if damping else pytest.approx(early, rel=0.01))
 
 
+def test_dampers_that_lock_under_faint_shaking_agree_with_the_newton_solver():
+    """They then act as stiff springs side by side, between which the sweeps share the force only slowly."""
+    frame = building(material=STEEL, damping=0, dampers={"coefficient": 4e3, "exponent": 0.35, "stiffness": 1e7})
+    shake = ss.Recorded(records=BURST, pga=1e-5)
+    recording = {"rate": 50, "duration": 5}
+    with_forces = recording | {"store": ["acceleration", "force"], "members": "storey-1/columns"}
+    ours, newton = (ss.simulate(frame, shake, recording=own, step=0.01) for own in (recording, with_forces))
+    assert error(ours.acceleration, newton.acceleration) < 2e-4
+
+
 def test_a_run_leaves_its_threads_arithmetic_as_it_was():
     ss.simulate(building(material=STEEL), ss.Recorded(records=BURST), recording={"rate": 50}, step=0.01)
     assert np.float64(1e-300) * 1e-20 > 0

@@ -24,18 +24,16 @@ def equilibrate(batch: Batch, scheme: Scheme, lane: int) -> bool:
     """Solve each element in turn with the others' pseudo-forces held, until none changes. It says if that came."""
     listed = batch.active.elements[lane, : batch.active.length[lane]]
     batch.active.solved[lane] = len(listed)
-    trusted = _TRUSTED
-    for element in listed:
-        if element < len(batch.members.strength) and batch.members.hardening[element, lane] < _NEARLY_FLAT:
-            trusted = 1.0
+    trusted = _trusted_change(batch, listed, lane)
     reach = LONGEST_LEAP
     before = 0.0
     for sweep in range(_SWEEPS):
-        change = _sweep(batch, scheme, listed, lane, sweep == 0)
+        change, dampers_settled = _sweep(batch, scheme, listed, lane, sweep == 0)
         if change == _DIVERGED:
             return False
         # Changes that shrink by a steady ratio r have r / (1 - r) times the last one still to come.
-        if change <= 1 or (change <= trusted and change * change <= before - change):
+        members_settled = change <= 1 or (change <= trusted and change * change <= before - change)
+        if members_settled and dampers_settled:
             return True
         before = change
         if sweep >= _PLAIN_SWEEPS:
@@ -44,8 +42,17 @@ def equilibrate(batch: Batch, scheme: Scheme, lane: int) -> bool:
 
 
 @kernel
-def _sweep(batch: Batch, scheme: Scheme, listed: Array, lane: int, is_first: bool) -> float:
-    """Solve each element once, and return the largest change, in tolerances."""
+def _trusted_change(batch: Batch, listed: Array, lane: int) -> float:
+    """The largest change, in tolerances, from which what is still to come may be estimated."""
+    for element in listed:
+        if element < len(batch.members.strength) and batch.members.hardening[element, lane] < _NEARLY_FLAT:
+            return 1.0
+    return _TRUSTED
+
+
+@kernel
+def _sweep(batch: Batch, scheme: Scheme, listed: Array, lane: int, is_first: bool) -> tuple[float, bool]:
+    """Solve each element once. It returns the members' largest change in tolerances, and whether the dampers stay."""
     members = len(batch.members.strength)
     member_change = 0.0
     damper_change = 0.0
@@ -62,7 +69,7 @@ def _sweep(batch: Batch, scheme: Scheme, listed: Array, lane: int, is_first: boo
         else:
             growth = _visit_damper(batch, element, place, lane, added[0], scheme.rate), 0.0, 0.0, 0.0, 0.0
         if not abs(growth[0]) < _DIVERGED:  # or is NaN
-            return _DIVERGED
+            return _DIVERGED, False
         change = max(abs(growth[0]), abs(growth[1]), abs(growth[2]), abs(growth[3]), abs(growth[4]))
         if change:
             exert(batch, element, lane, growth)
@@ -72,9 +79,7 @@ def _sweep(batch: Batch, scheme: Scheme, listed: Array, lane: int, is_first: boo
             damper_force = max(damper_force, abs(batch.plastic[element, 0, lane]))
             if change * batch.influences.own[slot, 0, 0] >= _ROUNDING:
                 damper_change = max(damper_change, change)
-    if damper_change:
-        damper_change /= max(damper_force, damper_change)
-    return max(member_change / TOLERANCE, damper_change / _DAMPER_TOLERANCE)
+    return member_change / TOLERANCE, damper_change <= _DAMPER_TOLERANCE * damper_force
 
 
 @kernel
