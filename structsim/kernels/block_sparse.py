@@ -8,10 +8,22 @@ from numpy.typing import DTypeLike
 
 from structsim.arrays import Array, Sparse
 from structsim.kernels import kernel
-from structsim.kernels.simd import LANES, Vector, aligned_empty, fma, load, load_single, splat, splat_single, store
+from structsim.kernels.simd import (
+    LANES,
+    Vector,
+    aligned_empty,
+    fma,
+    load,
+    load_single,
+    prefetch_to_read,
+    splat,
+    splat_single,
+    store,
+)
 
 HEIGHT = 6  # rows that share a list of columns, as a node's DOFs do, so that each vector loaded is used six times
 OWN = -1  # in place of a lane's number: each lane takes its own matrix
+_AHEAD = 12  # blocks of the lanes' own matrices, 4.6 kB, that are fetched ahead: about the memory's latency
 _COPIED_AT_ONCE = 512  # blocks, which stay in the processor's cache while their lanes are filled
 
 
@@ -39,10 +51,8 @@ class BlockSparseRows(NamedTuple):
         if all(matrix is first or all(map(np.array_equal, matrix, first)) for matrix in matrices):
             return first
         keys = [matrix._keys() for matrix in matrices]
-        union = keys[0]
-        for own in keys:
-            if not np.array_equal(own, union):
-                union = np.union1d(union, own)
+        merged = np.sort(np.concatenate(keys), kind="stable")  # it merges rising runs, where np.unique would hash
+        union = merged[np.diff(merged, prepend=-1) > 0]
         values = aligned_empty(len(union), first.values.shape[1], LANES, dtype=first.values.dtype)
         places = [np.searchsorted(union, own) for own in keys]
         for start in range(0, len(union), _COPIED_AT_ONCE):
@@ -88,6 +98,14 @@ def _entry(values: Array, block: int, row: int, lane: int) -> Vector:
 
 
 @kernel
+def _fetch(values: Array, block: int, lane: int) -> None:
+    """A shared matrix is in the cache already. A block beyond either end does no harm."""
+    if lane == OWN:
+        for row in range(HEIGHT):
+            prefetch_to_read(values, (block * HEIGHT + row) * LANES)
+
+
+@kernel
 def substitute(matrix: BlockSparseRows, x: Array) -> None:
     """x[rows] = matrix[rows] @ x for each block row, from the last."""
     for block_row in range(len(matrix.starts) - 2, -1, -1):
@@ -112,7 +130,10 @@ def _gather(matrix: BlockSparseRows, block_row: int, lane: int, x: Array) -> Non
     """x[rows] = matrix[rows] @ x"""
     starts, columns, values = matrix
     sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = splat_single(0.0)
-    for block in range(starts[block_row], starts[block_row + 1]):
+    # Downward like the block rows, so that memory is read as one stream. An unsigned index needs no test for wrapping.
+    for signed in range(np.int64(starts[block_row + 1]) - 1, np.int64(starts[block_row]) - 1, -1):
+        block = np.uint32(signed)
+        _fetch(values, signed - _AHEAD, lane)
         value = load_single(x, columns[block])
         sum0 = fma(_entry(values, block, 0, lane), value, sum0)
         sum1 = fma(_entry(values, block, 1, lane), value, sum1)
@@ -138,6 +159,7 @@ def scatter(matrix: BlockSparseRows, block_row: int, lane: int, x: Array) -> Non
         _take(x, first + 5 * LANES),
     )
     for block in range(starts[block_row], starts[block_row + 1]):
+        _fetch(values, block + _AHEAD, lane)
         value = load_single(x, columns[block])
         for row in range(HEIGHT):
             value = fma(_entry(values, block, row, lane), rows[row], value)

@@ -157,11 +157,21 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching array.flat[index : index + LANES] for a later store. An index past the end does no harm."""
-    _check_access("prefetch", array, index, writes=True)
+    return _prefetch(array, index, writes=True)
+
+
+@intrinsic
+def prefetch_to_read(_: Any, array: Any, index: Any) -> Any:
+    """The same for a later load."""
+    return _prefetch(array, index, writes=False)
+
+
+def _prefetch(array: Any, index: Any, *, writes: bool) -> Any:
+    _check_access("prefetch", array, index, writes=writes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         start = builder.bitcast(_address(context, builder, array, *args), _BYTE_POINTER)
-        for_writing = INDEX(1)
+        for_writing = INDEX(int(writes))
         into_nearest_cache = INDEX(3)
         as_data = INDEX(1)
         for offset in range(0, LANES * _element_bytes(array), _CACHE_LINE):
