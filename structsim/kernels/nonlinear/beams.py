@@ -72,7 +72,7 @@ def _residual(members: MemberTable, history: History, member: int, lane: int, wo
     for section in range(SECTIONS):
         plastic = history.sections[section]
         d = section_deformation(members, member, section, work[FORCE], plastic)
-        found, fibres = plastic_deformation(members, member, lane, d, history.fibres[section])
+        found, fibres = plastic_deformation(members, history, member, lane, section, d)
         yielding = yielding << LANES | fibres
         for i in range(RESULTANTS):
             residual = found[i] - plastic[i]

@@ -96,18 +96,30 @@ def _keep(cache: Influences, slot: int, width: int, volume: float) -> None:
 
 
 @kernel
-def felt(batch: Batch, element: int, lane: int, y: Array) -> Basic:
-    """Y^T y: what a correction (chunk, lane, LANES) adds to the element's deformations."""
+def felt_from_correction(batch: Batch, element: int, lane: int) -> Basic:
+    """What the lane's correction adds to the element's deformations, while the tiles are turned."""
+    return _felt(batch, element, lane, batch.correction, lane * LANES, _TILE)
+
+
+@kernel
+def felt_from_sweeps(batch: Batch, element: int, lane: int) -> Basic:
+    """What the sweeps' changes add to them."""
+    return _felt(batch, element, lane, batch.active.change, 0, LANES)
+
+
+@kernel
+def _felt(batch: Batch, element: int, lane: int, y: Array, start: int, stride: int) -> Basic:
+    """Y^T y, for a y whose chunks lie `stride` apart."""
     cache = batch.influences
     first, last = cache.spans[slot_of(batch, element, lane)]
     e0 = e1 = e2 = e3 = e4 = splat_single(0.0)
     if batch.elements.width[element] == 1:
         for k in range(first, last):
-            part = load_single(y, cache.chunks[k] * _TILE + lane * LANES)
+            part = load_single(y, start + cache.chunks[k] * stride)
             e0 = fma(load_single(cache.values, k * LANES), part, e0)
         return float(total(e0)), 0.0, 0.0, 0.0, 0.0
     for k in range(first, last, BASIC):
-        part = load_single(y, cache.chunks[k] * _TILE + lane * LANES)
+        part = load_single(y, start + cache.chunks[k] * stride)
         e0 = fma(load_single(cache.values, k * LANES), part, e0)
         e1 = fma(load_single(cache.values, (k + 1) * LANES), part, e1)
         e2 = fma(load_single(cache.values, (k + 2) * LANES), part, e2)
@@ -127,13 +139,13 @@ def exert(batch: Batch, element: int, lane: int, growth: Basic) -> None:
         batch.plastic[element, 0, lane] += growth[0]
         weight = splat_single(volume * growth[0])
         for k in range(first, last):
-            place = cache.chunks[k] * _TILE + lane * LANES
+            place = cache.chunks[k] * LANES
             store(change, place, fma(load_single(cache.values, k * LANES), weight, load_single(change, place)))
         return
     for i in range(BASIC):
         batch.plastic[element, i, lane] += growth[i]
     for k in range(first, last, BASIC):
-        place = cache.chunks[k] * _TILE + lane * LANES
+        place = cache.chunks[k] * LANES
         part = load_single(change, place)
         for i in range(BASIC):
             part = fma(load_single(cache.values, (k + i) * LANES), splat_single(volume * growth[i]), part)
@@ -148,9 +160,10 @@ def turn_tiles(y: Array, dofs: int) -> None:
 
 
 @kernel
-def apply_changes(batch: Batch) -> None:
-    """Move every lane's changes into the correction, while its tiles are turned."""
+def apply_changes(batch: Batch, lane: int) -> None:
+    """Move the sweeps' changes into the lane's correction, while the tiles are turned."""
     change = batch.active.change
-    for place in range(0, change.size, LANES):
-        store(batch.correction, place, load_single(batch.correction, place) + load_single(change, place))
-        store(change, place, splat_single(0.0))
+    for chunk in range(len(change)):
+        place = chunk * _TILE + lane * LANES
+        store(batch.correction, place, load_single(batch.correction, place) + load_single(change, chunk * LANES))
+        store(change, chunk * LANES, splat_single(0.0))

@@ -81,14 +81,25 @@ def demand(members: MemberTable, member: int, lane: int, d: Triple, plastic: Arr
 
 
 @kernel
-def plastic_deformation(members: MemberTable, member: int, lane: int, d: Triple, plastic: Array) -> tuple[Triple, int]:
-    """The plastic part of a section deformation d, and a bit for each fibre that yields."""
+def _resultants(members: MemberTable, member: int, strains: Vector) -> Triple:
+    """The sum and the two first moments of the fibres' strains."""
     area, z, y = _layout(members, member)
-    before = load(plastic, 0)
+    weighted = area * strains
+    return total(weighted), total(weighted * z), total(weighted * y)
+
+
+@kernel
+def plastic_deformation(
+    members: MemberTable, history: History, member: int, lane: int, section: int, d: Triple
+) -> tuple[Triple, int]:
+    """The plastic part of a section deformation d, and a bit for each fibre that yields."""
+    before = load(history.fibres[section], 0)
     stress = _overstress(members, member, lane, _fibre_strains(members, member, d), before)
-    after = area * (before + _flow(members, member, lane, stress))
     yielding = lanes_above(size(stress), splat(members.strength[member, lane]))
-    return (total(after), total(after * z), total(after * y)), yielding
+    if not yielding:
+        settled = history.settled[section]
+        return (settled[0], settled[1], settled[2]), yielding
+    return _resultants(members, member, before + _flow(members, member, lane, stress)), yielding
 
 
 @kernel
@@ -131,16 +142,17 @@ def commit_fibres(members: MemberTable, history: History, member: int, lane: int
         fibres = history.fibres[section]
         own_trial = demand(members, member, lane, (d[0], d[1], d[2]), fibres)
         trial = max(trial, own_trial)
-        for i in range(RESULTANTS):
-            added = history.sections[section, i] - history.settled[section, i]
-            history.flow[section, i] = added if own_trial > strength else 0.0
-            history.settled[section, i] = history.sections[section, i]
         if own_trial <= strength:
+            for i in range(RESULTANTS):
+                history.flow[section, i] = 0.0
             continue
         strain = _fibre_strains(members, member, (d[0], d[1], d[2]))
         flow = _flow(members, member, lane, _overstress(members, member, lane, strain, load(fibres, 0)))
         plastic = load(fibres, 0) + flow
         store(fibres, 0, plastic)
+        for i, resultant in enumerate(_resultants(members, member, plastic)):
+            history.flow[section, i] = resultant - history.settled[section, i]
+            history.settled[section, i] = resultant
         if missed:
             lag = history.late_lag[section]
             store(lag, 0, fma(flow, splat(missed), load(lag, 0)))

@@ -111,7 +111,7 @@ HISTORY = np.dtype(
     [
         ("fibres", *_BY_FIBRE),  # plastic strains, as of the last finished step
         ("sections", *_BY_RESULTANT),  # plastic section deformations
-        ("settled", *_BY_RESULTANT),  # the same, as of the last finished step
+        ("settled", *_BY_RESULTANT),  # those that `fibres` add up to
         ("flow", *_BY_RESULTANT),  # what that step added to them, where the fibres yielded
         ("strains", *_BY_RESULTANT),  # whole section deformations, while it is listed
         ("peak_stress", np.float64),  # this and the next are zero until it yields
@@ -151,7 +151,7 @@ class Active(NamedTuple):
     waiting: Array  # whether the lane's elements are out of equilibrium
     start: Array  # (place, BASIC): e when a lane's sweeps began
     trail: Array  # (place, row, BASIC): how p has moved, in sweeps that converge slowly
-    change: Array  # (chunk, lane, LANES): what the sweeps have added to y
+    change: Array  # (chunk, LANES): what a lane's sweeps have added to its y
 
 
 class Influences(NamedTuple):

@@ -86,12 +86,14 @@ def _equilibrate_lanes(batch: Batch, scheme: Scheme, step: int) -> None:
     active = batch.active
     turn_tiles(batch.correction, batch.parts.w)
     for lane in range(LANES):
-        if active.waiting[lane] and not equilibrate(batch, scheme, lane):
+        if not active.waiting[lane]:
+            continue
+        if not equilibrate(batch, scheme, lane):
             batch.clock.stop[lane] = step
             batch.clock.failed[lane] = True
             active.length[lane] = 0
+        apply_changes(batch, lane)
         active.waiting[lane] = False
-    apply_changes(batch)
     turn_tiles(batch.correction, batch.parts.w)
 
 

@@ -6,7 +6,7 @@ from structsim.kernels.nonlinear.beams import FORCE, GROWTH, WORK_ROWS, solve_me
 from structsim.kernels.nonlinear.dampers import solve_damper
 from structsim.kernels.nonlinear.extrapolation import LONGEST_LEAP, extrapolate
 from structsim.kernels.nonlinear.forces import deformations
-from structsim.kernels.nonlinear.influence import exert, felt, learn, slot_of
+from structsim.kernels.nonlinear.influence import exert, felt_from_correction, felt_from_sweeps, learn, slot_of
 from structsim.kernels.nonlinear.state import BASIC, TOLERANCE, Basic, Batch, Scheme, history_of
 from structsim.kernels.simd import stack_array
 
@@ -63,7 +63,7 @@ def _sweep(batch: Batch, scheme: Scheme, listed: Array, lane: int, is_first: boo
             learn(batch, scheme.factor, element, lane)
         if is_first:
             _note_start(batch, element, place, lane)
-        added = felt(batch, element, lane, batch.active.change)
+        added = felt_from_sweeps(batch, element, lane)
         if element < members:
             growth = _visit_member(batch, element, place, lane, added)
         else:
@@ -85,7 +85,7 @@ def _sweep(batch: Batch, scheme: Scheme, listed: Array, lane: int, is_first: boo
 @kernel
 def _note_start(batch: Batch, element: int, place: int, lane: int) -> None:
     """The element's deformations if no p changed. The sweeps' own changes are summed apart, to keep their digits."""
-    corrected = felt(batch, element, lane, batch.correction)
+    corrected = felt_from_correction(batch, element, lane)
     present = deformations(batch, element, lane)
     for i in range(BASIC):
         batch.active.start[place, i] = present[i] + corrected[i]

@@ -100,7 +100,7 @@ def _empty_lists(elements: int, chunks: int) -> Active:
         waiting=np.zeros(LANES, bool),
         start=np.zeros((elements, BASIC)),
         trail=np.zeros((elements, extrapolation.TRAIL_ROWS, BASIC)),
-        change=aligned_zeros(chunks, LANES, LANES, dtype=np.float32),
+        change=aligned_zeros(chunks, LANES, dtype=np.float32),
     )
 
 
