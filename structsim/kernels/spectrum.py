@@ -2,11 +2,11 @@
 
 Only the displacement is wanted, so each recurrence is put in the observable canonical form, which takes half the work:
 
-    w[n + 1] = trace w[n] + s[n] + first u[n]
-    s[n + 1] = -determinant w[n] + second u[n]
+    w[n + 1] = trace w[n] - determinant w[n - 1] + first u[n] + second u[n - 1]
     q[n]     = through (w[n] + u[n])
 
-With `through` taken out of the recurrence, its constants and states fit AVX2's registers.
+With `through` taken out of the recurrence, its constants and states nearly fit AVX2's registers. The newest w is added
+last, so that a step waits for one operation of the step before.
 """
 
 import math
@@ -29,7 +29,8 @@ from structsim.kernels.simd import (
     store,
 )
 
-# The rows of a block's table. The last is s at rest under a unit load, when w is -1.
+# The rows of a block's table.
+# The last is what the two terms in n - 1 add up to at rest under a unit load, when w is -1.
 _TRACE, _MINUS_DETERMINANT, _FIRST, _SECOND, _THROUGH, _AT_REST = range(6)
 _FLUSH_STEPS = 4 * LANES  # between flushes of tiny states, which would slow the search if done every step
 
@@ -80,15 +81,17 @@ def _strip_peaks(block: Array, lane: int, samples: Array) -> Vector:
     first = load_strip(block, _FIRST * LANES + lane)
     second = load_strip(block, _SECOND * LANES + lane)
     w = splat_strip(-samples[0])
-    s = splat_strip(samples[0]) * load_strip(block, _AT_REST * LANES + lane)
+    earlier_w = splat_strip(0.0)
+    earlier_load = splat_strip(samples[0]) * load_strip(block, _AT_REST * LANES + lane)  # second u[n - 1]
     peak = splat_strip(0.0)
     for start in range(0, len(samples), _FLUSH_STEPS):
         for sample in samples[start : start + _FLUSH_STEPS]:
             u = splat_strip(sample)
             peak = larger_size(peak, w + u)
-            driven = fma(first, u, s)
-            s = fma(minus_determinant, w, second * u)
+            driven = fma(minus_determinant, earlier_w, fma(first, u, earlier_load))
+            earlier_load = second * u
+            earlier_w = w
             w = fma(trace, w, driven)
         w = flush_tiny(w)
-        s = flush_tiny(s)
+        earlier_w = flush_tiny(earlier_w)
     return peak * load_strip(block, _THROUGH * LANES + lane)
