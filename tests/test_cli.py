@@ -108,3 +108,10 @@ def test_a_collapse_is_a_result_and_no_failure(cli):
 def test_help_loads_no_numerical_library():
     code = "import sys, structsim.cli, damageml.cli; print({'numpy', 'pydantic', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("detector", ["likelihood", "discriminant"])
+def test_a_detector_that_fits_no_modes_loads_no_compiler(asce_file, tmp_path, detector):
+    code = "import sys, damageml; damageml.train(*sys.argv[1:3], detector=sys.argv[3]); print('numba' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code, asce_file, tmp_path / "out", detector], text=True)
+    assert printed == "False\n"

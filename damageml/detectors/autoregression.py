@@ -8,7 +8,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solve_triangular
 
 from structsim.arrays import Array
-from structsim.kernels import kernel
 
 _CHUNK = 1 << 20  # values of overlapping stretches that are copied out at a time
 
@@ -30,19 +29,12 @@ def lag_products(windows: Array, order: int) -> Array:
     tail = windows[:, starts:].reshape(count, -1)
     products = np.empty(((order + 1) * width,) * 2)
     products[:width] = first_row.transpose(1, 0, 2).reshape(width, -1)
+    products[width:, :width] = products[:width, width:].T
     products[width:, width:] = tail.T @ tail - head.T @ head
-    _sum_along_diagonals(products, width)
+    # Loading numba for this one loop would cost 100 MB, and more time than it saves.
+    for row in range(width, len(products), width):
+        products[row : row + width, width:] += products[row - width : row, :-width]
     return products
-
-
-@kernel
-def _sum_along_diagonals(products: Array, width: int) -> None:
-    """Add to each entry of the upper triangle the sum one block before it, and mirror it."""
-    for row in range(len(products)):
-        for column in range(row, len(products)):
-            if row >= width:
-                products[row, column] += products[row - width, column - width]
-            products[column, row] = products[row, column]
 
 
 class Whitener:
