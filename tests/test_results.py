@@ -42,6 +42,19 @@ def test_drift_is_that_of_the_worst_column(solver, rigid):
     assert run.results["peak_drift"][0] > 1.5 * np.abs(run.drift[0]).max()
 
 
+@pytest.mark.parametrize(("pga", "along"), [(20, 1), (30, -1)])
+def test_a_symmetric_frames_residual_drift_has_the_same_sign_in_both_solvers(pga, along):
+    """Across the shaking, its two sides move apart by the same amount."""
+    frame = building(material=STEEL, braces={"area": 3e-3}, rigid_floors=False, gravity=True)
+    quake = ss.Recorded(records=BURST, pga=pga, directions="x")
+    ours, theirs = (
+        run_in(solver, frame, quake, recording={"rate": 50}, step=0.01).results["residual_drift"]
+        for solver in ("newmark", "opensees")
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=0.01)
+    assert np.sign(ours).tolist() == [along, 1, along, 1]
+
+
 @pytest.mark.parametrize("solver", ["newmark", "opensees"])
 def test_a_storey_collapses_at_its_edge(solver):
     frame = building(material={"yield_stress": 1e10}, braces={"area": 3e-3, "faces": "south"})

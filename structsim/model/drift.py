@@ -14,6 +14,7 @@ from structsim.model.frame import COMPONENTS, Floor, Rigid
 from structsim.model.places import Places, free_directions, locate
 
 _DIGITS = 9  # of a drift's weights, in telling whether two points of a storey drift alike
+_TIE = 1e-3  # the share within which opposite drifts count as equal; a yielding run's rounding reaches 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,15 @@ class Drifts:
     starts: Array  # each name's first point
 
     def worst(self, values: Array) -> Array:
-        """From a value at each point to the one of largest size under each name, with its sign."""
+        """From a value at each point to the one of largest size under each name, with its sign.
+
+        The two sides of a symmetric structure drift equally in opposite directions. Such a tie is positive, so that
+        rounding does not choose its sign.
+        """
         highest = np.maximum.reduceat(values, self.starts)
         lowest = np.minimum.reduceat(values, self.starts)
-        return np.where(highest >= -lowest, highest, lowest)
+        size = np.maximum(highest, -lowest)
+        return np.where(highest >= (1 - _TIE) * size, size, lowest)
 
 
 class _Storey(NamedTuple):
