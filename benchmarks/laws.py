@@ -1,5 +1,6 @@
 """Each law's trial in a loop over 16 runs, as the solver calls it: processor time for each fibre and run."""
 
+import re
 import time
 from typing import Any
 
@@ -97,7 +98,8 @@ def main() -> None:
         elastic = nanoseconds(sweep, law, 0.5)
         yielding = nanoseconds(sweep, law, DUCTILITY)
         code = sweep.inspect_llvm(sweep.signatures[0])
-        vectorised = "<4 x double>" in code and "@llvm.pow" not in code  # the C library takes one number at a time
+        has_vectors = re.search(r"<\d+ x double>", code)
+        vectorised = has_vectors and "@llvm.pow" not in code  # the C library takes one number at a time
         rows.append([law.kind, f"{elastic:.1f}", f"{yielding:.1f}", "yes" if vectorised else "no"])
     print_table(rows)
 
