@@ -1,9 +1,8 @@
 """Earthquakes as excitations: records as they are, or a fresh artificial motion for each run."""
 
 import hashlib
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PrivateAttr, field_serializer, model_validator
@@ -13,11 +12,13 @@ from structsim.distributions import Distribution, lowest
 from structsim.errors import InputError, within
 from structsim.excitation import synthetic
 from structsim.excitation.base import Excitation, Loading, Source, Timeline, ground_loading
+from structsim.excitation.excerpts import excerpt, fade_in, on_timeline, strongest_start
 from structsim.excitation.measures import AVERAGED_BAND, Spectra, intensity_measures
+from structsim.excitation.provenance import Provenance, provenances
 from structsim.excitation.reading import RecordFile
-from structsim.excitation.record import Record
+from structsim.excitation.record import Components, Record
 from structsim.excitation.record_folders import files_in, records_in
-from structsim.excitation.sampling import oversampling, sampled
+from structsim.excitation.sampling import oversampling
 from structsim.excitation.targets import FITTED_BAND, AnyTarget, Band, Period, band_periods, fitting_factor
 from structsim.model.places import Direction, free_directions, unit_vector
 from structsim.model.structure import Structure
@@ -27,26 +28,9 @@ from structsim.settings import OneOrMore, PlainOr, Positive, listed
 _RECORDS_LIMIT = 10_000
 _KEPT_MATCHES = 256  # matched motions, which an incremental analysis takes again at every intensity
 _MATCHING_VERSION = "/2"  # the first left the ground drifting
-_TAPER = 0.5  # s; a part cut from a record fades in over this time
 _PERIOD_DIGITS = 6  # of a default period, so that the last digits of another machine's arithmetic do not count
 MEASURES = "pga", "pgv", "sa", "sa_avg"  # of intensity: each run stores them all, and can be scaled to one
 LEVELS = *MEASURES, "period", "average_over"  # the keys that only scale a motion
-
-Components = tuple[Record, ...]
-
-
-class _Provenance(NamedTuple):
-    """Where a parent's runs come from."""
-
-    source: Source
-    content: str  # a hash of its names, steps and samples
-
-
-class _FirstCopy(NamedTuple):
-    """The name and the signs' hash of the first record that had some waveform."""
-
-    name: str
-    signs: str
 
 
 def _entry(value: Any) -> Any:
@@ -173,23 +157,8 @@ class GroundMotion(Excitation):
         return True
 
     @cached_property
-    def _sources(self) -> list[_Provenance]:
-        """One station's records of one earthquake, and copies of a record, are one parent, named for the first."""
-        found = []
-        first_of_site: dict[str, str] = {}
-        first_copies: dict[str, _FirstCopy] = {}
-        for components in self.parents:
-            leading = components[0]
-            own_name = " + ".join(record.name for record in components)
-            site_name = first_of_site.setdefault(leading.event or own_name, own_name)
-            # Signs alone: a scaled or renamed copy of a record is the same excitation, and so is one padded with zeros.
-            signs = _hash(np.signbit(leading.acceleration))
-            waveform = _hash(np.trim_zeros(np.sign(leading.acceleration).astype(np.int8)))
-            first = first_copies.setdefault(waveform, _FirstCopy(site_name, signs))
-            duration = max(record.duration for record in components)
-            source = Source(duration, first.name, first.signs if self.shares_history else "", waveform)
-            found.append(_Provenance(source, _content_hash(components)))
-        return found
+    def _sources(self) -> list[Provenance]:
+        return provenances(self.parents, shares_history=self.shares_history)
 
     def source(self, number: int) -> Source:
         return self._sources[number % self.sources].source
@@ -256,13 +225,13 @@ class GroundMotion(Excitation):
         """The part of a parent's motion that a run takes."""
         span = timeline.during * timeline.dt
         start = self._start(parent, span)
-        history = _on_timeline(self.components(rng, parent), timeline, start)
-        return history * _fade_in(timeline.times, span) if start else history
+        history = on_timeline(self.components(rng, parent), timeline, start)
+        return history * fade_in(timeline.times, span) if start else history
 
     def _start(self, parent: int, span: float) -> float:
         key = "start", parent, span
         if key not in self._cache:
-            self._cache[key] = _strongest_start(self.parents[parent], span)
+            self._cache[key] = strongest_start(self.parents[parent], span)
         return float(self._cache[key])
 
     @property
@@ -359,7 +328,7 @@ class Artificial(GroundMotion):
         components = kept.get(key) or self._matched_components(rng, parent, span)
         if len(kept) < _KEPT_MATCHES:
             kept[key] = components
-        return _on_timeline(components, timeline, 0.0)
+        return on_timeline(components, timeline, 0.0)
 
     def _matched_components(self, rng: np.random.Generator, parent: int, span: float) -> list[Record]:
         start = self._start(parent, span)
@@ -372,7 +341,7 @@ class Artificial(GroundMotion):
                     components.append(matched)
                     factors.append(factor)
                 else:
-                    components.append(_part(Record(model.motions([rng])[0], model.parent.dt), start, span))
+                    components.append(excerpt(Record(model.motions([rng])[0], model.parent.dt), start, span))
         for place in set(range(len(components))) - set(self._horizontals):  # a vertical keeps its share of the shaking
             components[place] = Record(components[place].acceleration * np.mean(factors), components[place].dt)
         return components
@@ -383,27 +352,11 @@ class Artificial(GroundMotion):
 
         assert self.target
         assert self.period
-        own = _part(model.parent, start, span)
+        own = excerpt(model.parent, start, span)
         matcher = Matcher(self.target, self.period, self.fit_over or FITTED_BAND, len(own.acceleration), own.dt)
-        motion = matcher.first_match(lambda: _part(Record(model.motions([rng])[0], own.dt), start, span).acceleration)
+        motion = matcher.first_match(lambda: excerpt(Record(model.motions([rng])[0], own.dt), start, span).acceleration)
         matched = Record(motion, own.dt)
         return matched, float(np.sqrt(matched.arias_intensity / own.arias_intensity))
-
-
-def _on_timeline(components: Sequence[Record], timeline: Timeline, start: float) -> Array:
-    times = start + timeline.times
-    return np.array([sampled(record.acceleration, record.dt, times, timeline.dt) for record in components])
-
-
-def _fade_in(times: Array, span: float) -> Array:
-    return np.sin(np.pi / 2 * np.clip(times / min(_TAPER, span / 10), 0, 1)) ** 2
-
-
-def _part(record: Record, start: float, span: float) -> Record:
-    """`span` seconds of a record from `start` on, or as many as it has."""
-    first = round(start / record.dt)
-    values = record.acceleration[first : first + round(span / record.dt)]
-    return Record(values * _fade_in(record.time[: len(values)], span) if start else values, record.dt)
 
 
 def _is_folder(entry: Any) -> bool:
@@ -423,28 +376,3 @@ def _vertical_last(components: Components) -> Components:
         names = " and ".join(record.name for record in components if _is_vertical(record))
         raise InputError(f"{names} are both vertical; one earthquake's components have one vertical at most")
     return tuple(sorted(components, key=_is_vertical))
-
-
-def _hash(values: Array) -> str:
-    return hashlib.sha256(values.tobytes()).hexdigest()
-
-
-def _content_hash(components: Components) -> str:
-    content = hashlib.sha256(repr([(record.name, record.dt) for record in components]).encode())
-    for record in components:
-        content.update(record.acceleration.astype(np.float32).tobytes())
-    return content.hexdigest()
-
-
-def _strongest_start(components: Components, span: float) -> float:
-    """The start of the `span` seconds that hold the most energy. It is on a sample, and 0 if all of the record fits."""
-    first = components[0]
-    duration = max(record.duration for record in components)
-    starts = first.time[first.time + span <= duration + first.dt / 2]
-    if not len(starts):
-        return 0.0
-    energy = np.zeros(len(starts))
-    for record in components:
-        at_start, at_end = np.interp([starts, starts + span], record.time, record.arias_history)
-        energy += at_end - at_start
-    return float(starts[np.argmax(energy)])

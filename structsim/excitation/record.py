@@ -175,3 +175,6 @@ class Record:
             **{key: getattr(self, key) for key in ("dt", "duration", "pga", "pgv", "pgd", "arias_intensity")},
             "significant_duration": self.significant_duration(),
         }
+
+
+Components = tuple[Record, ...]  # of one earthquake

@@ -10,7 +10,8 @@ from pydantic import Field
 
 from structsim.arrays import Array
 from structsim.errors import InputError
-from structsim.excitation.ground import Components, Recorded
+from structsim.excitation.ground import Recorded
+from structsim.excitation.record import Components
 from structsim.excitation.targets import FITTED_BAND, AnyTarget, Band, Period, Target, band_periods, fitting_factor
 from structsim.output.files import check_output
 from structsim.readers.directions import VERTICAL
