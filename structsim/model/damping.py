@@ -4,10 +4,14 @@ from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from scipy import sparse
 
+from structsim.arrays import Sparse
 from structsim.settings import Count, Number, PlainOr, Positive, Settings
 
 Ratio = Annotated[Number, Field(ge=0, lt=1)]  # of critical damping: 2% is 0.02
+
+_PROPORTIONAL = 1e-9  # of C's largest entry: what rounding may leave of C - a M - b K
 
 
 class Rayleigh(Settings):
@@ -46,3 +50,14 @@ class Rayleigh(Settings):
 
 
 Damping = PlainOr[Ratio, Rayleigh]
+
+
+def proportions(mass: Sparse, stiffness: Sparse, damping: Sparse) -> tuple[float, float] | None:
+    """Fit C = a M + b K by least squares, on matrices scaled so that rotations and translations count alike."""
+    scale = sparse.diags_array(stiffness.diagonal() ** -0.5)
+    matrices = [scale @ matrix @ scale for matrix in (mass, stiffness, damping)]
+    norms = np.array([np.linalg.norm(matrix.data) for matrix in matrices])
+    cosines = np.array([[(x * y).sum() for x in matrices] for y in matrices]) / np.outer(norms, norms)
+    a, b = np.linalg.lstsq(cosines[:2, :2], cosines[2, :2])[0] * norms[2] / norms[:2]
+    misfit = abs(a * matrices[0] + b * matrices[1] - matrices[2]).max()
+    return (a, b) if misfit < _PROPORTIONAL * abs(matrices[2]).max() else None

@@ -19,7 +19,7 @@ from structsim.linalg.cholesky import Cholesky, definite_factor, dense_factor, l
 from structsim.model.alterations import altered_frame, concerned, with_weaker_dampers
 from structsim.model.assembly import Assembly, assemble, node_masses
 from structsim.model.damage import Damage, DamageOrPattern, spelled_out
-from structsim.model.damping import Damping, Rayleigh
+from structsim.model.damping import Damping, Rayleigh, proportions
 from structsim.model.frame import Frame
 from structsim.model.gravity import PDelta, column_p_delta, gravity_forces
 from structsim.model.members import geometry
@@ -37,7 +37,6 @@ EVERY_MODE = 1000  # DOFs up to which a linear run leaves no mode out
 DENSE_LIMIT = 5000  # no dense matrix is formed past this many DOFs
 LOW_MODES = 12
 _LANCZOS_SHARE = 5  # Lanczos iteration pays for up to one mode in this many
-_PROPORTIONAL = 1e-9  # of C's largest entry: what rounding may leave of C - a M - b K
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -377,7 +376,7 @@ class Structure:
         """a and b, where its own C is a M + b K. It is None for any other C."""
         if self.own_damping is None or not self.own_damping.count_nonzero():
             return 0.0, 0.0
-        return _proportions(self.assembly.mass, self.stiffness_matrix(), self.own_damping)
+        return proportions(self.assembly.mass, self.stiffness_matrix(), self.own_damping)
 
     @cached_property
     def rayleigh(self) -> tuple[float, float]:
@@ -458,14 +457,3 @@ class Structure:
             # Single precision, so that the last digits of another machine's arithmetic do not count.
             content.update(matrix.sorted_indices().data.astype(np.float32).tobytes())
         return content.hexdigest()[:16]
-
-
-def _proportions(mass: Sparse, stiffness: Sparse, damping: Sparse) -> tuple[float, float] | None:
-    """Fit C = a M + b K by least squares, on matrices scaled so that rotations and translations count alike."""
-    scale = sparse.diags_array(stiffness.diagonal() ** -0.5)
-    matrices = [scale @ matrix @ scale for matrix in (mass, stiffness, damping)]
-    norms = np.array([np.linalg.norm(matrix.data) for matrix in matrices])
-    cosines = np.array([[(x * y).sum() for x in matrices] for y in matrices]) / np.outer(norms, norms)
-    a, b = np.linalg.lstsq(cosines[:2, :2], cosines[2, :2])[0] * norms[2] / norms[:2]
-    misfit = abs(a * matrices[0] + b * matrices[1] - matrices[2]).max()
-    return (a, b) if misfit < _PROPORTIONAL * abs(matrices[2]).max() else None
