@@ -3,7 +3,7 @@
 import math
 import timeit
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -25,6 +25,7 @@ from structsim.sensors.instruments import Instruments
 from structsim.sensors.recording import Recording
 from structsim.settings import Whole, Word
 from structsim.solvers.actions import FORCE_SIGNALS, Actions, action_readout, locate_actions, shear_directions
+from structsim.solvers.batches import solve_together
 from structsim.solvers.fourier import FourierSolver, SpectralLoad
 from structsim.solvers.grid import Grid, choose_grid, structure_band
 from structsim.solvers.interface import DRIFT_POINTS, Load, Problem, Readout, Solution, Solver
@@ -426,27 +427,12 @@ def _act_alike(one: Loading, other: Loading) -> bool:
 
 def run_together(runs: Sequence[tuple[Simulation, Draw]]) -> list[Response]:
     """In as few batches as their solvers allow. No response depends on the others."""
-    problems = [(simulation, partial(simulation.solver_load, draw)) for simulation, draw in runs]
+    problems = [(simulation.solver, partial(simulation.solver_load, draw)) for simulation, draw in runs]
     responses = {}
     for place, load, solution in solve_together(problems):
         simulation, draw = runs[place]
         responses[place] = simulation.response(draw, load, solution)
     return [responses[place] for place in range(len(runs))]
-
-
-def solve_together(problems: Sequence[tuple[Simulation, Callable[[], Any]]]) -> Iterator[tuple[int, Any, Solution]]:
-    """The place, load and solution of each, from what draws its load. Only one batch's loads are drawn at a time."""
-    solvers = [simulation.solver for simulation, _ in problems]
-    groups: dict[Hashable, list[int]] = {}
-    for place, solver in enumerate(solvers):
-        groups.setdefault(solver.batch_key, []).append(place)
-    for group in groups.values():
-        leader = solvers[group[0]]
-        for first in range(0, len(group), leader.batch):
-            places = group[first : first + leader.batch]
-            loads = [problems[place][1]() for place in places]
-            solutions = leader.solve_with([(solvers[place], load) for place, load in zip(places, loads, strict=True)])
-            yield from zip(places, loads, solutions, strict=True)
 
 
 @lru_cache(maxsize=16)

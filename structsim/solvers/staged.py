@@ -25,13 +25,14 @@ from structsim.model.places import Places
 from structsim.model.structure import LOW_MODES, Structure
 from structsim.sensors.recording import Recording
 from structsim.solvers.at_rest import AfterShaking, AtRest, Baseline, can_linearise, forgets
+from structsim.solvers.batches import solve_together
 from structsim.solvers.chained import ChainSimulation, join_stages
 from structsim.solvers.faint import FaintSimulation
 from structsim.solvers.interface import DRIFT_POINTS, Load, Solution
 from structsim.solvers.limits import result_warnings
 from structsim.solvers.probes import Probes
 from structsim.solvers.response import Response
-from structsim.solvers.simulation import Draw, Simulation, run_together, solve_together
+from structsim.solvers.simulation import Draw, Simulation, run_together
 from structsim.solvers.step_choice import LEAST_COST, Ladder, Step, run_checked
 from structsim.solvers.true_motion import TrueMotion
 
@@ -355,7 +356,9 @@ def run_staged(runs: Sequence[tuple[StagedSimulation, Draw]]) -> list[Response]:
     while attempts:
         waiting = list(attempts.items())
         attempts = {}
-        problems = [(tried.simulation.chain(tried), partial(tried.simulation.load, tried)) for _, tried in waiting]
+        problems = [
+            (tried.simulation.chain(tried).solver, partial(tried.simulation.load, tried)) for _, tried in waiting
+        ]
         for number, load, solution in solve_together(problems):
             place, attempt = waiting[number]
             found = attempt.simulation.conclude(attempt, load, solution)
